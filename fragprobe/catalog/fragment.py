@@ -1,0 +1,97 @@
+"""The records that say what exists. They hold no layout, so probes may read them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fragprobe.catalog.arch import Arch, Targets
+
+TYPE_BITS = {
+    **dict.fromkeys(("f64",), 64),
+    **dict.fromkeys(("f32", "tf32", "s32", "b32"), 32),
+    **dict.fromkeys(("f16", "bf16", "b16"), 16),
+    **dict.fromkeys(("s8", "u8", "b8", "e4m3", "e5m2", "ue8m0", "ue4m3"), 8),
+    **dict.fromkeys(("e3m2", "e2m3"), 6),
+    **dict.fromkeys(("s4", "u4", "e2m1"), 4),
+    "b1": 1,
+}
+
+
+class Shape(NamedTuple):
+    m: int
+    n: int
+    k: int = 0
+    """0 for an instruction that moves a matrix and multiplies nothing."""
+
+    def __str__(self) -> str:
+        return f"m{self.m}n{self.n}" + (f"k{self.k}" if self.k else "")
+
+    def tile(self, operand: str) -> tuple[int, int]:
+        """The rows and columns of a dense operand."""
+        return {"a": (self.m, self.k), "b": (self.k, self.n)}.get(operand, (self.m, self.n))
+
+
+class Instruction(NamedTuple):
+    """One PTX instruction form."""
+
+    opcode: str
+    """As ptxas takes it, with every qualifier."""
+    shape: Shape
+    types: Mapping[str, str]
+    """By operand: a, b, c, d, sfa, sfb."""
+    registers: Mapping[str, int]
+    """A lane's registers by operand (a, b, c, d, meta, sfa, sfb), 64 bits wide for f64 and else 32."""
+    targets: Targets
+    lowered: tuple[int, ...] = ()
+    """Architectures on which ptxas only emulates it with other instructions."""
+
+
+class Fragment(NamedTuple):
+    """One operand's share of a warp's registers."""
+
+    name: str
+    family: str
+    shape: Shape
+    operand: str
+    dtype: str
+    bits: int
+    """The width of a slot."""
+    targets: Targets
+    major: str | None = None
+    variant: tuple[str, ...] = ()
+    """The other words of the name, such as x4 and trans."""
+    selector: tuple[int, ...] = ()
+    """The instruction's immediates that choose where metadata or scale factors are read."""
+    parts: tuple[str, ...] = ()
+    """Names for the tiles, where it holds several."""
+    instructions: tuple[Instruction, ...] = ()
+    """The forms that take it. The first is the most widely available, and the one to probe."""
+    notes: tuple[str, ...] = ()
+    """What a reader must know to understand its rows and columns."""
+    payload: tuple[int, int] | None = None
+    """The lowest and highest bit that a value occupies in its slot, where the rest is padding."""
+    real: "Fragment | None" = None
+    """For a complex fragment, the one that each of its two planes is."""
+
+    @property
+    def portable(self) -> bool:
+        """Whether the layout is the same on every architecture. WMMA's is the compiler's choice."""
+        return self.family != "wmma"
+
+    def register(self, slot: int) -> tuple[int, tuple[int, int]]:
+        """The register of a slot, and its lowest and highest bit. f64 has 64-bit registers, as in PTX."""
+        register, low = divmod(slot * self.bits, max(32, self.bits))
+        first, last = self.payload or (0, self.bits - 1)
+        return register, (low + first, low + last)
+
+
+class Subject(NamedTuple):
+    """A fragment on an architecture: what a question is about."""
+
+    fragment: Fragment
+    arch: Arch
+
+    def __str__(self) -> str:
+        return f"{self.fragment.name}@{self.arch}"
+
+    def __hash__(self) -> int:
+        return hash(str(self))

@@ -1,0 +1,26 @@
+"""`ldmatrix`: a warp loads one, two or four small matrices from shared memory."""
+
+from collections.abc import Iterator
+
+from fragprobe.catalog import movers
+from fragprobe.catalog.arch import BLACKWELL, Arch, Targets
+from fragprobe.catalog.fragment import Fragment, Shape
+from fragprobe.layout import Form
+
+# Shape, .trans, types and targets.
+_LOADS = (
+    (Shape(8, 8), False, "b16", Targets(75)),
+    (Shape(8, 8), True, "b16", Targets(75)),
+    (Shape(8, 16), False, "b6x16_p32 b4x16_p64", Targets(specific=BLACKWELL)),
+    (Shape(16, 16), True, "b8 b6x16_p32 b4x16_p64", Targets(specific=BLACKWELL)),
+)
+
+
+def fragments() -> Iterator[Fragment]:
+    for shape, trans, dtypes, targets in _LOADS:
+        for dtype in dtypes.split():
+            yield from movers.stacks("ldmatrix", shape, trans, dtype, targets)
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    return movers.formula(fragment)

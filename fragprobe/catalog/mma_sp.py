@@ -1,0 +1,50 @@
+"""`mma.sp`: `mma.sync` with an A of which only half is stored."""
+
+from collections.abc import Iterator
+
+from fragprobe.catalog import multiply, quads, scales, sparse
+from fragprobe.catalog.arch import BLACKWELL, SM_10X, SM_12X, Arch, Targets, since
+from fragprobe.catalog.fragment import Fragment, Shape
+from fragprobe.catalog.multiply import F8F6F4, FP8, Product
+from fragprobe.layout import Form
+
+_QUALIFIERS = ".sync.aligned.{shape}.row.col{kind}.{d}.{a}.{b}.{d}{tail}"
+
+_PRODUCTS = (
+    Product((16, 32), "f16", "f32 f16", Targets(80)),
+    Product((16, 32), "bf16", "f32", Targets(80)),
+    Product((8, 16), "tf32", "f32", Targets(80)),
+    Product((32, 64), "s8 u8", "s32", Targets(80)),
+    Product((64, 128), "s4 u4", "s32", Targets(80), since(90)),
+    Product((64,), FP8, "f32", Targets(89), (90, *SM_10X)),
+)
+
+# These exist only as mma.sp::ordered_metadata.
+_ORDERED = (
+    Product((64,), FP8, "f16", Targets(specific=SM_12X)),
+    Product((64,), FP8, "f32", Targets(specific=BLACKWELL), SM_10X, ".kind::f8f6f4"),
+    Product((64,), F8F6F4, "f32 f16", Targets(specific=SM_12X), kind=".kind::f8f6f4"),
+    *scales.products(64, Targets(specific=SM_12X), Targets(specific=SM_12X, suffixes="a")),
+)
+
+
+def fragments() -> Iterator[Fragment]:
+    for k in sorted({k for product in _PRODUCTS for k in product.ks}):
+        yield from of_shape(Shape(16, 8, k))
+
+
+def of_shape(shape: Shape) -> Iterator[Fragment]:
+    if shape.n == 8:
+        forms = multiply.instructions(f"mma.sp::ordered_metadata{_QUALIFIERS}", shape, _PRODUCTS + _ORDERED)
+        forms += multiply.instructions(f"mma.sp{_QUALIFIERS}", shape, _PRODUCTS)
+        yield from sparse.with_metadata(multiply.operands("mma.sp", forms))
+        yield from scales.factors("mma.sp", forms)
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    m, n, k = fragment.shape
+    if fragment.operand in ("a", "meta"):
+        return sparse.formula(fragment)
+    if fragment.operand == "b":
+        return quads.b(k, fragment.bits)
+    return quads.accumulator(m, n) if fragment.operand == "c" else scales.formula(fragment)

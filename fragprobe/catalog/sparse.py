@@ -1,0 +1,62 @@
+"""What `mma.sp` and `wgmma.sp` share: half of A is stored, and metadata says where along k it belongs."""
+
+from collections.abc import Iterable, Iterator
+
+from fragprobe.catalog import quads
+from fragprobe.catalog.fragment import TYPE_BITS, Fragment
+from fragprobe.layout import Form, bits
+
+# By the width of A's slots: how many k one nibble of metadata governs, and what it says of them.
+_GROUPS = {
+    32: (2, "0b0100 keeps the first and 0b1110 the second"),
+    16: (4, "two 2-bit indices name the two that are stored"),
+    8: (4, "two 2-bit indices name the two that are stored"),
+    4: (8, "two 2-bit indices name the two adjacent pairs that are stored"),
+}
+
+
+def with_metadata(operands: Iterable[Fragment]) -> Iterator[Fragment]:
+    """The operands, then a metadata fragment for each type of A and each selector."""
+    metadata: list[Fragment] = []
+    for fragment in operands:
+        if fragment.operand != "a":
+            yield fragment
+            continue
+        m, _, k = fragment.shape
+        note = f"The tile is the {m} x {k // 2} matrix of stored values. The metadata gives each its k."
+        yield fragment._replace(notes=(note, *fragment.notes))
+        metadata += _metadata(fragment)
+    yield from metadata
+
+
+def formula(fragment: Fragment) -> Form:
+    """The layout of A or of the metadata."""
+    m, _, k = fragment.shape
+    if fragment.operand == "a":
+        return quads.a(m, k // 2, fragment.bits)
+    width = 8 if "f8f6f4" in fragment.variant else TYPE_BITS[fragment.dtype]
+    # A register covers four groups of two rows for the wide types, and eight groups of one row for the rest.
+    slot, quad = ("c0 c1 r3", ["c2"]) if width >= 16 else ("c0 c1 c2", ["r3", "c3"])
+    readers = quads.log2(_readers(k, width))
+    chosen = [f"={fragment.selector[0] >> bit & 1}" for bit in range(2 - readers)]
+    return bits(lane=f"{' '.join(quad[:readers] + chosen)} r0 r1 r2 {quads.warps(m)}", slot=slot)
+
+
+def _metadata(a: Fragment) -> Iterator[Fragment]:
+    span, meaning = _GROUPS[a.bits]
+    notes = (f"A slot is a nibble. Column j governs the {span} values of k from {span}*j on: {meaning}.",)
+    name = a.name.replace(".a.", ".meta.")
+    for selector in range(4 // _readers(a.shape.k, a.bits)):
+        yield a._replace(
+            name=f"{name}.sel{selector}" if selector else name,
+            operand="meta",
+            bits=4,
+            selector=(selector,),
+            notes=notes,
+            payload=None,
+        )
+
+
+def _readers(k: int, width: int) -> int:
+    """How many lanes of a quad it takes to hold the nibbles of its two rows."""
+    return 2 * (k // _GROUPS[width][0]) // 8

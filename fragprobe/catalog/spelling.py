@@ -1,0 +1,114 @@
+"""The ways people spell a family, a shape, an operand, a type, a major and a selector.
+
+Each reader returns the catalogue's values that a word may mean, and none if it is not such a word.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+from fragprobe.catalog.families import FAMILIES
+from fragprobe.catalog.fragment import TYPE_BITS, Shape
+from fragprobe.errors import BadInput, nearest
+
+
+def _table(**spellings: str) -> dict[str, tuple[str, ...]]:
+    return {word: (value,) for value, words in spellings.items() for word in (value, *words.split())}
+
+
+_FAMILIES = {
+    **{family: (family,) for family in (*FAMILIES, "simt")},
+    **{family.replace(".", mark): (family,) for family in FAMILIES for mark in "_-"},
+    **_table(mma="mma.sync", wgmma="wgmma.mma_async gmma", ldmatrix="ldsm", stmatrix="stsm"),
+}
+
+OPERANDS = {
+    **_table(a="matrix_a", b="matrix_b", c="acc accum accumulator matrix_c", meta="e metadata"),
+    **_table(addr="address", lanes="", sfa="scale_a", sfb="scale_b"),
+    "d": ("c", "d"),
+}
+
+TYPES = {
+    **{dtype: (dtype,) for dtype in TYPE_BITS},
+    **_table(
+        f16="fp16 half __half half_t float16",
+        bf16="__nv_bfloat16 nv_bfloat16 bfloat16 bfloat16_t",
+        f32="fp32 float float32",
+        tf32="tfloat32 tfloat32_t",
+        f64="fp64 double float64",
+        s32="int i32 int32 int32_t",
+        s8="i8 int8 int8_t char signed_char",
+        u8="uint8 uint8_t uchar unsigned_char",
+        s4="i4 int4 int4b_t",
+        u4="uint4 uint4b_t",
+        b1="bit binary uint1b_t",
+        e4m3="__nv_fp8_e4m3 fp8_e4m3 float8_e4m3 float8_e4m3fn float_e4m3_t",
+        e5m2="__nv_fp8_e5m2 fp8_e5m2 float8_e5m2 float_e5m2_t",
+        e3m2="__nv_fp6_e3m2 float_e3m2_t",
+        e2m3="__nv_fp6_e2m3 float_e2m3_t",
+        e2m1="fp4 __nv_fp4_e2m1 float_e2m1_t",
+        ue8m0="e8m0 __nv_fp8_e8m0 float_ue8m0_t",
+        ue4m3="float_ue4m3_t",
+        b6x16_p32="b8x16.b6x16_p32",
+        b4x16_p64="b8x16.b4x16_p64",
+    ),
+    "fp8": ("e4m3", "e5m2"),
+    "fp6": ("e3m2", "e2m3"),
+}
+
+MAJORS = _table(
+    row="row_major row-major rowmajor mem_row_major",
+    col="col_major col-major colmajor mem_col_major column column_major column-major",
+)
+
+_SHAPES = (
+    r"m(\d{1,3})n(\d{1,3})(?:k(\d{1,3}))?",
+    r"(\d{1,3})_*[x,_\N{MULTIPLICATION SIGN}]_*(\d{1,3})(?:_*[x,_\N{MULTIPLICATION SIGN}]_*(\d{1,3}))?",
+    r"(8|16|32)(8|16|32)(4|8|16|32|64|128|256)?",  # as SASS writes it
+)
+
+
+def _shape(word: str) -> tuple[Shape, ...]:
+    found = next(filter(None, (re.fullmatch(pattern, word) for pattern in _SHAPES)), None)
+    return (Shape(*map(int, found.groups("0"))),) if found else ()
+
+
+def _selector(word: str) -> tuple[tuple[int, ...], ...]:
+    if re.fullmatch(r"(sel)?\d{1,3}([,_]+\d{1,3})?", word):
+        return (tuple(map(int, re.findall(r"\d+", word))),)
+    return ()
+
+
+def _among(table: Mapping[str, tuple[str, ...]]) -> Callable[[str], tuple[str, ...]]:
+    return lambda word: table.get(word, ())
+
+
+_READERS: dict[str, Callable[[str], tuple[object, ...]]] = {
+    "family": _among(_FAMILIES),
+    "shape": _shape,
+    "operand": _among(OPERANDS),
+    "dtype": _among(TYPES),
+    "major": _among(MAJORS),
+    "selector": _selector,
+}
+
+_ADVICE = {
+    "family": f"The families are {', '.join(FAMILIES)} and simt.",
+    "shape": "Write it as 16x16x16, m16n8k16 or 16816.",
+    "operand": "The operands are a, b, c (or d), meta, sfa, sfb, addr and lanes.",
+    "major": "It is row or col.",
+    "selector": "It is a number, such as 1, or for scale factors a byte-id and a thread-id, such as 0,1.",
+}
+
+
+def read(field: str, text: str) -> tuple[object, ...]:
+    """What `text` may mean as the value of a Query's field."""
+    word = "_".join(text.lower().rpartition("::")[2].split()).strip(".")
+    return _READERS[field](word.removeprefix("torch."))
+
+
+def require(field: str, text: str) -> tuple[object, ...]:
+    if values := read(field, text):
+        return values
+    text = text[:64]
+    advice = _ADVICE.get(field) or f"The nearest are {nearest(text.lower(), TYPES)}."
+    raise BadInput(f"Unknown {'type' if field == 'dtype' else field} {text!r}. {advice}")

@@ -1,0 +1,18 @@
+"""`stmatrix`: a warp stores one, two or four small matrices to shared memory."""
+
+from collections.abc import Iterator
+
+from fragprobe.catalog import movers
+from fragprobe.catalog.arch import BLACKWELL, Arch, Targets
+from fragprobe.catalog.fragment import Fragment, Shape
+from fragprobe.layout import Form
+
+
+def fragments() -> Iterator[Fragment]:
+    for trans in (False, True):
+        yield from movers.stacks("stmatrix", Shape(8, 8), trans, "b16", Targets(90))
+    yield from movers.stacks("stmatrix", Shape(16, 8), True, "b8", Targets(specific=BLACKWELL))
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    return movers.formula(fragment)

@@ -1,0 +1,45 @@
+"""`wgmma.mma_async`: four warps multiply. B is in shared memory, so it is no fragment."""
+
+from collections.abc import Iterable, Iterator
+
+from fragprobe.catalog import multiply, quads
+from fragprobe.catalog.arch import Arch, Targets
+from fragprobe.catalog.fragment import Fragment, Instruction, Shape
+from fragprobe.catalog.multiply import FP8, Product, widths
+from fragprobe.layout import Form
+
+_HOPPER = Targets(specific=(90,))
+
+PRODUCTS = (
+    Product((8,), "tf32", "f32", _HOPPER, m=64),
+    Product((16,), "f16", "f32 f16", _HOPPER, m=64),
+    Product((16,), "bf16", "f32", _HOPPER, m=64),
+    Product((32,), FP8, "f32 f16", _HOPPER, m=64),
+    Product((32,), "s8 u8", "s32", _HOPPER, m=64),
+    Product((256,), "b1", "s32", _HOPPER, tail=".and.popc", m=64),
+)
+
+
+def fragments() -> Iterator[Fragment]:
+    for shape in shapes(PRODUCTS):
+        yield from of_shape(shape)
+
+
+def of_shape(shape: Shape) -> Iterator[Fragment]:
+    return multiply.operands("wgmma", instructions("wgmma.mma_async", shape, PRODUCTS))
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    m, n, k = fragment.shape
+    return quads.a(m, k, fragment.bits) if fragment.operand == "a" else quads.accumulator(m, n)
+
+
+def shapes(products: Iterable[Product]) -> list[Shape]:
+    return sorted(
+        {Shape(64, n, k) for product in products for k in product.ks for n in widths(product.accumulators)}
+    )
+
+
+def instructions(mnemonic: str, shape: Shape, products: Iterable[Product]) -> list[Instruction]:
+    legal = (product for product in products if shape.n in widths(product.accumulators))
+    return multiply.instructions(mnemonic + ".sync.aligned.{shape}.{d}.{a}.{b}{tail}", shape, legal)

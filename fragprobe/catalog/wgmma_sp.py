@@ -1,0 +1,26 @@
+"""`wgmma.mma_async.sp`: `wgmma` with an A of which only half is stored."""
+
+from collections.abc import Iterator
+
+from fragprobe.catalog import multiply, quads, sparse, wgmma
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.fragment import Fragment, Shape
+from fragprobe.layout import Form
+
+# Every dense product but the 1-bit one, at twice the k.
+_PRODUCTS = tuple(dense._replace(ks=(2 * dense.ks[0],)) for dense in wgmma.PRODUCTS if dense.inputs != "b1")
+
+
+def fragments() -> Iterator[Fragment]:
+    for shape in wgmma.shapes(_PRODUCTS):
+        yield from of_shape(shape)
+
+
+def of_shape(shape: Shape) -> Iterator[Fragment]:
+    forms = wgmma.instructions("wgmma.mma_async.sp", shape, _PRODUCTS)
+    return sparse.with_metadata(multiply.operands("wgmma.sp", forms))
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    m, n, _ = fragment.shape
+    return quads.accumulator(m, n) if fragment.operand == "c" else sparse.formula(fragment)

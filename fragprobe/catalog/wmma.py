@@ -1,0 +1,83 @@
+"""The `nvcuda::wmma` fragments.
+
+NVIDIA documents none of these layouts. The rules below describe what compilers have been seen to do,
+so that a measurement which departs from them stands out.
+"""
+
+from collections.abc import Iterator
+
+from fragprobe.catalog.arch import Arch, Targets
+from fragprobe.catalog.fragment import TYPE_BITS, Fragment, Shape
+from fragprobe.catalog.quads import log2
+from fragprobe.layout import Form, bits
+
+_K16 = (Shape(16, 16, 16), Shape(32, 8, 16), Shape(8, 32, 16))
+
+# Shapes, input types, accumulator types, and the first architecture.
+_GROUPS = (
+    (_K16, "f16", "f32 f16", 70),
+    (_K16, "s8 u8", "s32", 72),
+    (_K16, "bf16", "", 80),
+    ((Shape(8, 8, 32),), "s4 u4", "s32", 75),
+    ((Shape(8, 8, 128),), "b1", "s32", 75),
+    ((Shape(16, 16, 8),), "tf32", "f32", 80),
+    ((Shape(8, 8, 4),), "f64", "f64", 80),
+)
+
+
+def fragments() -> Iterator[Fragment]:
+    for shapes, inputs, accumulators, since in _GROUPS:
+        for shape in shapes:
+            for dtype in inputs.split():
+                for operand, k_major in (("a", "row"), ("b", "col")):
+                    for major in ("row", "col") if TYPE_BITS[dtype] >= 8 else (k_major,):
+                        yield _fragment(shape, operand, dtype, major, since)
+            for dtype in accumulators.split():
+                yield _fragment(shape, "c", dtype, None, since)
+
+
+def formula(fragment: Fragment, arch: Arch) -> Form:
+    if arch.number < 75 and fragment.dtype in ("f16", "f32"):
+        return _volta(fragment)
+    return _accumulator(fragment, arch) if fragment.operand == "c" else _input(fragment)
+
+
+def _accumulator(fragment: Fragment, arch: Arch) -> Form:
+    """8x8 blocks in which four lanes share a row. 8x32 is computed as its transpose, 32x8."""
+    m, n, _ = fragment.shape
+    blocks = f"r3:{log2(m)} c3:{log2(n)}"
+    square = fragment.dtype == "s32" and arch.number < 80  # an 8x8 multiply needs no transpose
+    if n > m and not square:
+        return bits(lane="r1 r2 c0 c1 c2", slot=f"r0 {blocks}")
+    return bits(lane="c1 c2 r0 r1 r2", slot=f"c0 {blocks}")
+
+
+def _input(fragment: Fragment) -> Form:
+    """Four lanes share a line along k, a register at a time. f16 repeats to fill 16 slots."""
+    m, n, depth = fragment.shape
+    k, x, width = ("c", "r", m) if fragment.operand == "a" else ("r", "c", n)
+    packed = log2(max(1, 32 // fragment.bits))
+    further = f"{k}{packed + 2}:{log2(depth)}"
+    if fragment.operand == ("a" if m >= n else "b"):  # it plays mma.m16n8's A, whose 16 lines come first
+        blocks = f"{x}3:{min(4, log2(width))} {further} {x}4:{log2(width)}"
+    else:
+        blocks = f"{further} {x}3:{log2(width)}"
+    copies = "- " * log2(32 // width) if fragment.dtype == "f16" else ""
+    return bits(lane=f"{k}{packed} {k}{packed + 1} {x}0:3", slot=f"{k}0:{packed} {blocks} {copies}")
+
+
+def _volta(fragment: Fragment) -> Form:
+    """Four groups of eight lanes each multiply one 8x8 block. Groups that need the same input hold copies."""
+    m, n, _ = fragment.shape
+    if fragment.operand == "c":
+        low, slot = ("r0 c1", "c0 r1 c2") if fragment.dtype == "f32" else ("r0 r1", "c0 c1 c2")
+        return bits(lane=f"{low} r3:{log2(m)} c3:{log2(n)} r2", slot=slot)
+    low, run = ("r0 r1", "c0 c1") if fragment.major == "row" else ("c0 c1", "r0 r1")
+    if fragment.operand == "a":
+        return bits(lane=f"{low} r3:{log2(m)} {'- ' * log2(n // 8)} r2", slot=f"{run} c2 c3")
+    return bits(lane=f"{low} {'- ' * log2(m // 8)} c3:{log2(n)} c2", slot=f"{run} r2 r3")
+
+
+def _fragment(shape: Shape, operand: str, dtype: str, major: str | None, since: int) -> Fragment:
+    name = f"wmma.{shape}.{operand}.{dtype}" + (f".{major}" if major else "")
+    return Fragment(name, "wmma", shape, operand, dtype, TYPE_BITS[dtype], Targets(since), major)
