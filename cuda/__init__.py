@@ -1,0 +1,1 @@
+"""The kernels. Installed as `fragprobe.cuda`."""

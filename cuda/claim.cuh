@@ -1,0 +1,25 @@
+// Evaluates a user's index code for one slot, in every lane. A launch is one block, so that threadIdx.x
+// is the lane and blockIdx.x is 0.
+#pragma once
+
+namespace fragprobe {
+
+// A slot as a compile-time constant, for code such as row<slot>().
+template <int Value> struct Slot {
+  __host__ __device__ constexpr operator int() const { return Value; }
+};
+
+// Calls claim(Slot<slot>{}), for a slot from Begin up to End. Halving keeps the templates shallow.
+template <int Begin, int End, class Claim> __device__ void with_constant(int slot, Claim claim) {
+  constexpr int middle = (Begin + End) / 2;
+  if constexpr (End - Begin == 1) claim(Slot<Begin>{});
+  else if (slot < middle) with_constant<Begin, middle>(slot, claim);
+  else with_constant<middle, End>(slot, claim);
+}
+
+// Each lane has two values: row and col, or an index and nothing.
+__device__ inline void put(long long *values, int which, long long value) {
+  values[2 * threadIdx.x + which] = value;
+}
+
+}  // namespace fragprobe

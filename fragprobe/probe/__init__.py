@@ -1,0 +1,1 @@
+"""Measure layouts. Nothing in this package may import a formula."""

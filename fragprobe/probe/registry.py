@@ -1,0 +1,48 @@
+"""Which probe measures which family, and where it can run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fragprobe.catalog.fragment import Fragment
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from fragprobe.probe.interface import Probe
+    from fragprobe.probe.toolchain import Toolchain
+
+_EMULATED = ("wmma", "simt")
+_UNPROBED = ("tcgen05",)
+
+
+def refusal(fragment: Fragment, executor: str) -> str | None:
+    """Why an executor can never measure a fragment, or None if it can."""
+    if fragment.family in _UNPROBED:
+        return f"{fragment.family} has no probe: its layouts are only documented. Use --source formula."
+    if executor == "emulator" and fragment.family not in _EMULATED:
+        return (
+            "Only a GPU can show where an instruction takes its operands: the emulator would replay a table."
+        )
+    return None
+
+
+def includes(fragment: Fragment, toolchain: Toolchain) -> list[Path]:
+    """The folders of other people's headers that its probe needs."""
+    return [toolchain.cutlass] if fragment.family == "simt" else []
+
+
+def probe(fragment: Fragment) -> Probe:
+    if fragment.family == "wmma":
+        from fragprobe.probe import wmma
+
+        return wmma
+    if fragment.family == "simt":
+        from fragprobe.probe import simt
+
+        return simt
+    from fragprobe.probe.ptx import probe_for
+
+    found = probe_for(fragment)
+    assert found is not None, "ask `refusal` first"
+    return found

@@ -1,0 +1,79 @@
+"""Measure a SIMT fragment by running CUTLASS's own iterators, through `cuda/simt.cuh`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fragprobe.catalog import policy as policies
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.fragment import Fragment
+from fragprobe.probe import coding
+from fragprobe.probe.interface import Kernels, Reading, Source
+
+_ELEMENTS = {"f32": "float", "f16": "cutlass::half_t", "f64": "double", "s32": "int"}
+
+
+def source(fragments: Sequence[Fragment], arch: Arch, on_gpu: bool) -> Source:
+    text = '#include "simt.cuh"\n\n' + "\n".join(map(_kernel, fragments))
+    return Source(text, flags=("--expt-relaxed-constexpr",))
+
+
+def read(kernels: Kernels, fragment: Fragment, on_gpu: bool) -> Reading:
+    rows, cols, slots = _sizes(fragment)
+    word = f"u{fragment.bits // 8}"
+    places = np.arange(rows * cols)  # of each element in memory, row by row
+    if fragment.operand == "a" or fragment.major == "col":
+        places = places.reshape(cols, rows).T.ravel()
+    sent = coding.encode(rows * cols, fragment.bits)
+    tiles, lanes = np.zeros_like(sent, word), np.zeros((len(sent), 32, slots), word)
+    if fragment.operand == "c":
+        lanes[...] = sent.reshape(lanes.shape)
+        kernels.launch(_name(fragment), [tiles, lanes], grid=len(sent))
+        index = np.argsort(coding.decode(fragment, sent, tiles[:, places])).reshape(32, slots)
+    else:
+        tiles[:, places] = sent
+        kernels.launch(_name(fragment), [tiles, lanes], grid=len(sent))
+        index = coding.decode(fragment, sent, lanes)
+    return Reading(coding.tabulate(index, rows, cols), {})
+
+
+def _sizes(fragment: Fragment) -> tuple[int, int, int]:
+    """Rows, columns and slots. The kernel asserts the last."""
+    down, across = policies.of(fragment.variant).warp
+    if fragment.operand == "lanes":
+        return down, across, 1
+    rows, cols = fragment.shape.tile(fragment.operand)
+    return rows, cols, rows * cols // {"a": down, "b": across, "c": 32}[fragment.operand]
+
+
+def _name(fragment: Fragment) -> str:
+    return fragment.name.replace(".", "_")
+
+
+def _kernel(fragment: Fragment) -> str:
+    policy, operand = policies.of(fragment.variant), fragment.operand
+    rows, cols, slots = _sizes(fragment)
+    element, order = _ELEMENTS[fragment.dtype], "Column" if fragment.major == "col" else "Row"
+    lines = [
+        "using namespace cutlass;",
+        f"using Policy = gemm::warp::MmaSimtPolicy<MatrixShape<{_list(policy.warp)}>, "
+        f"layout::{policy.lane_layout}, gemm::GemmShape<{_list(policy.mma)}>>;",
+    ]
+    if operand == "lanes":
+        lines.append(f"fragprobe::place<Policy, {element}>(tiles, lanes);")
+    else:
+        steps = 1 if operand == "c" else fragment.shape.k // policy.mma[2]
+        tile = f"Mma::Iterator{operand.upper()}, {rows}, {cols}"
+        call = f"store<{tile}>" if operand == "c" else f"load<{tile}, {steps}>"
+        lines += [
+            f"using Mma = fragprobe::Simt<gemm::GemmShape<{_list(fragment.shape)}>, {element}, "
+            f"layout::{order}Major, Policy>;",
+            f"static_assert({steps} * Mma::Fragment{operand.upper()}::kElements == {slots});",
+            f"fragprobe::{call}(tiles, lanes);",
+        ]
+    body = "".join(f"  {line}\n" for line in lines)
+    return f'extern "C" __global__ void {_name(fragment)}(void *tiles, void *lanes) {{\n{body}}}\n'
+
+
+def _list(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers))

@@ -1,0 +1,159 @@
+"""Find nvcc and nvdisasm, and run them."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from importlib import import_module
+from pathlib import Path
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.errors import BadInput, CannotMeasure, Unavailable
+from fragprobe.probe.once import once
+from fragprobe.probe.process import run
+
+CUDA_DIR = Path(import_module("fragprobe.cuda").__path__[0])
+INSTALL = "Install the toolkit extra (in the checkout: pip install '.[toolkit]'), or set CUDA_HOME."
+_NO_HOST_COMPILER = (
+    r"^nvcc fatal.*host compiler|host_config\.h.*unsupported|execute .cc1plus|^gcc: No such file"
+)
+
+
+class CompileError(CannotMeasure):
+    """nvcc works, and rejected this source."""
+
+    def __init__(self, output: str) -> None:
+        super().__init__("\n".join(["nvcc could not compile the probe:", *output.splitlines()[:3]]))
+        self.output = output
+
+
+class Toolchain:
+    """nvcc, nvdisasm and CUTLASS, each looked for when first needed."""
+
+    def __init__(self, nvcc: str | None = None, cutlass: str | None = None) -> None:
+        self._named, self._cutlass = nvcc, cutlass
+
+    @once
+    def nvcc(self) -> str:
+        if self._named:
+            from shutil import which
+
+            found = which(self._named)
+            if not found:
+                raise CannotMeasure(f"--nvcc {self._named} is not a program. Give the path of nvcc itself.")
+            return os.path.abspath(found)
+        return _find("nvcc", _folders())
+
+    @once
+    def nvdisasm(self) -> str:
+        # nvcc's own comes first, since another version may not read its cubins.
+        return _find("nvdisasm", [os.path.dirname(os.path.realpath(self.nvcc)), *_folders()])
+
+    @once
+    def cutlass(self) -> Path:
+        """The folder to include from."""
+        packaged = [Path(site, "cutlass_library", "source") for site in sys.path if site]
+        for root in [Path(self._cutlass)] if self._cutlass else packaged:
+            for folder in (root / "include", root):
+                if (folder / "cutlass" / "cutlass.h").is_file():
+                    return folder.resolve()
+        if self._cutlass:
+            raise BadInput(
+                f"--cutlass {self._cutlass} has no include/cutlass/cutlass.h. Name a CUTLASS checkout."
+            )
+        raise Unavailable(
+            "CUTLASS was not found. Use --cutlass DIR, or: pip install --no-deps nvidia-cutlass"
+        )
+
+    @once
+    def version(self) -> str:
+        return _version(self.nvcc)
+
+    @once
+    def nvdisasm_version(self) -> str:
+        return _version(self.nvdisasm)
+
+    @once
+    def numbers(self) -> list[int]:
+        """The architectures that nvcc can target."""
+        return sorted({int(n) for n in re.findall(r"sm_(\d+)", run([self.nvcc, "--list-gpu-code"]).stdout)})
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """All that could change nvcc's output, but for its input."""
+        settings = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
+        return (self.nvcc, self.version, *(os.environ.get(name, "") for name in settings))
+
+    def refusal(self, arch: Arch) -> str | None:
+        """Why nvcc cannot target `arch`, or None if it can."""
+        if arch.number in self.numbers:
+            return None
+        known = ", ".join(f"sm_{number}" for number in self.numbers)
+        needed = "CUDA 12.9" if arch.number in (70, 72, 101) else "a toolkit that knows it"
+        return f"nvcc {self.version} cannot compile for {arch}, only for {known}. Use --nvcc with {needed}."
+
+    def compile(self, text: str, arch: Arch | str, suffix: str = ".cu", flags: Sequence[str] = ()) -> bytes:
+        """CUDA or PTX to a cubin for exactly `arch`. It holds no PTX, so no driver can retarget it."""
+        with _scratch() as folder:
+            source, cubin = Path(folder, f"probe{suffix}"), Path(folder, "probe.cubin")
+            source.write_text(text, encoding="utf-8")
+            options = [f"-arch={arch}", "-std=c++17", "-Wno-deprecated-gpu-targets", "-I", str(CUDA_DIR)]
+            done = run([self.nvcc, "-cubin", *options, *flags, "-o", str(cubin), str(source)], folder)
+            if done.returncode == 0 and cubin.exists():
+                return cubin.read_bytes()
+            output = (done.stderr + done.stdout).replace(folder + os.sep, "").strip()
+        if re.search(_NO_HOST_COMPILER, output, re.MULTILINE):
+            raise CannotMeasure(
+                f"nvcc has no working host compiler. Install g++, or name one in NVCC_CCBIN.\n{output}"
+            )
+        if done.returncode > 0 and re.search(r"\berror\b|ptxas\s+fatal", output):
+            raise CompileError(output)
+        raise CannotMeasure(
+            f"{self.nvcc} is broken: it wrote no cubin. Try another with --nvcc.\n{output}".strip()
+        )
+
+    def disassemble(self, cubin: bytes) -> str:
+        from fragprobe.sass import DISASSEMBLER_FLAGS
+
+        with _scratch() as folder:
+            path = Path(folder, "probe.cubin")
+            path.write_bytes(cubin)
+            done = run([self.nvdisasm, *DISASSEMBLER_FLAGS, str(path)], folder)
+        if done.returncode or not done.stdout:
+            raise CannotMeasure(
+                f"{self.nvdisasm} cannot read the output of nvcc {self.version}. "
+                f"Put the nvdisasm of that toolkit beside nvcc.\n{done.stderr}".strip()
+            )
+        return done.stdout
+
+
+def _scratch() -> AbstractContextManager[str]:
+    import tempfile
+
+    try:
+        return tempfile.TemporaryDirectory(prefix="fragprobe-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise CannotMeasure(f"There is no folder to compile in: {error.strerror}. Set TMPDIR.") from None
+
+
+def _folders() -> Iterator[str]:
+    if home := os.environ.get("CUDA_HOME"):
+        yield os.path.join(home, "bin")
+    yield from os.get_exec_path()
+    for site in filter(None, sys.path):  # where the toolkit extra puts them
+        yield from map(str, sorted(Path(site, "nvidia").glob("cu[0-9]*/bin"), reverse=True))
+
+
+def _find(tool: str, folders: Iterable[str]) -> str:
+    for folder in folders:
+        if os.path.isfile(found := os.path.join(folder, tool)) and os.access(found, os.X_OK):
+            return os.path.abspath(found)
+    raise Unavailable(f"{tool} was not found. {INSTALL}")
+
+
+def _version(tool: str) -> str:
+    done = run([tool, "--version"])
+    if done.returncode == 0 and (version := re.search(r", V(\d+\.\d+\.\d+)", done.stdout)):
+        return version[1]
+    raise CannotMeasure(f"{tool} is broken: --version gives no version. Reinstall it.\n{done.stderr}".strip())

@@ -1,0 +1,96 @@
+"""ptxas takes what the catalogue lists, and the probes, on the architectures that they claim."""
+
+import pytest
+from ptx.record import FAMILIES, forms
+
+from fragprobe.catalog.arch import NUMBERS, Arch
+from fragprobe.catalog.families import fragments
+from fragprobe.probe.ptx import probe_for
+from fragprobe.probe.ptx.assembly import module, vector
+from fragprobe.probe.ptx.move import Mover
+from fragprobe.probe.ptx.multiplier import Multiplier
+from fragprobe.probe.toolchain import CompileError
+
+# The fullest target of each architecture, and one of each family, which has fewer instructions.
+TARGETS = [Arch(number, "a" if number >= 90 else "") for number in sorted({*NUMBERS, 107})]
+TARGETS += [Arch(100, "f"), Arch(120, "f")]
+
+KERNEL = """.visible .entry opcodes{number}(.param .u64 pointer) {{
+.reg .b{width} a<8>, b<4>, c<8>, d<128>;
+.reg .b32 meta0, sfa0, sfb0, address;
+.reg .b64 at, b_descriptor;
+ld.param.u64 at, [pointer];
+{body}
+ret;
+}}"""
+
+
+def statement(fragment):
+    (instruction,) = fragment.instructions
+    if "mma" in fragment.family:
+        return Multiplier(fragment, "b" if "wgmma" in fragment.family else "").statement()
+    if fragment.family != "tcgen05":
+        return Mover(fragment).statement()
+    memory = "[address], 2" if "16x32bx2" in instruction.opcode else "[address]"
+    operands = [vector("d", range(max(instruction.registers.values()))), memory]
+    return f"{instruction.opcode} {', '.join(operands if '.ld.' in instruction.opcode else operands[::-1])};"
+
+
+def kernels(statements, width):
+    """Each result is stored: ptxas finds some illegal forms only in code that it keeps."""
+    lines = [f"{line}\nst.volatile.global.b{width} [at], d0;" for line in statements]
+    return [
+        KERNEL.format(number=f"{width}_{i}", width=width, body="\n".join(lines[i : i + 16]))
+        for i in range(0, len(lines), 16)
+    ]
+
+
+def assemble(toolchain, source, arch):
+    assert toolchain.compile(source.text, arch, source.suffix, source.flags).startswith(b"\x7fELF")
+
+
+@pytest.fixture(scope="module")
+def opcodes():
+    return {fragment.instructions[0].opcode: fragment for fragment in forms(*FAMILIES, "tcgen05")}
+
+
+@pytest.mark.parametrize("arch", TARGETS, ids=str)
+def test_every_opcode_assembles_where_the_catalogue_says_so(toolchain_for, opcodes, arch):
+    claimed = {opcode: f for opcode, f in opcodes.items() if f.instructions[0].targets.fit(arch)}
+    wide = [statement(f) for opcode, f in claimed.items() if "f64" in opcode]
+    narrow = [statement(f) for opcode, f in claimed.items() if "f64" not in opcode]
+    assert narrow
+    assemble(toolchain_for(arch), module(kernels(wide, 64) + kernels(narrow, 32), arch), arch)
+
+
+def test_a_form_that_ptxas_refuses_late_would_fail_that_test(toolchain):
+    opcode = "mma.sync.aligned.m16n8k16.row.col.f32.tf32.tf32.f32"
+    line = f"{opcode} {{d0, d1, d2, d3}}, {vector('a', range(8))}, {{b0, b1, b2, b3}}, {{c0, c1, c2, c3}};"
+    with pytest.raises(CompileError, match="Illegal instruction types"):
+        assemble(toolchain, module(kernels([line], 32), Arch(80)), Arch(80))
+
+
+@pytest.mark.parametrize(
+    "arch", [Arch(70), Arch(75), Arch(80), Arch(89), Arch(90, "a"), Arch(100, "a"), Arch(120, "a")], ids=str
+)
+def test_the_probes_assemble(toolchain_for, arch):
+    batches = {}
+    for fragment in (fragment for family in FAMILIES for fragment in fragments(family)):
+        # From one N to the next, a wgmma probe differs only in its sizes.
+        if fragment.targets.fit(arch) and (fragment.shape.m < 64 or fragment.shape.n in (8, 24, 256)):
+            batches.setdefault(probe_for(fragment), []).append(fragment)
+    assert batches
+    for probe, batch in batches.items():
+        assemble(toolchain_for(arch), probe.source(batch, arch, True), arch)
+
+
+def test_each_opcode_alone_declares_a_ptx_version_that_has_it(toolchain, opcodes):
+    """In a batch, one new form raises the version for all. Grouped by version, none can hide."""
+    arch, versions = Arch(90, "a"), {}
+    for opcode, fragment in opcodes.items():
+        if fragment.instructions[0].targets.fit(arch) and fragment.shape.n <= 16 and "f64" not in opcode:
+            line = statement(fragment)
+            versions.setdefault(module([line], arch).text.split()[1], []).append(line)
+    assert min(versions) == "8.0"
+    for lines in versions.values():
+        assemble(toolchain, module(kernels(lines, 32), arch), arch)
