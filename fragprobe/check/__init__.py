@@ -1,0 +1,1 @@
+"""Compare layouts with formulas, baselines and users' code. Returns data, and prints nothing."""

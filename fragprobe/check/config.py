@@ -1,0 +1,173 @@
+"""Read fragprobe.toml, or [tool.fragprobe] in pyproject.toml. See docs/ci.md."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fragprobe.catalog.arch import Arch, parse_archs
+from fragprobe.catalog.select import Query
+from fragprobe.check.request import Entry, Request
+from fragprobe.check.views import UNITS
+from fragprobe.errors import BadInput, nearest
+from fragprobe.files import read_text
+
+FORMAT = 1
+MAX_CHARACTERS = 1_000_000
+MAX_ENTRIES = 1_000
+OWN, SHARED = "fragprobe.toml", "pyproject.toml"
+
+_SELECTION = {
+    "name": str,
+    "arch": list,
+    **dict.fromkeys(("fragment", *Query._fields[1:]), str),
+}
+_CHECK_KEYS = {
+    **_SELECTION,
+    **dict.fromkeys(("row", "col", "index", "header", "python", "cute", "unit", "baseline"), str),
+    **dict.fromkeys(("include", "define", "bind"), list),
+    "ld": int,
+    "transposed": bool,
+}
+_BANKS_KEYS = {
+    **_SELECTION,
+    **dict.fromkeys(("address", "tile", "order", "swizzle", "at", "repeat", "copy_address"), str),
+    **dict.fromkeys(("bytes", "pitch_bytes", "copy_bytes", "max_ways"), int),
+    **dict.fromkeys(("store", "solve"), bool),
+}
+_TYPE_NAMES = {str: "a string", list: "a list of strings", int: "a whole number", bool: "true or false"}
+
+
+def find() -> str | None:
+    """The config file in this folder, or in one above it within the same repository."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    depth = next((depth for depth, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
+    for folder in folders[: depth + 1]:
+        own, shared = (os.path.relpath(folder / name) for name in (OWN, SHARED))
+        in_shared = os.path.isfile(shared) and _section(shared, read_text(shared, MAX_CHARACTERS)) is not None
+        if os.path.lexists(own) and in_shared:
+            raise BadInput(f"Both {own} and {shared} hold checks. Keep one, or choose with --config.")
+        if os.path.lexists(own) or in_shared:
+            return shared if in_shared else own
+    return None
+
+
+def load(path: str) -> list[Request]:
+    text = read_text(path, MAX_CHARACTERS)
+    table = _section(path, text) if os.path.basename(path) == SHARED else _parse(path, text)
+    if not isinstance(table, dict):
+        raise BadInput(f"{path} has no [tool.fragprobe] table.")
+    version = table.get("format", FORMAT)
+    if type(version) is int and version > FORMAT:
+        raise BadInput(f"{path} has config format {version}, newer than {FORMAT}. Upgrade fragprobe.")
+    if type(version) is not int or version != FORMAT:
+        raise BadInput(f"{path}: format must be the number {FORMAT}, not {version!r:.40}.")
+    _known(path, table, ["format", *_KINDS])
+    requests = []
+    for kind, (keys, build) in _KINDS.items():
+        for entry, fields in _entries(path, text, kind, table.get(kind, [])):
+            try:
+                requests.append(build(entry, _typed(fields, keys)))
+            except BadInput as error:
+                raise BadInput(f"{entry}: {error}") from None
+    if not requests:
+        raise BadInput(f"{path} has no [[{_heading(path, 'check')}]] entry, so there is nothing to check.")
+    return requests
+
+
+def _check(entry: Entry, fields: dict[str, Any]) -> Request:
+    def beside(path: str) -> str:
+        return os.path.join(os.path.dirname(entry.file), path)
+
+    query = Query(*(fields.pop(key, None) for key in ("fragment", *Query._fields[1:])))
+    archs = _archs(fields)
+    fields |= {key: beside(fields[key]) for key in ("header", "python", "baseline") if key in fields}
+    fields["include"] = tuple(map(beside, fields.get("include", ())))
+    if fields.get("unit", UNITS[0]) not in UNITS:
+        raise BadInput(f"unit must be {' or '.join(UNITS)}, not {fields['unit']!r:.40}.")
+    request = Request(query, archs, **fields, entry=entry)
+    if request == Request(entry=entry):
+        raise BadInput("It is empty. Give at least a fragment, an arch or a baseline.")
+    request.validate()
+    return request
+
+
+def _banks(entry: Entry, fields: dict[str, Any]) -> Request:
+    from fragprobe.plan.smem.banks import BanksOptions
+
+    if "max_ways" not in fields:
+        raise BadInput("Without max_ways it could never fail. For no conflict, write max_ways = 1.")
+    archs = _archs(fields)
+    return Request(archs=archs, banks=BanksOptions(**fields), entry=entry)
+
+
+def _archs(fields: dict[str, Any]) -> tuple[Arch, ...]:
+    """Takes them out of the fields."""
+    if fields.get("arch") == ():
+        raise BadInput("arch is empty, so there is nothing to check.")
+    return tuple(parse_archs(fields.pop("arch", ())))
+
+
+_KINDS = {"check": (_CHECK_KEYS, _check), "banks": (_BANKS_KEYS, _banks)}
+
+
+def _entries(path: str, text: str, kind: str, tables: Any) -> Iterator[tuple[Entry, dict[str, Any]]]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise BadInput(f"{path}: begin each entry with [[{_heading(path, kind)}]], in double brackets.")
+    if len(tables) > MAX_ENTRIES:
+        raise BadInput(f"{path} has {len(tables):,} entries, and the limit is {MAX_ENTRIES:,}.")
+    # TOML parsers keep no positions. Entries that are written inline simply have no line.
+    heading = f"[[{_heading(path, kind)}]]"
+    lines = [n for n, line in enumerate(text.split("\n"), 1) if re.sub(r"\s", "", line).startswith(heading)]
+    for index, table in enumerate(tables):
+        name = " ".join(str(table.get("name", "")).split()) or f"{kind} {index + 1}"
+        yield Entry(name, path, lines[index] if len(lines) == len(tables) else None), table
+
+
+def _typed(table: Mapping[str, Any], types: Mapping[str, type]) -> dict[str, Any]:
+    """A lone string stands for a list of one, and a number for its digits."""
+    _known("", table, list(types))
+    fields: dict[str, Any] = {}
+    for key, value in table.items():
+        kind = types[key]
+        items = value if kind is list and isinstance(value, list) else [value]
+        if any(type(item) not in ((str, int) if kind in (str, list) else (kind,)) for item in items):
+            raise BadInput(f"{key} must be {_TYPE_NAMES[kind]}, not {value!r:.60}.")
+        if any(isinstance(item, str) and "\0" in item for item in items):
+            raise BadInput(f"{key} holds a NUL character.")
+        fields[key] = tuple(map(str, items)) if kind is list else kind(value)
+    fields.pop("name", None)
+    return fields
+
+
+def _known(path: str, table: Mapping[str, Any], keys: list[str]) -> None:
+    for key in table:
+        if key not in keys:
+            message = f"Unknown key {key!r:.60}. Did you mean {nearest(key.lower()[:60], keys, 1)}?"
+            if path and key in _CHECK_KEYS:
+                message = f"{key} belongs in an entry, under [[{_heading(path, 'check')}]]."
+            raise BadInput(f"{path}: {message}" if path else message)
+
+
+def _heading(path: str, kind: str) -> str:
+    return f"tool.fragprobe.{kind}" if os.path.basename(path) == SHARED else kind
+
+
+def _section(path: str, text: str) -> Any:
+    """[tool.fragprobe], if there is one. A file that never mentions us is none of our business."""
+    tools = _parse(path, text).get("tool") if "fragprobe" in text else None
+    return tools.get("fragprobe") if isinstance(tools, dict) else None
+
+
+def _parse(path: str, text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return dict(tomllib.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from None

@@ -1,0 +1,71 @@
+"""Find out what this machine has, by trying it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.fragment import Subject
+from fragprobe.catalog.select import Query, resolve
+from fragprobe.errors import CannotMeasure, Unavailable
+from fragprobe.probe import atlas, cache, runner
+from fragprobe.probe.lab import Lab
+
+
+class Finding(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+
+
+def tools(lab: Lab) -> list[Finding]:
+    chain = lab.toolchain
+    return [
+        _try("nvcc", lambda: f"{chain.version} at {chain.nvcc}, for {_archs(chain.numbers)}"),
+        _try("nvdisasm", lambda: f"{chain.nvdisasm_version} at {chain.nvdisasm}"),
+        _try("device", lambda: f"{lab.gpu.device}, {lab.gpu.arch}"),
+        _try("pycuda", lambda: _pycuda(lab)),
+        _try("cache", _cache),
+    ]
+
+
+def sources(lab: Lab) -> list[Finding]:
+    return [
+        _try("gpu", lambda: _measure(lab, "gpu", lab.gpu.arch)),
+        _try("emulator", lambda: _measure(lab, "emulator", Arch(80))),
+        Finding("atlas", True, f"recorded for {_archs(atlas.numbers())}"),
+        Finding("formula", True, "covers every fragment, and measures nothing"),
+    ]
+
+
+def _try(name: str, describe: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, describe())
+    except CannotMeasure as error:
+        return Finding(name, False, str(error))
+
+
+def _measure(lab: Lab, name: str, arch: Arch) -> str:
+    """Run a real probe, past the cache: that also tries the host compiler."""
+    subject: Subject = resolve(Query("wmma.m16n16k16.c.f32"), arch)
+    ((_, outcome),) = runner.run([subject], lab.toolchain, lab.executor(name, arch))
+    if isinstance(outcome, CannotMeasure):
+        raise outcome
+    return f"just measured {subject}"
+
+
+def _pycuda(lab: Lab) -> str:
+    try:
+        gpu = lab.gpu
+    except Unavailable:
+        raise Unavailable("Of use only beside a GPU. It comes with the gpu extra.") from None
+    return "built for CUDA {}.{}".format(*gpu.driver.get_version())
+
+
+def _cache() -> str:
+    if not cache.put(cache.key("doctor"), ""):
+        raise CannotMeasure(f"Cannot write in {cache.folder()}. Set FRAGPROBE_CACHE to another folder.")
+    return str(cache.folder())
+
+
+def _archs(numbers: list[int]) -> str:
+    return " ".join(f"sm_{number}" for number in numbers)

@@ -1,0 +1,41 @@
+"""Measure many fragments, and account for those that could not be measured."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fragprobe.catalog.fragment import Subject
+from fragprobe.check.sources import EXECUTORS, Sources
+from fragprobe.errors import BadInput, CannotMeasure, Unavailable
+from fragprobe.probe.evidence import Answer
+
+
+class Sweep(NamedTuple):
+    answers: dict[Subject, Answer]
+    unmeasured: dict[Subject, CannotMeasure]
+
+    def complete(self, chosen: bool) -> bool:
+        """Whether all that the user asked for was measured.
+
+        `chosen` says that they picked fragments. Otherwise they asked for whatever can be measured here,
+        which excuses the instructions that need another GPU, but never WMMA or a tool that broke.
+        """
+        excused = (s.fragment.portable and isinstance(e, Unavailable) for s, e in self.unmeasured.items())
+        return bool(self.answers) and not (chosen and self.unmeasured) and all(excused)
+
+
+def sweep(subjects: Sequence[Subject], sources: Sources, advance: Callable[[], None] = lambda: None) -> Sweep:
+    """Here `auto` never reaches the atlas: an old measurement says nothing of today's toolkit."""
+    if sources.source == "formula":
+        raise BadInput("--source formula measures nothing. Choose auto, gpu, emulator or atlas.")
+    outcomes = {}
+    for subject, outcome in sources.answers(subjects, auto=EXECUTORS):
+        outcomes[subject] = outcome
+        advance()
+    result = Sweep({}, {})
+    for subject in subjects:
+        outcome = outcomes[subject]
+        if isinstance(outcome, CannotMeasure):
+            result.unmeasured[subject] = outcome
+        else:
+            result.answers[subject] = outcome
+    return result

@@ -1,0 +1,192 @@
+"""Users' own device code, compiled by nvcc and run."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fragprobe.probe.toolchain import Toolchain
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "ci"
+C = "mma.m16n8k16.c.f32"
+ROW, COL = "lane/4 + 8*(slot/2)", "2*(lane%4) + slot%2"
+
+HEADER = """
+#include <cassert>
+#include <wmma.cuh>
+__device__ inline int laneid() { int id; asm("mov.u32 %0, %%laneid;" : "=r"(id)); return id; }
+__constant__ int ROWS[4] = {0, 0, 8, 8};
+__device__ int SHORT[2] = {0, 8};
+__device__ int divisor = 5;
+constexpr int on_host(int i) { return i / 2 * 8; }
+template <int I> __device__ int fixed() {
+  if constexpr (I < 2) return laneid() / 4; else return laneid() / 4 + 8;
+}
+template <class T> __device__ int member(T t) { return t.row; }
+__device__ __noinline__ int looped(int lane, int i) {
+  int r = 0; while (lane >= 4) lane -= 4, ++r; return i > 1 ? r + 8 : r;
+}
+__device__ inline int spin(int lane) { while (lane == 7 && *(volatile int *)&divisor) {} return 0; }
+__device__ inline int guarded(int i) { assert(i < 3); return 0; }
+#define ROW_OF_I (tid / 4 + 8 * (i / 2))
+__global__ void unrelated(float *x) { x[threadIdx.x] = __sinf(x[0]); }
+"""
+
+RIGHT = {
+    "assembly": "laneid()/4 + 8*(slot/2)",
+    "table": "threadIdx.x/4 + ROWS[i]",
+    "constexpr": "lane/4 + on_host(i)",
+    "template": "fixed<slot>()",
+    "loop": "looped(lane, slot)",
+    "macro": "ROW_OF_I",
+    "define": "lane/4 + STEP*(slot/2) + blockIdx.x",
+    "include": "lane/MINE + 8*(slot/2)",
+    "shuffle": "__shfl_xor_sync(~0u, lane ^ 4, 4)/4 + 8*(slot/2)",
+    "architecture": "lane/4 + (__CUDA_ARCH__ >= 800 ? 8 : 0)*(slot/2)",
+}
+FAULTY = {
+    "division": ("8 / (lane - divisor)", "lane 5, slot 0"),
+    "overrun": ("lane/4 + SHORT[slot]", "lane 0, slot 2"),
+    "endless": ("spin(lane)", "lane 7, slot 0: still running"),
+    "assertion": ("guarded(slot)", "slot 3"),
+}
+
+
+@pytest.fixture
+def compiles(toolchain, monkeypatch):
+    """The architecture of each compile so far."""
+    log, real = [], Toolchain.compile
+
+    def counted(self, text, arch, *more, **options):
+        log.append(str(arch))
+        return real(self, text, arch, *more, **options)
+
+    monkeypatch.setattr(Toolchain, "compile", counted)
+    return log
+
+
+def project(rows, arch="sm_80", header=HEADER):
+    """An include folder that nvcc could not be told of directly, with a file named like one of ours."""
+    folder = Path("in, $(touch hit)")
+    folder.mkdir()
+    (folder / "wmma.cuh").write_text("#define MINE 4\n")
+    Path("k $x.cuh").write_text(header)
+    common = f'fragment = "{C}"\narch = "{arch}"\nheader = "k $x.cuh"\ninclude = "{folder}"\ncol = "{COL}"\n'
+    entries = (
+        f'[[check]]\nname = "{name}"\nrow = {json.dumps(row)}\ndefine = ["STEP=max(8,1)"]\n{common}'
+        for name, row in rows.items()
+    )
+    Path("fragprobe.toml").write_text("".join(entries))
+
+
+def outcomes(document):
+    results = {each["name"]: each["wrong"] for each in document["results"]}
+    return results, {each["name"]: each["reason"] for each in document["errors"]}
+
+
+def assert_everything_runs(check, arch, source):
+    wrong = {f"wrong {n}": f"{ROW} + (lane < {n})" for n in range(1, 7)}
+    project(RIGHT | wrong | {name: row for name, (row, _) in FAULTY.items()}, arch)
+    code, document = check("--source", source)
+    results, errors = outcomes(document)
+    assert results == dict.fromkeys(RIGHT, 0) | {name: 4 * int(name[-1]) for name in wrong}
+    assert (code, errors.keys()) == (2, FAULTY.keys())
+    for name, (_, place) in FAULTY.items():
+        assert place in errors[name]
+    assert not Path("hit").exists()
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
+def test_twenty_checks_of_real_device_code_cost_one_compile(check, compiles, arch):
+    assert_everything_runs(check, arch, "atlas")
+    assert compiles == [arch]
+
+
+@pytest.mark.gpu
+def test_the_gpu_runs_the_same_device_code(check, gpu, toolchain):
+    assert_everything_runs(check, str(gpu.arch), "gpu")
+
+
+@pytest.mark.gpu
+def test_the_example_holds_on_the_gpu_and_a_slip_does_not(run, gpu):
+    options = ("wmma.m16n16k16.c.f32", "--source", "gpu", "--header", EXAMPLE / "tile.cuh")
+    right = run("check", *options, "--row", "getWarpRow(i)", "--col", "getWarpCol(i)")
+    assert right.exit_code == 0
+    assert "run on the GPU" in right.stdout and gpu.device in " ".join(right.stdout.split())
+    assert run("check", *options, "--row", "getWarpRow(i ^ 2)", "--col", "getWarpCol(i)").exit_code == 1
+
+
+@pytest.mark.gpu
+def test_a_gpu_does_not_run_a_header_for_another_architecture(run, gpu):
+    other = 86 if gpu.arch.number == 80 else 80
+    options = ("--header", EXAMPLE / "tile.cuh", "--row", ROW, "--col", COL)
+    assert run("check", C, "--arch", other, "--source", "gpu", *options).exit_code == 3
+
+
+def test_a_bad_expression_among_good_ones_names_its_own_entry(check, compiles):
+    project({"good": ROW, "typo": "getRwo(slot)", "deep": "member(slot)", "escape": "0)); } int x = ((1"})
+    code, document = check("--source", "atlas")
+    results, errors = outcomes(document)
+    assert (code, results, len(compiles)) == (2, {"good": 0}, 2)
+    assert 'identifier "getRwo" is undefined' in errors["typo"] and "member" not in errors["typo"]
+    assert "k $x.cuh(12): error" in errors["deep"] and "getRwo" not in errors["deep"]
+    assert "do not pair up" in errors["escape"]
+
+
+def test_a_function_that_is_only_declared_is_traced_to_its_entry(check, toolchain):
+    project({"good": ROW, "extern": "elsewhere(slot)"}, header="__device__ int elsewhere(int);")
+    results, errors = outcomes(check("--source", "atlas")[1])
+    assert results == {"good": 0}
+    assert "elsewhere" in errors["extern"]
+
+
+def test_a_header_that_does_not_compile_shows_nvccs_message(run, compiles):
+    project({"one": ROW, "two": "0"}, header="\nint x = nonsense;\n")
+    result = run("check", "--source", "atlas")
+    assert (result.exit_code, len(compiles)) == (2, 1)
+    assert 'k $x.cuh(2): error: identifier "nonsense" is undefined' in result.stderr
+
+
+def test_an_edited_include_changes_the_verdict(run, toolchain):
+    Path("k.cuh").write_text('#include "step.h"\n')
+    # A warpgroup has 128 lanes, and %laneid would not tell its warps apart.
+    options = ("--header", "k.cuh", "--index", f"8*(lane/32*16 + lane%32/4 + STEP*(i/2)) + {COL}", "--ld", 8)
+    for step, code in ((8, 0), (4, 1)):
+        Path("step.h").write_text(f"#define STEP {step}\n")
+        assert run("check", "wgmma.m64n8k16.c.f32", "--source", "atlas", *options).exit_code == code
+
+
+def test_the_example_project_passes(check, toolchain):
+    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
+    code, document = check("--source", "atlas")
+    assert (code, len(document["results"])) == (0, 9)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--header", "none.cuh"), "no header none.cuh"),
+        (("--header", 'q".cuh'), "cannot name"),
+        (("--header", "big.cuh"), "too large"),
+        (("-I", "nowhere"), "no folder nowhere"),
+        (("-D", "A=1\n#include <x>"), "Cannot define"),
+        (("-D", "A=\\"), "Cannot define"),
+        (("--row", "0\n#define slot 0"), "'#' has no place"),
+        (("--row", "0 // lane"), "'//' has no place"),
+        (("--row", '_Pragma("x") 0'), "has no place"),
+        (("--bind", "threadIdx.y=lane"), "cannot be bound"),
+    ],
+)
+def test_text_that_could_leave_its_place_is_refused_before_compiling(run, options, cause):
+    for name, size in (("k.cuh", 0), ('q".cuh', 0), ("big.cuh", 4_000_001)):
+        Path(name).write_text(" " * size)
+    result = run("check", C, "--nvcc", "/no/nvcc", "--header", "k.cuh", "--row", ROW, "--col", COL, *options)
+    assert result.exit_code == 2
+    assert cause in result.stderr
+
+
+def test_without_a_compiler_a_header_is_not_checked(run):
+    Path("k.cuh").write_text("")
+    result = run("check", C, "--nvcc", "/no/nvcc", "--header", "k.cuh", "--row", ROW, "--col", COL)
+    assert (result.exit_code, result.stdout) == (3, "")
