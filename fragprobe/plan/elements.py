@@ -1,0 +1,104 @@
+"""What a slot's bits mean, and what happens to them when the type changes."""
+
+from typing import NamedTuple
+
+from fragprobe.catalog.fragment import TYPE_BITS, Fragment
+from fragprobe.errors import BadInput
+
+INTEGERS = ("s32", "s8", "u8", "s4", "u4", "b1")
+
+# Bits of exponent and of fraction.
+FLOATS = {
+    "f64": (11, 52),
+    "f32": (8, 23),
+    "tf32": (8, 10),
+    "bf16": (8, 7),
+    "f16": (5, 10),
+    "e5m2": (5, 2),
+    "e4m3": (4, 3),
+    "e3m2": (3, 2),
+    "e2m3": (2, 3),
+    "e2m1": (2, 1),
+}
+
+# The fragments of loads and stores only have a width. This is what their slots hold if nothing else says.
+_UNTYPED = {"b32": "f32", "b16": "f16", "b8": "s8", "b6x16_p32": "e3m2", "b4x16_p64": "e2m1"}
+
+
+class Type(NamedTuple):
+    name: str
+    bits: int
+    """The width of a slot."""
+    low: int
+    width: int
+    """The value takes `width` bits of its slot, from bit `low` on."""
+
+    @property
+    def per_register(self) -> int:
+        return max(1, 32 // self.bits)
+
+    @property
+    def numeric(self) -> bool:
+        return self.name in FLOATS or self.name in INTEGERS
+
+
+def types(*fragments: Fragment, holds: str | None = None) -> list[Type]:
+    """Each fragment's type. An untyped one takes `holds`, or else another's type of its width."""
+    stated = [_stated(fragment) for fragment in fragments]
+    if holds and all(own.name not in _UNTYPED for own in stated):
+        raise BadInput(
+            f"--holds is for slots that have only a width, such as b16, and these hold {stated[0].name}."
+        )
+
+    def filled(own: Type) -> Type:
+        if holds and TYPE_BITS[holds] != own.width:
+            raise BadInput(f"A {own.name} slot has room for {own.width} bits, so it cannot hold {holds}.")
+        others = (other.name for other in stated if other.name not in _UNTYPED and other.width == own.width)
+        return own._replace(name=holds or next(others, _UNTYPED[own.name]))
+
+    return [filled(own) if own.name in _UNTYPED else own for own in stated]
+
+
+def rule(old: Type, new: Type) -> str:
+    """How a value changes, in words. Raises BadInput where no conversion has a meaning."""
+    if old.name == new.name:
+        return f"{old.name} on both sides: the bits are copied"
+    if not (old.numeric and new.numeric):
+        odd = new if old.numeric else old
+        what = "Sparsity metadata" if odd.name == "meta" else f"A scale factor ({odd.name})"
+        raise BadInput(f"{what} is no value of the matrix, so {old.name} does not convert to {new.name}.")
+    return f"{old.name} to {new.name}: {_change(old.name, new.name)}"
+
+
+def limits(name: str) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    bits = TYPE_BITS[name]
+    return (-(1 << bits - 1), (1 << bits - 1) - 1) if name[0] == "s" else (0, (1 << bits) - 1)
+
+
+def _stated(fragment: Fragment) -> Type:
+    low, high = fragment.payload or (0, fragment.bits - 1)
+    return Type("meta" if fragment.operand == "meta" else fragment.dtype, fragment.bits, low, high - low + 1)
+
+
+def _change(old: str, new: str) -> str:
+    if new == "b1":
+        return "1 where the value is not zero"
+    if new in INTEGERS:
+        least, most = limits(new)
+        if old in FLOATS:
+            return f"round to nearest even, then clamp to [{least}, {most}]"
+        fits = least <= limits(old)[0] and limits(old)[1] <= most
+        return "exact" if fits else f"clamp to [{least}, {most}]"
+    exponent, fraction = FLOATS[new]
+    if old in FLOATS:
+        exact = FLOATS[old][0] <= exponent and FLOATS[old][1] <= fraction
+    else:
+        exact = max(map(abs, limits(old))) <= 2 << fraction
+    if exact:
+        return "exact"
+    first = "round to f32, then " if old in ("f64", "s32") and new != "f32" else ""
+    if new == "tf32":
+        return f"{first}round to nearest, ties away from zero (cvt.rna)"
+    clamp = ", and clamp to the largest finite value" if TYPE_BITS[new] <= 8 else ""
+    return f"{first}round to nearest even{clamp}"

@@ -1,0 +1,48 @@
+"""The worked example of the docs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from plan.kernels import STRICT
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "attention"
+
+
+def build(toolchain, arch):
+    return toolchain.compile(
+        (EXAMPLE / "attention.cu").read_text(), arch, flags=(*STRICT, "-I", str(EXAMPLE))
+    )
+
+
+def test_the_header_is_what_the_commands_print_today():
+    script = 'fragprobe() { "$PYTHON" -m fragprobe "$@"; }; . ./generate.sh'
+    environment = {**os.environ, "PYTHON": sys.executable}
+    printed = subprocess.check_output(["sh", "-c", script], cwd=EXAMPLE, env=environment, text=True)
+    assert printed == (EXAMPLE / "layouts.cuh").read_text(), "In the example: sh generate.sh > layouts.cuh"
+
+
+def test_it_builds_with_everything_in_registers(toolchain):
+    listing = toolchain.disassemble(build(toolchain, "sm_80"))
+    assert "SHFL" in listing
+    assert not any(opcode in listing for opcode in (" LDS", " STS", " LDL", " STL"))
+
+
+@pytest.mark.gpu
+def test_it_matches_numpy(toolchain, gpu):
+    rng = np.random.default_rng(0)
+    q, k, v = (rng.normal(0, 2, (rows, 64)).astype(np.float16) for rows in (128, 256, 256))
+    o = np.zeros(q.shape, np.float32)
+    gpu.load(build(toolchain, gpu.arch)).launch(
+        "attention", [q, k, v, o, np.int32(len(k))], grid=len(q) // 16
+    )
+
+    scores = q.astype(float) @ k.astype(float).T / 8
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    expected = weights / weights.sum(axis=1, keepdims=True) @ v.astype(float)
+    print(f"largest error {abs(o - expected).max():.2g}, largest value {abs(expected).max():.2g}")
+    # Each weight is rounded to f16, which has 11 bits.
+    np.testing.assert_allclose(o, expected, rtol=0, atol=abs(v).max() * 2.0**-11)
