@@ -1,0 +1,173 @@
+"""Compile the code of `smem load --emit cuda`, and run it on the emulator and on a GPU."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query, resolve
+from fragprobe.check.sources import Sources
+from fragprobe.plan.smem import load
+from fragprobe.plan.smem.tile import TileOptions
+from fragprobe.probe.emulator import Emulator
+from fragprobe.render import smem_cuda
+
+IMAGE = 16384
+
+
+class Case(NamedTuple):
+    name: str
+    options: TileOptions
+    offset: object
+    """Written apart from the product: the bit at which the tile keeps (row, col)."""
+    opcode: str
+    at: str = "0,0"
+    repeat: str = "1x1"
+    store: bool = False
+
+    def __str__(self):
+        return " ".join([self.name, *(str(word) for word in self.options if word), self.opcode])
+
+
+def xor(offset, mask):
+    return offset ^ (offset >> 7 & mask) << 4
+
+
+def rows(pitch, bits=16, mask=0):
+    return lambda row, col: 8 * xor(row * pitch + col * bits // 8, mask) + col * bits % 8
+
+
+def cols(*arguments):
+    return lambda row, col: rows(*arguments)(col, row)
+
+
+def rotated(row, col):
+    return 16 * (48 * row + (col + 8 * row) % 48)
+
+
+def panels(row, col):
+    return 8 * (col // 64 * 32 * 128) + rows(128, 16, 7)(row, col % 64)
+
+
+A, B, C = "mma.m16n8k16.a.f16", "mma.m16n8k16.b.f16", "mma.m16n8k16.c.f16"
+T = TileOptions
+CASES = [
+    Case(A, T(), rows(32), "ldmatrix.x4"),
+    Case(A, T("32x64", "row", 144), rows(144), "ldmatrix.x4", "16,32"),
+    Case(A, T("32x16", swizzle="32B"), rows(32, 16, 1), "ldmatrix.x4", "16,0"),
+    Case(A, T("32x32", swizzle="64B"), rows(64, 16, 3), "ldmatrix.x4", "0,16"),
+    Case(A, T("32x128", swizzle="128B"), panels, "ldmatrix.x4", "16,80"),
+    Case(
+        A,
+        T("64x64", "col", None, "Swizzle<3,3,3> in elements"),
+        cols(128, 16, 7),
+        "ldmatrix.x4.trans",
+        "48,16",
+    ),
+    Case(A, T("32x48", swizzle="Swizzle<1,4,3> in bytes"), rows(96, 16, 1), "ldmatrix.x4", "16,32"),
+    Case(A, T("16x48", swizzle="(col + 8*row) % 48"), rotated, "ldmatrix.x4", "0,32"),
+    Case(A, T("16x64", swizzle="col ^ row%8 in chunks"), rows(128, 16, 7), "ldmatrix.x4", "0,48"),
+    Case(B, T("64x8", "col"), cols(128), "ldmatrix.x2", "32,0"),
+    Case(B, T("16x64", swizzle="128B"), rows(128, 16, 7), "ldmatrix.x2.trans", "0,24"),
+    Case(B, T("64x16", "col", None, "128B"), cols(128, 16, 7), "ldmatrix.x4", "16,0", "1x2"),
+    Case("mma.m16n8k8.b.bf16", T("8x16"), rows(32), "ldmatrix.x1.trans", "0,8"),
+    Case("mma.m16n8k32.a.s8", T("16x128", swizzle="128B"), rows(128, 8, 7), "ldmatrix.x4", "0,96"),
+    Case("mma.m16n8k32.b.s8", T("32x16"), rows(16, 8), "ld", "0,8"),
+    Case("mma.m16n8k64.a.s4", T("16x128", swizzle="64B"), rows(64, 4, 3), "ldmatrix.x4", "0,64"),
+    Case("mma.m16n8k256.b.b1", T(order="col"), cols(32, 1), "ldmatrix.x2"),
+    Case("mma.m16n8k8.a.tf32", T("16x32", swizzle="128B"), rows(128, 32, 7), "ldmatrix.x4", "0,8"),
+    Case("mma.m16n8k8.a.tf32", T(order="col"), cols(64, 32), "ld"),
+    Case("mma.m8n8k4.c.f64", T(), rows(64, 64), "ld"),
+    Case("mma.sp.m16n8k32.b.f16", T(order="col"), cols(64), "ldmatrix.x4"),
+    Case("wmma.m16n16k16.a.f16.row", T(), rows(32), "ldmatrix.x4"),
+    Case("wgmma.m64n8k16.a.f16", T("64x64", swizzle="128B"), rows(128, 16, 7), "ldmatrix.x4", "0,16"),
+    Case(C, T("16x64", swizzle="128B"), rows(128, 16, 7), "stmatrix.x2", "0,40", store=True),
+    Case(C, T("32x16", "col", 80), cols(80), "stmatrix.x4.trans", "16,0", "1x2", store=True),
+    Case("wgmma.m64n24k16.c.f16", T(pitch_bytes=80), rows(80), "stmatrix.x4", store=True),
+    Case("mma.m16n8k16.c.f32", T("16x32", pitch_bytes=132), rows(132, 32), "st", "0,8", store=True),
+    Case("mma.m16n8k16.c.f32", T("16x32", swizzle="128B"), rows(128, 32, 7), "st", "0,16", store=True),
+    Case("mma.m16n8k16.b.u8", T(), rows(8, 8), "st", store=True),
+]
+
+KERNEL = """
+namespace case{number} {{
+{function}
+extern "C" __global__ void case{number}_run(uint4* image, unsigned* registers) {{
+    __shared__ uint4 tile[{chunks}];
+    for (int i = threadIdx.x; i < {chunks}; i += blockDim.x) tile[i] = image[i];
+    unsigned reg[{count}];
+    for (int i = 0; i < {count}; ++i) reg[i] = registers[threadIdx.x * {count} + i];
+    __syncthreads();
+    {name}(reg, tile, threadIdx.x);
+    __syncthreads();
+    for (int i = 0; i < {count}; ++i) registers[threadIdx.x * {count} + i] = reg[i];
+    for (int i = threadIdx.x; i < {chunks}; i += blockDim.x) image[i] = tile[i];
+}}
+}}
+"""
+
+
+class Bench:
+    """Every case's kernel, from one compilation."""
+
+    def __init__(self, executor, toolchain, arch, sources):
+        self.plans, texts = {}, []
+        chip = Arch(arch.number, chip="this chip")
+        subjects = {case: resolve(Query(case.name), None, lambda: chip) for case in CASES}
+        subjects = {case: subject for case, subject in subjects.items() if subject.arch.number == arch.number}
+        list(sources.answers(list(set(subjects.values()))))  # one batch, which the plans then find cached
+        for case, subject in subjects.items():
+            plan = load.plan(subject, sources, case.options, case.store, case.at, case.repeat)
+            self.plans[case] = plan
+            texts.append(
+                KERNEL.format(
+                    number=CASES.index(case),
+                    function=smem_cuda.source(plan),
+                    name=smem_cuda.function_name(plan),
+                    count=len(plan.wanted[0]) // 4,
+                    chunks=-(-plan.tile.size // 16),
+                )
+            )
+        self.kernels = executor.load(toolchain.compile("".join(texts), arch))
+
+    def check(self, case):
+        if case not in self.plans:
+            pytest.skip("this GPU has no such fragment")
+        plan, random = self.plans[case], np.random.default_rng(0)
+        layout, bits = plan.layout, plan.subject.fragment.bits
+        image = random.integers(256, size=IMAGE, dtype=np.uint8)
+        registers = random.integers(256, size=layout.lanes * layout.slots * bits // 8, dtype=np.uint8)
+        memory, slots = (np.unpackbits(each, bitorder="little") for each in (image, registers))
+        starts = [case.offset(plan.at[0] + e.row, plan.at[1] + e.col) for _, e in layout.held()]
+        places = (np.array(starts)[:, None] + np.arange(bits)).ravel()
+        if case.store:
+            memory[places] = slots
+        else:
+            slots = memory[places]
+        self.kernels.launch(f"case{CASES.index(case)}_run", [image, registers], block=layout.lanes)
+        assert np.array_equal(np.unpackbits(registers, bitorder="little"), slots)
+        assert np.array_equal(np.unpackbits(image, bitorder="little"), memory)
+
+
+@pytest.fixture(scope="module")
+def emulated(toolchain):
+    return Bench(Emulator(toolchain), toolchain, Arch(90), Sources("atlas"))
+
+
+@pytest.fixture(scope="module")
+def real(gpu, toolchain):
+    return Bench(gpu, toolchain, gpu.arch, Sources("gpu"))
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_generated_code_moves_the_fragment_on_the_emulator(emulated, case):
+    opcode = emulated.plans[case].moves[0].opcode(case.store)
+    assert opcode.partition(".shared")[0].replace(".sync.aligned.m8n8", "") == case.opcode
+    emulated.check(case)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_generated_code_moves_the_fragment_on_the_gpu(real, case):
+    real.check(case)
