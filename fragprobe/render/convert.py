@@ -1,0 +1,135 @@
+"""The output of `convert`, but for its code."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+from fragprobe.layout import Element
+from fragprobe.plan.convert import Conversion, End
+from fragprobe.render import text
+from fragprobe.render.grids import Grid, grids, owner_grids
+
+MAX_DRAWN = 2048
+"""The most elements to draw in a terminal."""
+
+
+def fields(plan: Conversion) -> dict[str, Any]:
+    return {
+        "from": _end_fields(plan.source),
+        "to": _end_fields(plan.target),
+        "transpose": plan.transposed,
+        "kind": plan.kind,
+        "cross_lane": plan.cross_lane,
+        "total": plan.total,
+        "shuffles": plan.shuffles,
+        "movmatrix": plan.program.count("movmatrix"),
+        "k_order": plan.k_order,
+        "reorder_k": plan.reordered,
+        "types": plan.rule,
+    }
+
+
+def table(plan: Conversion) -> str:
+    from fragprobe.render.terminal import draw
+
+    drawn = plan.kind != "identical" and prod(plan.target.spread.size) <= MAX_DRAWN
+    top = draw(_grids(plan), _heading(plan)) if drawn else _heading(plan)
+    return f"{top}\n\n{text.labelled(_summary(plan, drawn))}"
+
+
+def svg(plan: Conversion) -> str:
+    from fragprobe.render.svg import picture, shelved
+
+    drawn = _grids(plan, whole=True)
+    return picture(shelved(drawn), _heading(plan), text.flat(_summary(plan, drawn=True)))
+
+
+def verdict(plan: Conversion) -> str:
+    if plan.kind == "identical":
+        return "The layouts are identical: every element keeps its lane and slot."
+    if plan.kind == "in-lane":
+        return f"None of the {plan.total:,} elements changes lane."
+    return f"{plan.cross_lane:,} of {plan.total:,} elements change lane."
+
+
+def tiles(plan: Conversion, end: End) -> str:
+    """What one end holds, and what its subscripts count."""
+    fragment, layout = end.side.subject.fragment, end.side.answer.layout
+    counts = {"part": end.tiles.part, "tile down": end.tiles.row, "tile across": end.tiles.col}
+    repeats = {name: count for name, count in counts.items() if count > 1}
+    words = f"{text.count(prod(end.tiles), 'tile')} of {fragment.name}, {layout.rows} x {layout.cols}"
+    if repeats:
+        words += " each, as " + "".join(f"[{name}]" for name in repeats)
+    if len(repeats) > 1:
+        words += " = " + "".join(f"[{count}]" for count in repeats.values())
+    return words + (", in each of the warps" if plan.warps > 1 and not end.side.warps else "")
+
+
+def reordering(plan: Conversion) -> str:
+    order = " ".join(map(str, plan.k_order or ()))
+    other = "rows of B" if plan.target.side.subject.fragment.operand == "a" else "columns of A"
+    if plan.reordered:
+        return f"k is reordered, so the {other} must be loaded in the same order: {order}"
+    return f"No element changes lane if k is ordered like this in both A and B (--reorder-k): {order}"
+
+
+def _heading(plan: Conversion) -> str:
+    source, target = plan.source.side.subject, plan.target.side.subject
+    turned = ", transposed," if plan.transposed else ""
+    return f"{source.fragment.name}{turned} to {target.fragment.name} on {target.arch}"
+
+
+def _end_fields(end: End) -> dict[str, Any]:
+    return {
+        **text.identity(end.side.subject),
+        "dtype": end.type.name,
+        "tiles": {"rows": end.tiles.row, "cols": end.tiles.col, "parts": end.tiles.part},
+        "evidence": end.side.answer.evidence._asdict(),
+    }
+
+
+def _summary(plan: Conversion, drawn: bool) -> Iterator[tuple[str, str]]:
+    yield "From", tiles(plan, plan.source)
+    yield "To", tiles(plan, plan.target)
+    yield "Verdict", verdict(plan) + (" They are marked." if drawn and plan.cross_lane else "")
+    if plan.warps > 1:
+        yield "Warps", f"No data crosses warps: all {plan.warps} make the moves of warp 0."
+    count = plan.program.count
+    moves = [text.count(plan.shuffles, "shuffle") if plan.shuffles else "no shuffle"]
+    moves += [f"{count(kind)} {kind}" for kind in ("movmatrix", "prmt") if count(kind)]
+    moves += [text.count(count("select"), "select")] if count("select") else []
+    moves += [f"{text.count(count('fields'), 'register')} built by shift and mask"] if count("fields") else []
+    yield "Cost", f"{', '.join(moves)}; it fills {text.count(len(plan.program.outputs), 'register')} a lane"
+    if plan.k_order:
+        yield "Order", reordering(plan)
+    yield "Types", plan.rule
+    for label, end in (("FROM", plan.source), ("TO", plan.target)):
+        if notes := end.side.subject.fragment.notes:
+            yield "Note", f"In {label}: {' '.join(notes)}"
+    ours, theirs = (str(end.side.answer.evidence) for end in (plan.source, plan.target))
+    yield "Evidence", ours if ours == theirs else f"From: {ours}\nTo: {theirs}"
+
+
+def _grids(plan: Conversion, whole: bool = False) -> list[Grid]:
+    """Each part's owners, before and after. Unless `whole`, just their lanes, or if those stay, slots."""
+    before, after = plan.source.spread.layout(), plan.target.spread.layout()
+    parts = plan.source.side.subject.fragment.parts or plan.target.side.subject.fragment.parts
+    kind = "lane" if plan.cross_lane else "slot"
+    drawn = (
+        owner_grids(each, parts=parts) if whole else grids(each, [kind], parts=parts)
+        for each in (before, after)
+    )
+    pairs = list(zip(*drawn, strict=True))
+    for (lane, _), element in after.held():
+        if not plan.source.spread.holds(lane, element):
+            _mark(pairs[element.part][1], element)
+    return [
+        grid._replace(title=f"{grid.title} {when}")
+        for pair in pairs
+        for grid, when in zip(pair, ("before", "after"), strict=True)
+    ]
+
+
+def _mark(grid: Grid, element: Element) -> None:
+    row = grid.cells[element.row]
+    row[element.col] = row[element.col]._replace(marked=True)

@@ -1,0 +1,107 @@
+"""The output of `diff`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fragprobe.check.diff import Difference, Side
+from fragprobe.layout import Layout, Owner
+from fragprobe.layout.closed import equations
+from fragprobe.render import text
+from fragprobe.render.grids import Grid, owner_grids
+
+_EXAMPLES = 4
+
+
+def fields(difference: Difference) -> dict[str, Any]:
+    sides = [
+        side and {"name": side.name, "evidence": side.answer.evidence._asdict()} for side in difference[:2]
+    ]
+    return {
+        "different": len(difference.slots),
+        "total": difference.total,
+        "first": sides[0],
+        "second": sides[1],
+    }
+
+
+def table(difference: Difference) -> str:
+    summary = f"{_count(difference)}\n\n{text.labelled(_summary(difference))}"
+    if not difference.slots:
+        return summary
+    from fragprobe.render.terminal import draw
+
+    drawn = draw(_grids(difference), "Each element's lane:slot, with * where the other side differs")
+    return f"{drawn}\n\n{summary}"
+
+
+def svg(difference: Difference) -> str:
+    from fragprobe.render.svg import picture, shelved
+
+    key = "Cells show lane:slot. Framed slots hold something else on the other side."
+    return picture(shelved(_grids(difference)), _count(difference), [key, *text.flat(_summary(difference))])
+
+
+def snapshot_fields(differences: Sequence[Difference]) -> dict[str, Any]:
+    return {
+        "different": sum(len(each.slots) for each in differences),
+        "total": sum(each.total for each in differences),
+        "layouts": [fields(each) for each in differences if each.slots],
+    }
+
+
+def snapshot_table(differences: Sequence[Difference], paths: Sequence[str]) -> str:
+    lines = []
+    for first, second, slots, total in differences:
+        if first and second and slots:
+            against = "" if first.name == second.name else f" against {second.name.partition('@')[2]}"
+            lines.append(f"{first.name}{against}: {len(slots):,} of {total:,} slots differ")
+        elif not (first and second):
+            lines += [
+                f"{side.name}: only in {path}"
+                for side, path in zip((first, second), paths, strict=True)
+                if side
+            ]
+    changed = len(lines)
+    lines.append(f"{changed:,} of {text.count(len(differences), 'layout')} differ.")
+    for index, path in enumerate(paths):
+        sides = ((each.first, each.second)[index] for each in differences)
+        lines += dict.fromkeys(f"{path}: {side.answer.evidence}" for side in sides if side)
+    return "\n".join(lines)
+
+
+def _sides(difference: Difference) -> list[Side]:
+    return [side for side in (difference.first, difference.second) if side]
+
+
+def _count(difference: Difference) -> str:
+    if difference.slots:
+        return f"{len(difference.slots):,} of {difference.total:,} slots differ."
+    return f"The layouts are the same in all {difference.total:,} slots."
+
+
+def _grids(difference: Difference) -> list[Grid]:
+    sides = _sides(difference)
+    return [grid for name, answer in sides for grid in owner_grids(answer.layout, name, difference.slots)]
+
+
+def _summary(difference: Difference) -> Iterator[tuple[str, str]]:
+    sides = _sides(difference)
+    for label, (name, (layout, evidence, _)) in zip(("First", "Second"), sides, strict=True):
+        size = f"{layout.rows} x {layout.cols} in {layout.lanes} lanes of {text.count(layout.slots, 'slot')}"
+        found = equations(layout)
+        formulas = [f"{axis} = {body}" for axis, body in found.forward.items()] if found else []
+        yield label, "\n".join([f"{name}: {size}", *formulas, str(evidence)])
+    first, second = (side.answer.layout for side in sides)
+    if difference.slots and first.transposed() == second:
+        yield "Relation", "The second is the first with row and col exchanged."
+    if examples := difference.slots[:_EXAMPLES]:
+        lines = (
+            f"lane {o.lane} slot {o.slot} holds {_held(first, o)} against {_held(second, o)}"
+            for o in examples
+        )
+        yield "Such as", "\n".join(lines)
+
+
+def _held(layout: Layout, owner: Owner) -> str:
+    element = owner.lane < layout.lanes and owner.slot < layout.slots and layout.element(*owner)
+    return str(element[: layout.axes]) if element else "nothing"

@@ -1,0 +1,36 @@
+"""The explorer: one HTML page with its style, scripts and data inlined."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+from fragprobe import __version__
+from fragprobe.render.explorer.data import catalogue
+
+# Each may use those before it.
+_SCRIPTS = ("model", "search", "state", "tile", "stage", "panels", "finder", "main")
+
+
+def page() -> str:
+    style = _source("page.css")
+    script = '"use strict";\n\n' + "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
+    return Template(_source("page.html")).substitute(
+        version=__version__,
+        style=style,
+        style_hash=_hash(style),
+        script=script,
+        script_hash=_hash(script),
+        # Without a <, no text in the data (a device's name, say) can end its element.
+        data=json.dumps(catalogue(), separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def _source(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    """How a content security policy names the one inline style or script that it allows."""
+    return "sha256-" + b64encode(sha256(text.encode()).digest()).decode()

@@ -1,0 +1,191 @@
+// The words round the tiles: heading, evidence, the chosen cell, the formula and the notes.
+
+const byId = (id) => document.getElementById(id);
+const faint = (text) => element("span", { className: "faint" }, text);
+const announce = (text) => (byId("live").textContent = text);
+
+function showHeading({ fragment, arch }) {
+  const view = viewOf(fragment, arch);
+  const rest = view ? ` on ${view.target}: ${view.role}` : ` does not exist on ${arch.name}`;
+  byId("heading").replaceChildren(element("code", {}, fragment.name), faint(rest));
+  document.title = `${fragment.name}@${view?.target ?? arch.name} · fragprobe`;
+}
+
+/** One line for each different evidence among the tiles. */
+function showEvidence(tiles) {
+  const groups = Map.groupBy(tiles, ({ view }) => `${view.matches} ${view.evidence}`);
+  const lines = [...groups.values()].map((group) => {
+    const names = group.map(({ key, view }) => (key.length === 1 ? key.toUpperCase() : view.target));
+    const which = groups.size > 1 && element("strong", {}, `${names.join(", ")}: `);
+    return element("li", {}, badge(group[0].view), " ", which, group[0].view.evidence);
+  });
+  byId("evidence").replaceChildren(...lines);
+}
+
+function showDifferences(differences) {
+  const { different, total } = differences ?? {};
+  const text = different
+    ? `◤ ${different.toLocaleString("en")} of ${count(total, "slot")} differ`
+    : differences && `The same in all ${count(total, "slot")}`;
+  byId("differences").textContent = text ?? "";
+}
+
+/** A button for each operand of the instruction. Of fragments that differ in a selector, one stands for all. */
+function showOperands(fragment, instruction, change) {
+  const groups = Map.groupBy(instruction?.operands ?? [], (one) => `${one.operand} ${one.dtype}`);
+  const buttons = [...groups.keys()].sort().map((label) => {
+    const chosen = groups.get(label).includes(fragment) ? fragment : groups.get(label)[0];
+    const onclick = () => change({ fragment: chosen, instruction });
+    const properties = { type: "button", id: `operand-${label.replace(" ", "-")}`, title: chosen.name, onclick };
+    const name = element("strong", {}, chosen.operand.length === 1 ? chosen.operand.toUpperCase() : chosen.operand);
+    return element("button", { ...properties, ariaCurrent: chosen === fragment }, name, ` ${chosen.dtype}`);
+  });
+  byId("operands").replaceChildren(...(buttons.length > 1 ? buttons : []));
+}
+
+function showFacts({ fragment, arch, compare }, instruction, change) {
+  const views = [...new Set([arch, compare ?? arch])].map((one) => viewOf(fragment, one)).filter(Boolean);
+  const notes = [...new Set(views.flatMap((view) => view.notes))];
+  byId("facts").replaceChildren(
+    ...views.flatMap((view, index) => formulaBlock(view, `copy-${index}`)),
+    ...(instruction ? instructionBlock(fragment, arch, instruction, change) : []),
+    ...(notes.length ? [element("h2", {}, "Notes")] : []),
+    ...notes.map((note) => element("p", {}, note)),
+  );
+}
+
+function formulaBlock({ fragment, target, table, formula, verdict }, id) {
+  const button = element("button", { type: "button", id, onclick: () => copy(formula, button) }, "Copy formula");
+  const registers = count(registerOf(fragment, table.slots - 1).register + 1, "register");
+  const held = { 1: "once", 2: "twice" }[table.copies] ?? `${table.copies} times`;
+  const storage = `${count(table.slots, "slot")} of ${count(fragment.bits, "bit")} in ${registers}`;
+  return [
+    element("h2", {}, `Formula on ${target}`, button),
+    element("div", { className: "formula" }, ...formula.split("\n").map(formulaLine)),
+    element("p", {}, verdict),
+    element("p", { className: "faint" }, `Each of ${table.lanes} lanes has ${storage}. Each element is held ${held}.`),
+  ];
+}
+
+/** A line that wraps between terms, and never inside one. */
+function formulaLine(line) {
+  return element("code", {}, ...line.split(/( )/).map((word) => element("span", {}, word)));
+}
+
+function instructionBlock(fragment, arch, instruction, change) {
+  const forms = takersOf(fragment).filter((one) => one.runs[arch.index]);
+  // What all the forms begin with would fill the menu, and hide how they differ.
+  const words = instruction.opcode.split(".");
+  const common = words.findIndex((word, index) => forms.some((one) => one.opcode.split(".")[index] !== word));
+  const brief = (one) => `….${one.opcode.split(".").slice(common).join(".")}`;
+  const options = forms.map((one) => new Option(brief(one), "", false, one === instruction));
+  const onchange = ({ target }) => change({ instruction: forms[target.selectedIndex] });
+  const menu = element("select", { id: "instruction", ariaLabel: "Instruction", onchange }, ...options);
+  const breakable = instruction.opcode.split(/(?=\.)/).flatMap((word) => [word, element("wbr")]);
+  return [
+    element("h2", {}, "Instruction"),
+    element("p", {}, element("code", {}, ...breakable)),
+    ...(forms.length > 1 ? [menu] : []),
+  ];
+}
+
+async function copy(text, button) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    showMessage(`The browser would not copy it. Select it here: ${text}`);
+    return;
+  }
+  button.dataset.label ??= button.textContent;
+  button.textContent = "Copied";
+  announce("Copied.");
+  setTimeout(() => (button.textContent = button.dataset.label), 1200);
+}
+
+function showMessage(text) {
+  Object.assign(byId("message"), { textContent: text, hidden: !text });
+}
+
+/** The owners of a cell in each tile of its fragment, what feeds it, and what else its lanes hold. */
+function showDetails(spot, tiles, product) {
+  if (!spot) {
+    const hint =
+      "A cell names its owners as lane:slot. Point at one, or Tab to a tile, to see its register and bits. " +
+      "A click keeps it, and puts it in the link.";
+    const shown = tiles.length ? [element("h2", {}, "Cell"), element("p", { className: "faint" }, hint)] : [];
+    byId("details").replaceChildren(element("div", { className: "hint" }, ...shown));
+    return;
+  }
+  const { tile, cell } = spot;
+  const twins = tiles.filter(({ view }) => view.fragment === tile.view.fragment);
+  const lanes = [...new Set(tile.table.owners[cell].map(({ lane }) => lane))];
+  const fed = product && tile.view.fragment.operand === "c" && twins.length === 1;
+  byId("details").replaceChildren(
+    element("h2", {}, placeText(tile.view, cell), faint(` of ${tile.view.fragment.name}`)),
+    ownersTable(twins, cell),
+    ...(fed ? inputBlocks(tile.view, cell, product) : []),
+    ...lanes.flatMap((lane) => laneBlock(tile.view, lane)),
+  );
+}
+
+function placeText({ fragment, table }, cell) {
+  const { row, col, part } = table.place(cell);
+  return `Row ${row}, col ${col}${table.parts > 1 ? ` (${fragment.parts[part]})` : ""}`;
+}
+
+/** A cell in one sentence, for a screen reader. */
+function spoken({ tile: { view, table, marked }, cell }) {
+  const owners = table.owners[cell].map(({ lane, slot }) => {
+    const { register, bits } = registerOf(view.fragment, slot);
+    return `lane ${lane}, slot ${slot}, register ${register}, bits ${bits}`;
+  });
+  return `${placeText(view, cell)}: ${owners.join("; ") || "not held"}.${marked.has(cell) ? " Differs." : ""}`;
+}
+
+function ownersTable(tiles, cell) {
+  const line = (tag, values) => element("tr", {}, ...values.map((value) => element(tag, {}, ...[value].flat())));
+  const first = (value) => (tiles.length > 1 ? [value] : []);
+  const lines = tiles.flatMap(({ view, table }) =>
+    table.owners[cell].map(({ lane, slot }) => {
+      const { register, bits } = registerOf(view.fragment, slot);
+      const swatch = element("span", { className: "swatch" });
+      swatch.style.background = laneColour(lane);
+      return line("td", [...first(view.target), [swatch, `${lane}`], `${slot}`, `${register}`, bits]);
+    }),
+  );
+  if (!lines.length) return element("p", {}, "Nothing is held there.");
+  const head = line("th", [...first("arch"), "lane", "slot", "register", "bits"]);
+  return element("table", { id: "owners" }, head, ...lines);
+}
+
+function inputBlocks(view, cell, { a, b }) {
+  const { row, col } = view.table.place(cell);
+  const block = (title, input) => {
+    const named = (one) => input.table.owners[one].map(({ lane, slot }) => `${lane}:${slot}`).join("/");
+    return [
+      element("h2", {}, title, faint(" lane:slot, in order of k")),
+      element("pre", { id: `inputs-${input.fragment.operand}` }, aligned(meets(view, cell, input).map(named))),
+    ];
+  };
+  const inMemory = [element("h2", {}, `Column ${col} of B`, faint(" is in shared memory"))];
+  return [...block(`Row ${row} of A`, a), ...(b ? block(`Column ${col} of B`, b) : inMemory)];
+}
+
+function laneBlock({ table, target }, lane) {
+  const held = table.held[lane].flatMap((cell, slot) => {
+    if (cell === null) return [];
+    const { row, col } = table.place(cell);
+    return [`${slot}:(${row},${col})`];
+  });
+  return [
+    element("h2", {}, `Lane ${lane} on ${target}`, faint(" slot:(row,col)")),
+    element("pre", {}, aligned(held)),
+  ];
+}
+
+/** Words padded to one width, in as many columns as fit the panel, and a power of two. */
+function aligned(words) {
+  const width = Math.max(...words.map((word) => word.length));
+  const columns = 2 ** Math.floor(Math.log2(46 / (width + 1)));
+  return words.map((word, index) => word.padEnd(width) + ((index + 1) % columns ? " " : "\n")).join("").trimEnd();
+}

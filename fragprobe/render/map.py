@@ -1,0 +1,173 @@
+"""The output of `map`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fragprobe.check.formulas import Verdict
+from fragprobe.layout import Element, Form
+from fragprobe.render import grids, text
+from fragprobe.render.grids import Grid
+
+
+def table(verdict: Verdict, kinds: Sequence[str], brief: bool) -> str:
+    """Unless `kinds` picks some, all four grids, or when `brief` the one of lane:slot."""
+    from fragprobe.render.terminal import draw
+
+    drawn = draw(_grids(verdict, kinds, brief), text.heading(verdict.subject, verdict.answer.layout))
+    return f"{drawn}\n\n{text.labelled(_summary(verdict))}"
+
+
+def plain(verdicts: Sequence[Verdict], kinds: Sequence[str]) -> str:
+    return grids.plain([g for v in verdicts for g in _grids(v, kinds, brief=False, named=len(verdicts) > 1)])
+
+
+def svg(verdict: Verdict, kinds: Sequence[str]) -> str:
+    from fragprobe.render.svg import picture, shelved
+
+    title = text.heading(verdict.subject, verdict.answer.layout)
+    return picture(shelved(_grids(verdict, kinds, brief=True)), title, text.flat(_summary(verdict)))
+
+
+def product_svg(verdicts: Sequence[Verdict], kinds: Sequence[str]) -> str:
+    """A to the left of C and B above it, so that a row of A and a column of B meet in their element."""
+    from fragprobe.render.svg import picture
+
+    drawn = {v.subject.fragment.operand: _grids(v, kinds, brief=True, named=True) for v in verdicts}
+    shelves: list[list[Grid | None]] = []
+    for index, (a, c) in enumerate(zip(drawn["a"], drawn["c"], strict=True)):
+        shelves += [[None, drawn["b"][index]], [a, c]] if "b" in drawn else [[a, c]]
+    entries = [
+        (v.subject.fragment.operand.upper(), text.heading(v.subject, v.answer.layout)) for v in verdicts
+    ]
+    entries += [] if "b" in drawn else [("B", "In shared memory, so no lane holds it.")]
+    entries += [("Verdict", outcome(verdict)) for verdict in verdicts if verdict.wrong]
+    entries += dict.fromkeys(("Evidence", str(verdict.answer.evidence)) for verdict in verdicts)
+    fragment, arch = verdicts[0].subject
+    return picture(shelves, f"{fragment.family}.{fragment.shape} on {arch}: C += A B", text.flat(entries))
+
+
+def _grids(verdict: Verdict, kinds: Sequence[str], brief: bool, named: bool = False) -> list[Grid]:
+    (fragment, _), (layout, _, _), formula, wrong = verdict
+    if brief and not kinds:
+        found = grids.owner_grids(layout, marked=wrong, parts=fragment.parts)
+    else:
+        found = grids.grids(layout, kinds or grids.GRIDS, formula.layout(), wrong, fragment.parts)
+    return [g._replace(title=f"{fragment.operand.upper()} {g.title}") for g in found] if named else found
+
+
+def fields(verdict: Verdict) -> dict[str, Any]:
+    layout, evidence, _ = verdict.answer
+    parts: dict[str, Any] = {}
+    if layout.parts > 1:
+        parts["part_names"] = verdict.subject.fragment.parts
+        parts["parts"] = [[element and element.part for element in lane] for lane in layout.elements]
+    return {
+        **text.identity(verdict.subject),
+        "rows": layout.rows,
+        "cols": layout.cols,
+        "lanes": layout.lanes,
+        "slots": layout.slots,
+        "coords": [[element and element[:2] for element in lane] for lane in layout.elements],
+        **parts,
+        "evidence": evidence._asdict(),
+        "formula": {**expressions(verdict.formula), "matches": verdict.matches},
+        "storage": storage(verdict),
+        "notes": notes(verdict),
+    }
+
+
+def csv(verdicts: Sequence[Verdict]) -> str:
+    """A line for each slot that holds something. No field can need quoting."""
+    axes = verdicts[0].answer.layout.axes
+    lines: list[Sequence[object]] = [
+        ("operand", "lane", "slot", *Element._fields[:axes], "register", "low_bit", "high_bit")
+    ]
+    for (fragment, _), answer, _, _ in verdicts:
+        for owner, element in answer.layout.held():
+            register, bits = fragment.register(owner.slot)
+            lines.append((fragment.operand, *owner, *element[:axes], register, *bits))
+    return "\n".join(",".join(map(str, line if len(verdicts) > 1 else line[1:])) for line in lines)
+
+
+def expressions(form: Form) -> dict[str, str]:
+    found = {"row": form.expression("r"), "col": form.expression("c")}
+    if form.extent("p") > 1:
+        found["part"] = form.expression("p")
+    if condition := form.condition():
+        found["held"] = condition
+    return found
+
+
+def storage(verdict: Verdict) -> dict[str, Any]:
+    """A lane's share. For WMMA the compiled probe reports it; for PTX the instruction fixes it."""
+    layout, _, facts = verdict.answer
+    bits = verdict.subject.fragment.bits
+    slots, size = facts.get("num_elements"), facts.get("storage_bytes")
+    if not isinstance(slots, int) or not isinstance(size, int):
+        slots, size = layout.slots, layout.slots * bits // 8
+    return {
+        "num_elements": slots,
+        "bytes_per_element": size // slots if size % slots == 0 else size / slots,
+        "registers": -(-size // 4),
+        "copies": layout.copies,
+        "slots_read": facts.get("slots_read"),
+    }
+
+
+def notes(verdict: Verdict) -> list[str]:
+    fragment, arch = verdict.subject
+    found = list(fragment.notes)
+    if fragment.family == "wmma" and fragment.bits < 8:
+        found.append(f"x[] is packed: slot s is in x[0], from bit {fragment.bits}*s.")
+    forms = [form for form in fragment.instructions if form.targets.fit(arch)]
+    if lowered := [form.opcode for form in forms if arch.number in form.lowered]:
+        which = (
+            "this instruction" if len(lowered) == len(forms) else f"some of its forms, such as {lowered[0]},"
+        )
+        found.append(f"On {arch}, ptxas only emulates {which} with other instructions.")
+    return found
+
+
+def outcome(verdict: Verdict) -> str:
+    layout = verdict.answer.layout
+    total = text.count(layout.lanes * layout.slots, "slot")
+    if verdict.matches is None:
+        return "Unmeasured: every grid comes from the formula."
+    if verdict.matches:
+        return f"The formula agrees with the measurement in all {total}."
+    return f"The formula is WRONG in {len(verdict.wrong):,} of {total}, marked *. Trust Slot and Lane."
+
+
+def _summary(verdict: Verdict) -> Iterator[tuple[str, str]]:
+    formulas = expressions(verdict.formula).items()
+    yield (
+        "Formula",
+        "\n".join(f"only where {e}" if name == "held" else f"{name} = {e}" for name, e in formulas),
+    )
+    yield "Verdict", outcome(verdict)
+    yield "Evidence", str(verdict.answer.evidence)
+    yield "Storage", _storage_text(verdict)
+    for note in notes(verdict):
+        yield "Note", note
+
+
+def _storage_text(verdict: Verdict) -> str:
+    facts = storage(verdict)
+    bits = round(8 * facts["bytes_per_element"])
+    size = text.count(bits // 8, "byte") if bits >= 8 else text.count(bits, "bit")
+    name = "num_elements" if "num_elements" in verdict.answer.facts else "slots"
+    registers = text.count(facts["registers"], "register")
+    held = {1: "once", 2: "twice"}.get(facts["copies"], f"{facts['copies']} times")
+    lines = [
+        f"{name} = {facts['num_elements']}, {size} each, in {registers} a lane",
+        f"each element is held {held}",
+    ]
+    return "\n".join(filter(None, [*lines, unread(verdict)]))
+
+
+def unread(verdict: Verdict) -> str | None:
+    """A warning, if the multiply was seen to ignore some copies."""
+    layout, _, facts = verdict.answer
+    if isinstance(read := facts.get("slots_read"), list) and len(read) < layout.slots:
+        return f"mma_sync reads only slots {' '.join(map(str, read))}"
+    return None

@@ -1,0 +1,91 @@
+"""The output of `reduce`, but for its code."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fragprobe.plan.reduce import Epilogue, Reduction
+from fragprobe.plan.side import AXIS_NAMES
+from fragprobe.render import text
+
+
+def fields(plan: Reduction | Epilogue) -> dict[str, Any]:
+    own: dict[str, Any]
+    if isinstance(plan, Epilogue):
+        own = {"over": "batch", "op": "sum", "xor_masks": [], "shuffles": 0, "types": plan.types._asdict()}
+    else:
+        own = {
+            "over": f"{AXIS_NAMES[plan.axis]}s",
+            "op": plan.op,
+            "xor_masks": plan.xor_masks,
+            "shuffles": plan.shuffles,
+            "slots": plan.groups,
+            "result": lines(plan),
+            "crosses_warps": plan.warps > 1,
+        }
+    return {**text.identity(plan.side.subject), **own, "evidence": plan.side.answer.evidence._asdict()}
+
+
+def table(plan: Reduction | Epilogue) -> str:
+    side = plan.side
+    entries = _epilogue(plan) if isinstance(plan, Epilogue) else _reduction(plan)
+    summary = text.labelled([*entries, ("Evidence", str(side.answer.evidence))])
+    return f"{text.heading(side.subject, side.answer.layout)}\n\n{summary}"
+
+
+def purpose(plan: Reduction) -> str:
+    kept = "row" if plan.axis == "c" else "col"
+    apart = " of each part" if plan.side.subject.fragment.parts else ""
+    return f"The {plan.op} over the {AXIS_NAMES[plan.axis]}s: one {plan.total_type} for each {kept}{apart}."
+
+
+def lines(plan: Reduction) -> dict[str, str]:
+    """Which line result j of a lane belongs to, as C expressions."""
+    axes = "rcp".replace(plan.axis, "")[: 2 if plan.side.subject.fragment.parts else 1]
+    return {AXIS_NAMES[axis]: plan.results.expression(axis).replace("slot", "j") for axis in axes}
+
+
+def caveats(plan: Reduction) -> Iterator[tuple[str, str]]:
+    if (copies := plan.side.answer.layout.copies) > 1:
+        yield "Copies", f"Each element is held {copies} times, and counted once."
+    if held := plan.results.condition():
+        yield "Lanes", f"Only the lanes with {held} hold anything, or get a result."
+    if plan.warps > 1:
+        share = f"{plan.side.form.extent(plan.axis)} {AXIS_NAMES[plan.axis]}s"
+        yield (
+            "Warps",
+            f"This reduction crosses warps, and shuffles cannot. Each of the {plan.warps} warps gets the "
+            f"{plan.op} of its own {share}: combine those through shared memory.",
+        )
+
+
+def arithmetic(plan: Epilogue) -> str:
+    a, acc, scale, cd = plan.types
+    return (
+        f"A is {a}, and is summed in {acc} in the order of the batch. alpha and beta are {scale}. They are "
+        f"applied in {plan.types.arithmetic}, and the result is rounded to {cd}, the type of C and D."
+    )
+
+
+def _reduction(plan: Reduction) -> Iterator[tuple[str, str]]:
+    yield "Reduce", purpose(plan)
+    yield (
+        "In a lane",
+        "\n".join(
+            f"out[{j}] from slot{'s' * (len(group) > 1)} {' '.join(map(str, group))}"
+            for j, group in enumerate(plan.groups)
+        ),
+    )
+    if masks := plan.xor_masks:
+        cost = f"{text.count(len(masks), 'round')}, {text.count(plan.shuffles, 'shuffle')}"
+        yield "Shuffles", f"xor masks {', '.join(map(str, masks))} ({cost})"
+    else:
+        yield "Shuffles", "none: a lane holds whole lines"
+    yield "Result", "\n".join(f"out[j] is for {name} = {code}" for name, code in lines(plan).items())
+    yield from caveats(plan)
+
+
+def _epilogue(plan: Epilogue) -> Iterator[tuple[str, str]]:
+    yield "Reduce", "D = alpha * (sum over the batch of A) + beta * C"
+    yield "In a lane", f"Each slot sums its own element, {plan.run} to a load or store."
+    yield "Shuffles", "none: every tile of the batch has the same layout"
+    yield "Types", arithmetic(plan)
