@@ -1,0 +1,3 @@
+from fragprobe.cli import main
+
+main()

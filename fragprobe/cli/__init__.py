@@ -1,0 +1,88 @@
+"""The command line. Each command lives in a module of its name, loaded only when it is run."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fragprobe import __version__
+from fragprobe.errors import BadInput, FragprobeError, nearest
+
+COMMANDS = (
+    "map",
+    "where",
+    "list",
+    "check",
+    "diff",
+    "formula",
+    "convert",
+    "reduce",
+    "smem",
+    "snapshot",
+    "explore",
+    "doctor",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> "list[str]":
+        return [*COMMANDS]  # here `list` is the command's module, once that is loaded
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing or cmd_name.startswith("-"):
+            return None
+        raise BadInput(f"There is no command {cmd_name!r}. The nearest are {nearest(cmd_name, COMMANDS)}.")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Give each way of stopping its own exit code. Click would use 1, which means a failed check."""
+        try:
+            return super().invoke(ctx)
+        except FragprobeError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            _discard_output()
+            ctx.exit(128 + signal.SIGPIPE)
+        except OSError as error:  # such as a full disk under the output or the compiler
+            click.echo(f"Error: {error}", err=True)
+            _discard_output()
+            ctx.exit(3)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fragprobe")
+def cli() -> None:
+    """Measure which lane and slot holds which element of a tensor-core fragment.
+
+    \b
+    Example:
+      fragprobe map --arch sm_80 --shape 16x16x16
+    """
+
+
+def main() -> None:
+    # Compilers run in their own process groups, so a cancelled CI job must unwind to stop them.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # numpy's BLAS threads cost start-up time, and no array here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tables are many small tuples and no cycles, so frequent collections only cost time.
+    gc.set_threshold(200_000)
+    try:
+        cli(prog_name="fragprobe")
+    finally:
+        gc.freeze()  # and so does the last one, on the way out
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again when it flushes stdout on the way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,0 +1,62 @@
+import os
+
+import click
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query
+from fragprobe.check import diff
+from fragprobe.check.sources import Sources
+from fragprobe.cli import options
+from fragprobe.errors import BadInput
+from fragprobe.probe import snapshot
+from fragprobe.render import diff as render
+from fragprobe.render import text
+
+
+@click.command("diff")
+@click.argument("first", metavar="A", shell_complete=options.complete_fragment)
+@click.argument("second", metavar="B", shell_complete=options.complete_fragment)
+@options.arch_option()
+@click.option("--operand", help="Which operand of a pasted instruction or a partial name.")
+@options.format_option("svg")
+@options.source_options
+def command(
+    first: str, second: str, arch: Arch | None, operand: str | None, style: str, sources: Sources
+) -> None:
+    """Show how two fragments, or two snapshot files, differ. Exits 1 if they do.
+
+    --arch is for a fragment that has no @arch of its own.
+
+    \b
+    Examples:
+      fragprobe diff wmma.m8n32k16.c.s32@sm_75 wmma.m8n32k16.c.s32@sm_80  # exits 1
+      fragprobe diff before.json after.json
+    """
+    paths = (first, second)
+    if any(map(_is_file, paths)):
+        if not all(map(_is_file, paths)) or style == "svg":
+            raise BadInput("A snapshot is compared with another snapshot file, as a table or as JSON.")
+        differences = diff.compare_snapshots(snapshot.load(first), snapshot.load(second))
+        if not differences:
+            raise BadInput(f"{first} and {second} hold no layouts, so there is nothing to compare.")
+        if style == "json":
+            options.show(text.document(render.snapshot_fields(differences)))
+        else:
+            options.show(render.snapshot_table(differences, paths))
+    else:
+        subjects = [
+            options.one(Query(name, operand=operand), None if "@" in name else arch, sources)
+            for name in paths
+        ]
+        answers = sources.require(subjects)
+        differences = [diff.compare(*(diff.Side(str(subject), answers[subject]) for subject in subjects))]
+        if style == "json":
+            options.show(text.document(render.fields(differences[0])))
+        else:
+            options.show((render.svg if style == "svg" else render.table)(differences[0]))
+    if any(difference.slots for difference in differences):
+        raise SystemExit(1)
+
+
+def _is_file(argument: str) -> bool:
+    return os.path.exists(argument) or argument.lower().endswith(".json")

@@ -1,0 +1,30 @@
+import click
+
+from fragprobe.check import doctor
+from fragprobe.check.sources import Sources
+from fragprobe.cli import options
+from fragprobe.render import text
+
+
+@click.command("doctor")
+@options.format_option()
+@options.tool_options
+def command(style: str, sources: Sources) -> None:
+    """Say which sources work here, and how to get the others.
+
+    \b
+    Example:
+      fragprobe doctor
+    """
+    groups = {"tools": doctor.tools(sources.lab), "sources": doctor.sources(sources.lab)}
+    if style == "json":
+        options.show(
+            text.document({name: [each._asdict() for each in group] for name, group in groups.items()})
+        )
+        return
+    blocks = (
+        f"{name.title()}\n"
+        + text.labelled((f"  {each.name:9} {'yes' if each.ok else 'no':3}", each.detail) for each in group)
+        for name, group in groups.items()
+    )
+    options.show("\n\n".join(blocks))

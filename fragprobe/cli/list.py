@@ -1,0 +1,38 @@
+import click
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query
+from fragprobe.check.sources import Sources
+from fragprobe.cli import options
+from fragprobe.errors import CannotMeasure
+from fragprobe.render import listing, text
+
+
+@click.command("list")
+@options.query_options
+@options.arch_option(multiple=True)
+@click.option("--all", "each", is_flag=True, help="Print every name, with no braces.")
+@options.format_option()
+@options.source_options
+def command(query: Query, archs: list[Arch], each: bool, style: str, sources: Sources) -> None:
+    """List the fragments that exist, with the best evidence for each.
+
+    \b
+    Examples:
+      fragprobe list --arch sm_80
+      fragprobe list 'mma.*.a.e4m3' --arch H100 --all
+    """
+    best = {
+        subject: source
+        for subject in options.many(query, archs, sources)
+        if (source := sources.best(subject))
+    }
+    if not best:
+        raise CannotMeasure(
+            f"The {sources.source} source can answer for none of these. See: fragprobe doctor"
+        )
+    if style == "json":
+        rows = [{**text.identity(subject), "source": source} for subject, source in best.items()]
+        options.show(text.document({"fragments": rows}))
+    else:
+        options.show(listing.catalogue(best, each))

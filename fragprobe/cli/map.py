@@ -1,0 +1,53 @@
+import click
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query, siblings
+from fragprobe.check.formulas import judge
+from fragprobe.check.sources import Sources
+from fragprobe.cli import options
+from fragprobe.errors import BadInput
+from fragprobe.render import grids, text
+from fragprobe.render import map as render
+
+
+@click.command("map")
+@options.query_options
+@options.arch_option()
+@click.option(
+    "--grid", "picks", multiple=True, metavar="NAMES", help="Any of slot,lane,row,col. Default: all."
+)
+@options.format_option("plain", "csv", "svg")
+@options.source_options
+def command(query: Query, arch: Arch | None, picks: tuple[str, ...], style: str, sources: Sources) -> None:
+    """Draw a fragment's layout, and compare it with the formula.
+
+    Slot and Lane show who holds each element. Row and Col show where the formula puts that owner.
+    --operand all draws A, B and C.
+
+    \b
+    Examples:
+      fragprobe map --arch sm_80 --shape 16x16x16
+      fragprobe map mma.m16n8k16.a.f16 --grid lane
+    """
+    kinds = [word.strip().lower() for pick in picks for word in pick.split(",")]
+    if unknown := set(kinds) - set(grids.GRIDS):
+        raise BadInput(f"There is no grid {min(unknown)!r}. Choose from {', '.join(grids.GRIDS)}.")
+    subject = options.one(query, arch, sources)
+    product = (query.operand or "").strip().lower() == "all"
+    subjects = list(siblings(subject, query).values()) if product else [subject]
+    verdicts = [judge(*pair) for pair in sources.require(subjects).items()]
+    if style == "table":
+        options.show("\n\n".join(render.table(verdict, kinds, brief=product) for verdict in verdicts))
+    elif style == "json":
+        operands = {verdict.subject.fragment.operand: render.fields(verdict) for verdict in verdicts}
+        options.show(text.document({"operands": operands} if product else operands[subject.fragment.operand]))
+    elif style == "svg":
+        options.show(render.product_svg(verdicts, kinds) if product else render.svg(verdicts[0], kinds))
+    else:
+        options.show(render.csv(verdicts) if style == "csv" else render.plain(verdicts, kinds))
+        for verdict in verdicts:  # these two formats have no room for the evidence
+            click.echo(f"{verdict.subject}: {verdict.answer.evidence}", err=True)
+            if verdict.wrong:
+                options.warn(f"The formula is wrong in {text.count(len(verdict.wrong), 'slot')}.")
+    if any(verdict.wrong for verdict in verdicts):
+        raise SystemExit(1)

@@ -1,0 +1,72 @@
+import click
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query
+from fragprobe.check.sources import Sources
+from fragprobe.cli import emitting, options
+from fragprobe.errors import BadInput
+from fragprobe.plan import reduce
+from fragprobe.plan.side import side
+from fragprobe.render import emit_reduce, text
+from fragprobe.render import reduce as render
+
+
+@click.command("reduce")
+@options.query_options
+@options.arch_option()
+@click.option(
+    "--over",
+    type=click.Choice(("cols", "rows", "batch"), case_sensitive=False),
+    required=True,
+    help="cols leaves one value a row. batch is the split-K epilogue.",
+)
+@click.option(
+    "--op",
+    type=click.Choice(("sum", "max", "min"), case_sensitive=False),
+    default="sum",
+    show_default=True,
+    help="How to combine two values.",
+)
+@emitting.emit_options
+@emitting.type_option("--a-type", "batch: the partial products. Default: the fragment's type.")
+@emitting.type_option("--acc-type", "batch: their sum. Default: A's, or f32 if that is narrower.")
+@emitting.type_option("--scale-type", "batch: alpha and beta. Default: the sum's.")
+@emitting.type_option("--cd-type", "batch: C and D. Default: A's.")
+@options.format_option()
+@options.source_options
+def command(
+    query: Query,
+    arch: Arch | None,
+    over: str,
+    op: str,
+    emit: str | None,
+    name: str | None,
+    holds: str | None,
+    style: str,
+    sources: Sources,
+    **types: str | None,
+) -> None:
+    """Plan a reduction over a fragment, and write it as CUDA.
+
+    \b
+    Examples:
+      fragprobe reduce mma.m16n8k16.c.f32 --over cols --op max --emit cuda
+      fragprobe reduce mma.m16n8k16.c.f32 --over batch --cd-type f16 --emit cuda
+    """
+    given = {option.removesuffix("_type"): value for option, value in types.items() if value}
+    if over != "batch" and given:
+        raise BadInput(
+            f"--{min(given)}-type is for --over batch. To choose the fragment's type, use --dtype."
+        )
+    if over == "batch" and (op != "sum" or holds):
+        raise BadInput(
+            "--over batch is a sum of accumulators. Leave out " + ("--holds." if holds else "--op.")
+        )
+    subject = options.one(query, arch, sources)
+    held = side(subject, sources.answer(subject))
+    plan = reduce.over_batch(held, **given) if over == "batch" else reduce.along(held, over, op, holds)
+    code = {emit: emit_reduce.source(plan, name)} if emit else {}
+    if style == "json":
+        options.show(text.document({**render.fields(plan), **code}))
+    else:
+        options.show(code[emit] if emit else render.table(plan))

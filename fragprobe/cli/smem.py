@@ -1,0 +1,193 @@
+from functools import wraps
+from typing import Any
+
+import click
+
+from fragprobe.catalog.arch import Arch
+from fragprobe.catalog.select import Query
+from fragprobe.check.sources import Sources
+from fragprobe.cli import options
+from fragprobe.cli.options import Command
+from fragprobe.errors import BadInput
+from fragprobe.plan.smem.tile import TileOptions
+from fragprobe.render import text
+
+
+class _Bytes(click.ParamType):  # type: ignore[type-arg]
+    name = "bytes"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        word = str(value).strip().lower()
+        try:
+            return int(word, 16) if word.startswith("0x") else int(word.removesuffix("b"))
+        except ValueError:
+            self.fail(f"{word[:40]!r} is not a number of bytes, such as 128 or 0x400.", param, ctx)
+
+
+def _tile_options(command: Command) -> Command:
+    """Passes `layout: TileOptions`."""
+
+    @click.option("--tile", metavar="RxC", help="The tile's rows and columns, in elements.")
+    @click.option("--order", metavar="row|col", help="What lies together in memory. Default: row.")
+    @click.option(
+        "--pitch-bytes", type=_Bytes(), help="From one row to the next, or one column with --order col."
+    )
+    @click.option(
+        "--swizzle",
+        help="none, 32B, 64B or 128B; 'Swizzle<3,4,3> in bytes' (or elements); or a C expression of row and "
+        "col that gives the new col, such as 'col ^ row%8*8'.",
+    )
+    @wraps(command)
+    def with_tile(**given: Any) -> Any:
+        return command(layout=TileOptions(*map(given.pop, TileOptions._fields)), **given)
+
+    return with_tile
+
+
+def _fragment_options(command: Command) -> Command:
+    for decorate in (
+        click.option("--repeat", metavar="RxC", help="Move this many fragments, down and across, at once."),
+        click.option(
+            "--at", metavar="ROW,COL", help="The fragment's first element in the tile. Default: 0,0."
+        ),
+        click.option("--store", is_flag=True, help="Write to shared memory, with stmatrix where it fits."),
+        _tile_options,
+        options.arch_option(),
+        options.query_options,
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.group("smem")
+def command() -> None:
+    """Shared memory: addresses, banks, swizzles, wgmma descriptors.
+
+    \b
+    Example:
+      fragprobe smem banks mma.m16n8k16.a.f16 --tile 64x64 --solve
+    """
+
+
+@command.command("load")
+@_fragment_options
+@click.option(
+    "--address", metavar="EXPR", help="Check your own address: bytes from the tile's start, by lane."
+)
+@click.option("--form", metavar="FORM", help="Use this form and no other: x4, x2.trans, ...")
+@click.option(
+    "--bytes", "widest", type=_Bytes(), help="Use plain accesses of at most this many bytes a lane."
+)
+@click.option("--emit", type=click.Choice(("cuda",), case_sensitive=False), help="Print a function to paste.")
+@options.format_option()
+@options.source_options
+def load(
+    query: Query,
+    arch: Arch | None,
+    layout: TileOptions,
+    address: str | None,
+    form: str | None,
+    emit: str | None,
+    style: str,
+    sources: Sources,
+    **placing: Any,
+) -> None:
+    """Give or check each lane's address for a fragment.
+
+    It picks the ldmatrix form, or with --store the stmatrix form, that fits.
+
+    \b
+    Examples:
+      fragprobe smem load mma.m16n8k16.a.f16 --tile 64x64 --swizzle 128B --emit cuda
+      fragprobe smem load mma.m16n8k16.a.f16 --address "lane%16*32 + lane/16*16"
+    """
+    from fragprobe.plan.smem import load, verify
+    from fragprobe.render import smem_cuda
+    from fragprobe.render import smem_load as render
+
+    if not any(query):
+        raise BadInput("Name the fragment to load, such as mma.m16n8k16.a.f16.")
+    if emit and (address is not None or style != "table"):
+        raise BadInput("--emit prints code, so it goes with neither --address nor --format.")
+    if placing["widest"] is not None and (address is not None or form is not None):
+        raise BadInput("--bytes asks for plain accesses, and --address and --form are about matrix moves.")
+    subject = load.choose_subject(query, arch, sources, placing["store"])
+    plan = load.plan(subject, sources, layout, **placing)
+    mover = None if form is None else load.choose_form(plan, form)
+    if address is not None:
+        verdict = verify.verify(plan, address, mover)
+        options.show(
+            text.document(render.verdict_fields(verdict))
+            if style == "json"
+            else render.verdict_table(verdict)
+        )
+        raise SystemExit(1 if verdict.wrong else 0)
+    plan = load.restricted(plan, mover) if mover else plan
+    if emit:
+        options.show(smem_cuda.source(plan))
+    else:
+        options.show(text.document(render.fields(plan)) if style == "json" else render.table(plan))
+
+
+@command.command("banks")
+@_fragment_options
+@click.option("--address", metavar="EXPR", help="In place of FRAGMENT: bytes by lane, before any --swizzle.")
+@click.option("--bytes", type=_Bytes(), help="What each lane moves at --address: 1, 2, 4, 8 or 16 bytes.")
+@click.option(
+    "--copy-address", metavar="EXPR", help="As --address, for the copy that fills or empties the tile."
+)
+@click.option("--copy-bytes", type=_Bytes(), help="As --bytes, for that copy. Default: 16, along the rows.")
+@click.option("--solve", is_flag=True, help="Find the cheapest swizzle or padding that frees write and read.")
+@click.option("--max-ways", type=int, metavar="N", help="Exit 1 if there are more ways. 1 means no conflict.")
+@options.format_option("svg")
+@options.source_options
+def banks(
+    query: Query, arch: Arch | None, layout: TileOptions, style: str, sources: Sources, **given: Any
+) -> None:
+    """Count the bank conflicts of a fragment or of your addresses.
+
+    \b
+    Examples:
+      fragprobe smem banks mma.m16n8k16.a.f16 --tile 64x64 --solve
+      fragprobe smem banks --address "lane*128" --bytes 16 --max-ways 1  # exits 1
+    """
+    from fragprobe.plan.smem.banks import BanksOptions, analyse
+    from fragprobe.render import smem_banks as render
+
+    filters = query._asdict()
+    fragment, target = filters.pop("text"), (arch.chip or str(arch)) if arch else None
+    report = analyse(BanksOptions(fragment, target, **filters, **layout._asdict(), **given), sources)
+    if style == "json":
+        options.show(text.document(render.fields(report)))
+    else:
+        options.show(render.svg(report) if style == "svg" else render.table(report))
+    raise SystemExit(0 if report.ok else 1)
+
+
+@command.command("descriptor")
+@click.argument("value", required=False)
+@_tile_options
+@click.option("--dtype", help="The element type. Default: f16.")
+@click.option("--major", metavar="k|mn", help="wgmma's words for --order row and --order col.")
+@click.option("--start-bytes", type=_Bytes(), help="The tile's address in shared memory. Default: 0.")
+@click.option("--leading-bytes", type=_Bytes(), help="The leading offset, in place of the tile's own.")
+@click.option("--stride-bytes", type=_Bytes(), help="The stride offset, in place of the tile's own.")
+@click.option("--row", type=int, help="With --k: the element to find. A row of A, or a column of B.")
+@click.option("--k", type=int, help="The element's k.")
+@options.format_option()
+def descriptor(layout: TileOptions, style: str, **given: Any) -> None:
+    """Encode a tile's wgmma descriptor, or decode VALUE. Given both, check one against the other.
+
+    The tile's rows are M for A and N for B. Its columns are k.
+
+    \b
+    Examples:
+      fragprobe smem descriptor --tile 64x64 --swizzle 128B --start-bytes 0x400
+      fragprobe smem descriptor 0x4000004000010040 --row 9 --k 20
+    """
+    from fragprobe.plan.smem.wgmma import DescriptorOptions, describe
+    from fragprobe.render import smem_descriptor as render
+
+    result = describe(DescriptorOptions(**given), layout)
+    options.show(text.document(render.fields(result)) if style == "json" else render.table(result))
+    raise SystemExit(1 if result.mismatches else 0)

@@ -1,0 +1,62 @@
+"""The import order of docs/architecture.md, read from the source so that lazy imports count too."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import fragprobe
+
+ROOT = Path(fragprobe.__file__).parent
+ORDER = (
+    "errors",
+    "files",
+    "layout",
+    "catalog",
+    "sass",
+    "probe",
+    "check plan",
+    "render",
+    "api cli",
+    "__init__ __main__",
+)
+RANK = {name: rank for rank, names in enumerate(ORDER) for name in names.split()}
+
+
+def imports(package):
+    """Each file of a package, with each name of ours that it imports."""
+    for path in [*(ROOT / package).rglob("*.py"), *ROOT.glob(f"{package}.py")]:
+        for node in ast.walk(ast.parse(path.read_text())):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for name in (prefix + alias.name for alias in node.names):
+                    if name.startswith("fragprobe.") and name != "fragprobe.__version__":
+                        yield path.name, name.removeprefix("fragprobe.")
+
+
+def test_every_package_has_a_place_in_the_order():
+    assert {path.relative_to(ROOT).parts[0].removesuffix(".py") for path in ROOT.rglob("*.py")} == set(RANK)
+
+
+@pytest.mark.parametrize("package", RANK)
+def test_imports_point_only_up_the_table(package):
+    assert [(file, name) for file, name in imports(package) if RANK[name.split(".")[0]] > RANK[package]] == []
+
+
+def test_the_wheel_lists_every_package():
+    listed = (ROOT.parent / "pyproject.toml").read_text()
+    folders = {path.parent.relative_to(ROOT.parent) for path in ROOT.rglob("__init__.py")}
+    assert [folder for folder in folders if f'"{".".join(folder.parts)}"' not in listed] == []
+
+
+def test_the_emulator_knows_nothing_of_fragments():
+    assert {name.split(".")[0] for _, name in imports("sass")} == {"sass"}
+
+
+def test_probes_and_decoders_never_import_a_formula():
+    used = {name.split(".")[1] for _, name in imports("probe") if name.startswith("catalog")}
+    assert used == {"arch", "fragment", "policy"}
+    records = {f"{module}.py" for module in used}
+    inner = {name.split(".")[1] for file, name in imports("catalog") if file in records and "catalog" in name}
+    assert inner <= used
