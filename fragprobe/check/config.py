@@ -19,11 +19,8 @@ MAX_CHARACTERS = 1_000_000
 MAX_ENTRIES = 1_000
 OWN, SHARED = "fragprobe.toml", "pyproject.toml"
 
-_SELECTION = {
-    "name": str,
-    "arch": list,
-    **dict.fromkeys(("fragment", *Query._fields[1:]), str),
-}
+_QUERY_KEYS = ("fragment", *Query._fields[1:])
+_SELECTION = {"name": str, "arch": list, **dict.fromkeys(_QUERY_KEYS, str)}
 _CHECK_KEYS = {
     **_SELECTION,
     **dict.fromkeys(("row", "col", "index", "header", "python", "cute", "unit", "baseline"), str),
@@ -81,8 +78,7 @@ def _check(entry: Entry, fields: dict[str, Any]) -> Request:
     def beside(path: str) -> str:
         return os.path.join(os.path.dirname(entry.file), path)
 
-    query = Query(*(fields.pop(key, None) for key in ("fragment", *Query._fields[1:])))
-    archs = _archs(fields)
+    query, archs = _selection(fields)
     fields |= {key: beside(fields[key]) for key in ("header", "python", "baseline") if key in fields}
     fields["include"] = tuple(map(beside, fields.get("include", ())))
     if fields.get("unit", UNITS[0]) not in UNITS:
@@ -96,18 +92,21 @@ def _check(entry: Entry, fields: dict[str, Any]) -> Request:
 
 def _banks(entry: Entry, fields: dict[str, Any]) -> Request:
     from fragprobe.plan.smem.banks import BanksOptions
+    from fragprobe.plan.smem.tile import TileOptions
 
     if "max_ways" not in fields:
         raise BadInput("Without max_ways it could never fail. For no conflict, write max_ways = 1.")
-    archs = _archs(fields)
-    return Request(archs=archs, banks=BanksOptions(**fields), entry=entry)
+    query, archs = _selection(fields)
+    layout = TileOptions(*(fields.pop(key, None) for key in TileOptions._fields))
+    return Request(archs=archs, banks=BanksOptions(query, layout, **fields), entry=entry)
 
 
-def _archs(fields: dict[str, Any]) -> tuple[Arch, ...]:
-    """Takes them out of the fields."""
+def _selection(fields: dict[str, Any]) -> tuple[Query, tuple[Arch, ...]]:
+    """Takes its keys out of the fields."""
     if fields.get("arch") == ():
         raise BadInput("arch is empty, so there is nothing to check.")
-    return tuple(parse_archs(fields.pop("arch", ())))
+    query = Query(*(fields.pop(key, None) for key in _QUERY_KEYS))
+    return query, tuple(parse_archs(fields.pop("arch", ())))
 
 
 _KINDS = {"check": (_CHECK_KEYS, _check), "banks": (_BANKS_KEYS, _banks)}

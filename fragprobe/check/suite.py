@@ -79,16 +79,15 @@ def run(requests: Sequence[Request], sources: Sources, select: Selector, progres
     claims: list[tuple[Report, readers.Claim, Subject]] = []
     for report in reports:
         request = report.request
+        archs: Sequence[Arch | None] = request.archs or [None]
         with report.catching():
             request.validate()
             if request.banks is not None:
                 from fragprobe.plan.smem.banks import analyse
 
-                targets: list[str | None] = [arch.chip or str(arch) for arch in request.archs]
-                for target in targets or [None]:
-                    report.banks.append(analyse(request.banks._replace(arch=target), sources))
+                for arch in archs:
+                    report.banks.append(analyse(request.banks, arch, sources))
             elif request.kind == "claim":
-                archs: Sequence[Arch | None] = request.archs or [None]
                 subjects = dict.fromkeys(resolve(request.query, arch, sources.attached) for arch in archs)
                 claim = readers.read(request)
                 report.used = claim.used

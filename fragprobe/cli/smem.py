@@ -154,9 +154,7 @@ def banks(
     from fragprobe.plan.smem.banks import BanksOptions, analyse
     from fragprobe.render import smem_banks as render
 
-    filters = query._asdict()
-    fragment, target = filters.pop("text"), (arch.chip or str(arch)) if arch else None
-    report = analyse(BanksOptions(fragment, target, **filters, **layout._asdict(), **given), sources)
+    report = analyse(BanksOptions(query, layout, **given), arch, sources)
     if style == "json":
         options.show(text.document(render.fields(report)))
     else:

@@ -3,9 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fragprobe.check.sources import Sources
+from fragprobe.check import config
 from fragprobe.cli.smem import banks
-from fragprobe.plan.smem.banks import BanksOptions, analyse
 
 A = "mma.m16n8k16.a.f16"
 
@@ -118,6 +117,7 @@ def test_the_svg_shows_every_bank_of_every_wavefront(smem):
         ("--address 'lane << 20' --bytes 4", "outside"),
         ("--address 4*lane --bytes 4 --solve", "--tile"),
         ("--address 512*lane --bytes 4 --tile 8x32", "past the end"),
+        ("--address 4*lane --bytes 4 --major col", "either a FRAGMENT"),
         (f"{A} --pitch-bytes 130", "misaligned"),
         (f"{A} --pitch-bytes 0", "positive"),
         (f"{A} --tile 1024x1024 --solve", "shared memory"),
@@ -130,6 +130,4 @@ def test_bad_input_is_refused_with_the_reason(refusal, line, cause):
 
 def test_the_config_file_can_say_all_that_the_command_line_can():
     general = {"style", "source", "nvcc", "cutlass", "device"}
-    assert set(BanksOptions._fields) == {option.name for option in banks.params} - general
-    report = analyse(BanksOptions(A, "A100", pitch_bytes=128, max_ways=1), Sources("atlas"))
-    assert (report.name, report.ways, report.ok) == (f"{A}@sm_80", 8, False)
+    assert set(config._BANKS_KEYS) - {"name"} == {option.name for option in banks.params} - general

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fragprobe.catalog.arch import Arch, parse_arch
+from fragprobe.catalog.arch import Arch
 from fragprobe.catalog.select import Query
 from fragprobe.check.sources import Sources
 from fragprobe.errors import BadInput
@@ -16,27 +16,13 @@ from fragprobe.plan.smem.tile import Spot, Tile, TileOptions, build, capacity, e
 
 
 class BanksOptions(NamedTuple):
-    """One field for each option of `smem banks`, with _ for -."""
+    """The options of `smem banks`, with _ for -."""
 
-    fragment: str | None = None
-    arch: str | None = None
-    family: str | None = None
-    shape: str | None = None
-    operand: str | None = None
-    dtype: str | None = None
-    major: str | None = None
-    selector: str | None = None
-    complex: str | None = None
-    warp_shape: str | None = None
-    lane_layout: str | None = None
-    lane_mma: str | None = None
+    query: Query
+    layout: TileOptions
     address: str | None = None
     bytes: int | None = None
     store: bool = False
-    tile: str | None = None
-    order: str | None = None
-    pitch_bytes: int | None = None
-    swizzle: str | None = None
     at: str | None = None
     repeat: str | None = None
     copy_address: str | None = None
@@ -80,11 +66,10 @@ class Report(NamedTuple):
         return str(self.plan.subject) if self.plan else self.own.opcodes[0]
 
 
-def analyse(options: BanksOptions, sources: Sources) -> Report:
+def analyse(options: BanksOptions, arch: Arch | None, sources: Sources) -> Report:
     """Raises BadInput, or CannotMeasure if `sources` cannot give a fragment's layout."""
-    arch = None if options.arch is None else parse_arch(options.arch)
-    layout = TileOptions(options.tile, options.order, options.pitch_bytes, options.swizzle)
-    named = any((options.fragment, options.family, options.shape, options.operand))
+    query, layout = options.query, options.layout
+    named = any(query._replace(dtype=None))  # a type alone describes the tile around an --address
     copy_named = options.copy_address is not None or options.copy_bytes is not None
     if named == (options.address is not None):
         raise BadInput("Give either a FRAGMENT, or --address EXPR with --bytes N.")
@@ -96,7 +81,6 @@ def analyse(options: BanksOptions, sources: Sources) -> Report:
 
     plan = None
     if options.address is None:
-        query = Query(options.fragment, *(getattr(options, field) for field in Query._fields[1:]))
         subject = load.choose_subject(query, arch, sources, options.store)
         plan = load.plan(subject, sources, layout, options.store, options.at, options.repeat, options.bytes)
         tile, arch, own = plan.tile, subject.arch, _fragment_traffic(plan)
@@ -106,19 +90,19 @@ def analyse(options: BanksOptions, sources: Sources) -> Report:
         if options.at or options.repeat:
             raise BadInput("--at and --repeat place a FRAGMENT. With --address, put that in the expression.")
         addresses = _addresses(options.address, options.bytes, arch)
-        if (options.solve or copy_named) and not (options.tile or options.pitch_bytes):
+        if (options.solve or copy_named) and not (layout.tile or layout.pitch_bytes):
             raise BadInput("To work on the tile around an --address, give its --tile RxC or --pitch-bytes N.")
         if all(value is None for value in (layout.tile, layout.pitch_bytes, layout.swizzle)):
             own = _plain_traffic(options.store, options.bytes, [])
             cost = _cost(own, [Access(own.kind, options.bytes, addresses)], None)
             return Report(None, None, cost, None, cost.worst.ways, options.max_ways, [])
-        tile = _tile_around(max(addresses), options.bytes, options.dtype, layout, arch)
+        tile = _tile_around(max(addresses), options.bytes, query.dtype, layout, arch)
         own = _plain_traffic(
             options.store, options.bytes, [_spots(addresses, options.bytes, tile, "--bytes")]
         )
 
     sides = [own]
-    if options.solve or copy_named or (plan and options.tile):
+    if options.solve or copy_named or (plan and layout.tile):
         sides.append(_copy_traffic(options, tile, own))
     costs = [_cost(side, list(side.accesses(tile)), tile) for side in sides]
     ways = max(cost.worst.ways for cost in (costs if copy_named else costs[:1]))
