@@ -7,7 +7,7 @@ from fragprobe.catalog.arch import Arch
 from fragprobe.catalog.fragment import Subject
 from fragprobe.check.sources import Sources
 from fragprobe.errors import BadInput
-from fragprobe.layout import Digit, Form, infer
+from fragprobe.layout import Digit, Form, Layout, infer
 from fragprobe.probe import atlas
 from fragprobe.probe.evidence import Answer
 
@@ -29,17 +29,6 @@ class Side(NamedTuple):
     def registers(self) -> int:
         """A lane's registers, which are 64 bits wide for f64."""
         return self.subject.fragment.register(self.form.slots - 1)[0] + 1
-
-    def same_on(self) -> list[int]:
-        """This architecture, and those on which the atlas records the very same layout."""
-        fragment, arch = self.subject
-        recorded = Sources("atlas").answers([Subject(fragment, Arch(number)) for number in atlas.numbers()])
-        same = {
-            subject.arch.number
-            for subject, found in recorded
-            if isinstance(found, Answer) and found.layout == self.answer.layout
-        }
-        return sorted({arch.number, *same})
 
 
 def side(subject: Subject, answer: Answer) -> Side:
@@ -66,3 +55,12 @@ def side(subject: Subject, answer: Answer) -> Side:
 def carries(digit: Digit) -> bool:
     """Whether it tells elements apart, and is neither a copy nor a condition."""
     return digit.axis in AXES
+
+
+def same_on(subject: Subject, layout: Layout) -> set[int]:
+    """The subject's architecture, and those on which the atlas records this very layout for it."""
+    fragment, arch = subject
+    recorded = Sources("atlas").answers([Subject(fragment, Arch(number)) for number in atlas.numbers()])
+    return {arch.number} | {
+        other.arch.number for other, found in recorded if isinstance(found, Answer) and found.layout == layout
+    }

@@ -1,10 +1,11 @@
 """What all generated CUDA shares: the credit, the includes, the guard and a fragment's registers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from fragprobe.catalog.fragment import Fragment
+from fragprobe.catalog.fragment import Fragment, Subject
+from fragprobe.layout import Layout
 from fragprobe.plan.elements import Type
-from fragprobe.plan.side import Side
+from fragprobe.plan.side import Side, same_on
 from fragprobe.probe.wmma_source import wmma_type
 from fragprobe.render import emit_types, text
 
@@ -24,19 +25,28 @@ def preamble(sides: Sequence[Side], types: Iterable[str], name: str, guarded: bo
     if guarded and any(is_wmma(side.subject.fragment) for side in sides):
         headers |= {"mma.h", "string.h"}
     yield from (f"#include <{header}>" for header in sorted(headers))
-    chosen = [set(side.same_on()) for side in unique if guarded and not side.subject.fragment.portable]
-    if chosen:
-        numbers = sorted(set.intersection(*chosen))
-        yield ""
-        yield "// The compiler chooses WMMA's layouts."
-        if len(numbers) > 1:
-            yield "// fragprobe's atlas records the same ones on the other architectures below."
-        tests = ["defined(__CUDA_ARCH__)", *(f"__CUDA_ARCH__ != {number}0" for number in numbers)]
-        rows = (" && ".join(tests[start : start + 3]) for start in range(0, len(tests), 3))
-        yield "#if " + " && \\\n    ".join(rows)
-        yield f'#error "{name} was not planned for this architecture. Generate it again with --arch."'
-        yield "#endif"
+    if guarded:
+        yield from guard(name, {side.subject: side.answer.layout for side in unique})
     yield ""
+
+
+def guard(name: str, layouts: Mapping[Subject, Layout]) -> Iterator[str]:
+    """An #error wherever the compiler may choose another layout than one of these."""
+    chosen = [
+        same_on(subject, layout) for subject, layout in layouts.items() if not subject.fragment.portable
+    ]
+    if not chosen:
+        return
+    numbers = sorted(set.intersection(*chosen))
+    yield ""
+    yield "// The compiler chooses WMMA's layouts."
+    if len(numbers) > 1:
+        yield "// fragprobe's atlas records the same ones on the other architectures below."
+    tests = ["defined(__CUDA_ARCH__)", *(f"__CUDA_ARCH__ != {number}0" for number in numbers)]
+    rows = (" && ".join(tests[start : start + 3]) for start in range(0, len(tests), 3))
+    yield "#if " + " && \\\n    ".join(rows)
+    yield f'#error "{name} was not planned for this architecture. Generate it again with --arch."'
+    yield "#endif"
 
 
 def comment(*paragraphs: str, indent: str = "") -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fragprobe.plan.smem.load import Plan
 from fragprobe.plan.smem.model import WORD
 from fragprobe.plan.smem.moves import Move, copies
-from fragprobe.render import smem_load, smem_tile, text
+from fragprobe.render import emit, smem_load, smem_tile, text
 
 
 def function_name(plan: Plan) -> str:
@@ -35,7 +35,7 @@ def source(plan: Plan) -> str:
     return "\n".join(
         [
             *_comment("\n".join(about)),
-            *_guard(plan),
+            *emit.guard(name, {plan.subject: plan.single}),
             "",
             "// The bytes from the start of the tile to an element.",
             f"__host__ __device__ inline int {name}_offset(int row, int col) {{",
@@ -51,18 +51,6 @@ def source(plan: Plan) -> str:
             "}",
         ]
     )
-
-
-def _guard(plan: Plan) -> list[str]:
-    """WMMA's layout is the compiler's choice for one architecture, and another may differ."""
-    fragment, arch = plan.subject
-    if fragment.portable:
-        return []
-    return [
-        f"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != {10 * arch.number}",
-        f'#error "This is the layout of {fragment.name} on {arch}. Generate it again for this target."',
-        "#endif",
-    ]
 
 
 def _statement(plan: Plan, name: str, move: Move) -> Iterator[str]:

@@ -9,6 +9,7 @@ from fragprobe.errors import BadInput
 from fragprobe.plan.smem import load
 from fragprobe.plan.smem.tile import TileOptions
 from fragprobe.plan.smem.verify import verify
+from fragprobe.probe.toolchain import CompileError
 
 A = "mma.m16n8k16.a.f16"
 RIGHT = "lane%16*32 + lane/16*16"
@@ -163,8 +164,11 @@ def test_a_comment_in_a_swizzle_cannot_swallow_generated_code(smem):
     assert "\\" not in code
 
 
-def test_wmma_code_refuses_to_compile_for_another_architecture(smem):
-    assert "__CUDA_ARCH__ != 750" in smem("load wmma.m16n16k16.a.f16.row@sm_75 --emit cuda").stdout
+def test_wmma_code_compiles_only_where_the_layout_is_the_same(smem, toolchain):
+    code = smem("load wmma.m8n32k16.c.s32@sm_80 --repeat 2x1 --emit cuda").stdout
+    assert toolchain.compile(code, "sm_89")
+    with pytest.raises(CompileError, match="was not planned for this architecture"):
+        toolchain.compile(code, "sm_75")
 
 
 @pytest.mark.parametrize("order", ("row", "col"))

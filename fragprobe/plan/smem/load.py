@@ -21,6 +21,8 @@ from fragprobe.probe.evidence import Answer, Evidence
 
 class Plan(NamedTuple):
     subject: Subject
+    single: Layout
+    """Of one fragment."""
     layout: Layout
     """Of all the fragments that move together."""
     repeat: tuple[int, int]
@@ -99,6 +101,7 @@ def plan(
     chosen = moves.matrix_moves(wanted, movers)
     result = Plan(
         subject,
+        answer.layout,
         layout,
         times,
         corner,
