@@ -49,6 +49,10 @@ class Sources:
             self._warned.add(message)
             self._warn(message)
 
+    def automatic(self) -> Sources:
+        """The same tools and device, with `auto` for the source."""
+        return Sources("auto", self._nvcc, self._device, self.warn, self._cutlass)
+
     def attached(self) -> Arch | None:
         """The GPU's architecture, if there is one."""
         try:

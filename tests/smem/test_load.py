@@ -5,7 +5,7 @@ from fragprobe.catalog.fragment import Subject
 from fragprobe.catalog.select import Query, resolve
 from fragprobe.check.cexpr import Expression
 from fragprobe.check.sources import Sources
-from fragprobe.errors import BadInput
+from fragprobe.errors import BadInput, CannotMeasure
 from fragprobe.plan.smem import load
 from fragprobe.plan.smem.tile import TileOptions
 from fragprobe.plan.smem.verify import verify
@@ -60,6 +60,19 @@ def test_blackwell_transposes_the_bytes_of_two_b_fragments_with_their_registers_
 def test_a_named_source_need_only_know_the_forms_that_are_used(smem):
     assert smem(f"load {A}@sm_120a").exit_code == 0
     assert smem("load mma.m16n8k32.a.s8@sm_120a --order col").exit_code == 3
+
+
+def test_under_the_emulator_the_forms_come_from_the_device_that_was_named(run, toolchain, monkeypatch):
+    opened = set()
+
+    def broken(device):
+        opened.add(device)
+        raise CannotMeasure("It fell off the bus.")
+
+    monkeypatch.setattr("fragprobe.probe.lab.Gpu", broken)
+    result = run("smem", "load", "wmma.m16n16k16.a.f16.row@sm_80", "--source", "emulator", "--device", 3)
+    assert (result.exit_code, opened) == (0, {3})
+    assert "ldmatrix" in result.stdout and "Passed over the gpu source: It fell off" in result.stderr
 
 
 def test_blackwell_transposes_bytes():

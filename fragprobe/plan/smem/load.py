@@ -164,7 +164,7 @@ def lane_addresses(text: str, lanes: int = WARP, instructions: int = 1) -> list[
 def _movers(wanted: Bytes, arch: Arch, store: bool, sources: Sources) -> list[tuple[Mover, Evidence]]:
     """The forms that the source can speak for. One that it cannot is an error only if it is needed."""
     if sources.source == "emulator":  # it measures WMMA, but would only replay a table for ldmatrix
-        sources = Sources()
+        sources = sources.automatic()
     offered = [Subject(form, target) for form in moves.forms(store) if (target := form.targets.fit(arch))]
     outcomes, found = dict(sources.answers(offered)), []
     for form in offered:
