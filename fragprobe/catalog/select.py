@@ -38,6 +38,17 @@ class Query(NamedTuple):
     lane_layout: str | None = None
     lane_mma: str | None = None
 
+    @property
+    def names_arch(self) -> bool:
+        """Whether the text ends in an @arch. An @ that an opcode follows is a predicate."""
+        _, at, tail = (self.text or "").strip(_WRAPPING).rpartition("@")
+        opcode = len(tail.split()) > 1 and re.search("mma|matrix|tcgen05|ldsm|stsm|movm", tail.lower())
+        return bool(at) and not opcode
+
+    @property
+    def every_operand(self) -> bool:
+        return (self.operand or "").strip().lower() == "all"
+
 
 class _Matches(NamedTuple):
     fragments: list[Fragment]
@@ -87,7 +98,7 @@ def resolve(
         from fragprobe.catalog import match
 
         pool = match.preferred(pool)
-        if _every_operand(query):  # any member of the product will do, and `siblings` finds the rest
+        if query.every_operand:  # any member of the product will do, and `siblings` finds the rest
             pool = [fragment for fragment in pool if fragment.operand != "b"] or pool
         if len(pool) > 1:
             raise match.ambiguity(pool)
@@ -152,10 +163,6 @@ def _is_simt(query: Query) -> bool:
     return family.strip().lower() == "simt" or any((query.warp_shape, query.lane_layout, query.lane_mma))
 
 
-def _every_operand(query: Query) -> bool:
-    return (query.operand or "").strip().lower() == "all"
-
-
 def _match(query: Query) -> _Matches:
     options = {field: typed for field, typed in query._asdict().items() if typed is not None}
     for field, typed in options.items():
@@ -164,9 +171,12 @@ def _match(query: Query) -> _Matches:
         )
         if len(typed) > limit:
             raise BadInput(f"{name} is {len(typed):,} characters long, and the limit is {limit:,}.")
-    if _every_operand(query):
+    if query.every_operand:
         del options["operand"]
-    text, arch = _split_arch(options.pop("text", "").strip(_WRAPPING))
+    text, arch = options.pop("text", "").strip(_WRAPPING), None
+    if query.names_arch:
+        head, _, tail = text.rpartition("@")
+        text, arch = head.strip(_WRAPPING), parse_arch(tail[:MAX_OPTION])
     text, suffix = planes.split(text)
     mode = planes.agreed(suffix, options.pop("complex", None))
     if _is_simt(query):
@@ -191,14 +201,6 @@ def _match(query: Query) -> _Matches:
     if exact:
         pool = match.preferred([fragment for fragment in pool if fragment.variant == exact.variant])
     return _Matches(pool, arch, None, mode)
-
-
-def _split_arch(text: str) -> tuple[str, Arch | None]:
-    """Take off the @arch. An @ that an opcode follows is a predicate."""
-    head, at, tail = text.rpartition("@")
-    if not at or (len(tail.split()) > 1 and re.search("mma|matrix|tcgen05|ldsm|stsm|movm", tail.lower())):
-        return text, None
-    return head.strip(_WRAPPING), parse_arch(tail[:MAX_OPTION])
 
 
 def _agreed(own: Arch | None, given: Sequence[Arch]) -> Arch | None:

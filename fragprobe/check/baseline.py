@@ -25,7 +25,7 @@ def load(path: str, query: Query, archs: Sequence[Arch]) -> Baseline:
     if not places:
         raise BadInput(f"{path} holds no layouts. Record it again.")
     covered = list(dict.fromkeys(places.values()))
-    if "@" in (query.text or ""):
+    if query.names_arch:
         archs = list(dict.fromkeys(subject.arch for subject in select(query, archs)))
     chosen = [subject.fragment for subject in select(query, archs or covered)] if any(query) or archs else []
     names, families = {each.name for each in chosen}, {each.family.partition(".")[0] for each in chosen}

@@ -58,7 +58,7 @@ def command(
 def _together(queries: list[Query], arch: Arch | None, sources: Sources) -> list[Subject]:
     """Both fragments on one architecture: the one named, or else the later of their defaults."""
     subjects = [options.one(query, arch, sources) for query in queries]
-    named = [s.arch for s, query in zip(subjects, queries, strict=True) if "@" in (query.text or "")]
+    named = [s.arch for s, query in zip(subjects, queries, strict=True) if query.names_arch]
     if len({each.number for each in named}) > 1:
         raise BadInput(
             f"One kernel runs on one architecture, and these are on {named[0]} and {named[1]}. "

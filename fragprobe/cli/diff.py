@@ -44,10 +44,8 @@ def command(
         else:
             options.show(render.snapshot_table(differences, paths))
     else:
-        subjects = [
-            options.one(Query(name, operand=operand), None if "@" in name else arch, sources)
-            for name in paths
-        ]
+        queries = (Query(name, operand=operand) for name in paths)
+        subjects = [options.one(query, None if query.names_arch else arch, sources) for query in queries]
         answers = sources.require(subjects)
         differences = [diff.compare(*(diff.Side(str(subject), answers[subject]) for subject in subjects))]
         if style == "json":

@@ -34,7 +34,7 @@ def command(query: Query, archs: list[Arch], lang: str, style: str, sources: Sou
     if len(names := {subject.fragment.name for subject in subjects}) > 1:
         raise BadInput(f"That means {' or '.join(sorted(names))}, by architecture. Name one in full.")
     answers = sources.require(subjects)
-    pinned = bool(archs) or "@" in (query.text or "")
+    pinned = bool(archs) or query.names_arch
     if style == "json":
         options.show(text.document(formula.fields(lang, answers, pinned)))
     else:

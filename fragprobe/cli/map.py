@@ -33,7 +33,7 @@ def command(query: Query, arch: Arch | None, picks: tuple[str, ...], style: str,
     if unknown := set(kinds) - set(grids.GRIDS):
         raise BadInput(f"There is no grid {min(unknown)!r}. Choose from {', '.join(grids.GRIDS)}.")
     subject = options.one(query, arch, sources)
-    product = (query.operand or "").strip().lower() == "all"
+    product = query.every_operand
     subjects = list(siblings(subject, query).values()) if product else [subject]
     verdicts = [judge(*pair) for pair in sources.require(subjects).items()]
     if style == "table":

@@ -114,7 +114,7 @@ def one(query: Query, arch: Arch | None, sources: Sources) -> Subject:
 
 def many(query: Query, archs: Sequence[Arch], sources: Sources) -> list[Subject]:
     """All that match. With no architecture named, the GPU's is used if it has any of them."""
-    if not archs and "@" not in (query.text or "") and (attached := sources.attached()):
+    if not archs and not query.names_arch and (attached := sources.attached()):
         try:
             return select(query, [attached])
         except BadInput:

@@ -125,3 +125,12 @@ def test_snapshots_of_two_architectures_are_paired_by_fragment(run, record):
         f"{TURING} against sm_80: 224 of 256 slots differ"
     ]
     assert result.stdout.count("only in") == 75 - 53
+
+
+def test_the_predicate_of_a_pasted_line_names_no_architecture(run):
+    line, name = "HMMA.16816.F32 R4, R8, R12, R4", "mma.m16n8k16.c.f32"
+    for command, *rest in (("diff", name, "--arch=90"), ("formula",), ("convert", "mma.m16n8k32.a.e4m3")):
+        plain, predicated = (
+            run(command, text, *rest, "--source=atlas", "--format=json") for text in (line, f"@P0 {line}")
+        )
+        assert (predicated.exit_code, predicated.stdout) == (0, plain.stdout), command
