@@ -35,6 +35,7 @@ class Sources:
         if source not in ("auto", *SOURCES):
             raise BadInput(f"Unknown source {source!r}. Choose from auto, {', '.join(SOURCES)}.")
         self.source = source
+        self._names = SOURCES if source == "auto" else (source,)
         self._nvcc, self._cutlass, self._device, self._warn = nvcc, cutlass, device, warn
         self._warned: set[str] = set()
 
@@ -48,10 +49,6 @@ class Sources:
         if message not in self._warned:
             self._warned.add(message)
             self._warn(message)
-
-    def automatic(self) -> Sources:
-        """The same tools and device, with `auto` for the source."""
-        return Sources("auto", self._nvcc, self._device, self.warn, self._cutlass)
 
     def attached(self) -> Arch | None:
         """The GPU's architecture, if there is one."""
@@ -74,13 +71,13 @@ class Sources:
         return answers
 
     def answers(
-        self, subjects: Sequence[Subject], auto: Sequence[str] = SOURCES
+        self, subjects: Sequence[Subject], names: Sequence[str] = ()
     ) -> Iterator[tuple[Subject, Outcome]]:
-        """Each subject's outcome, as it becomes known. `auto` says which sources that word stands for."""
+        """Each subject's outcome, as it becomes known. `names` are tried in place of the user's choice."""
         askers: dict[Subject, list[Subject]] = {}
         for subject in dict.fromkeys(subjects):
             askers.setdefault(_real(subject), []).append(subject)
-        for real, outcome in self._first(list(askers), auto if self.source == "auto" else (self.source,)):
+        for real, outcome in self._first(list(askers), names or self._names):
             for subject in askers[real]:
                 if subject.fragment.real and isinstance(outcome, Answer):
                     layout = planes.layout(outcome.layout, subject.fragment.variant[-1])
@@ -91,7 +88,7 @@ class Sources:
     def best(self, subject: Subject) -> str | None:
         """The source that would answer, found without measuring."""
         subject = _real(subject)
-        for name in SOURCES if self.source == "auto" else (self.source,):
+        for name in self._names:
             with suppress(CannotMeasure):
                 if name in EXECUTORS:
                     self.lab.executor(name, self.lab.site(subject, name).arch)

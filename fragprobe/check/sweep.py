@@ -28,7 +28,7 @@ def sweep(subjects: Sequence[Subject], sources: Sources, advance: Callable[[], N
     if sources.source == "formula":
         raise BadInput("--source formula measures nothing. Choose auto, gpu, emulator or atlas.")
     outcomes = {}
-    for subject, outcome in sources.answers(subjects, auto=EXECUTORS):
+    for subject, outcome in sources.answers(subjects, EXECUTORS if sources.source == "auto" else ()):
         outcomes[subject] = outcome
         advance()
     result = Sweep({}, {})

@@ -76,7 +76,7 @@ def test_a_sample_of_each_family_agrees_with_the_model(visit):
         sample += rng.sample(subjects(family), 40 if family.startswith(("wmma", "mma")) else 8)
     described = visit().evaluate(DESCRIBE, [[one.fragment.name, one.arch.number] for one in sample])
     for subject, got in zip(sample, map(json.loads, described), strict=True):
-        ((_, answer),) = Sources().answers([subject], auto=("atlas", "formula"))
+        ((_, answer),) = Sources().answers([subject], ("atlas", "formula"))
         verdict, fragment = judge(subject, answer), subject.fragment
         assert got["elements"] == json.loads(json.dumps(answer.layout.elements)), subject
         assert (got["evidence"], got["matches"]) == (str(answer.evidence), verdict.matches)

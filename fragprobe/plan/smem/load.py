@@ -16,7 +16,7 @@ from fragprobe.plan.smem.model import SIZES, WARP
 from fragprobe.plan.smem.moves import Bytes, Move, Mover
 from fragprobe.plan.smem.swizzle import CHUNK
 from fragprobe.plan.smem.tile import Tile, TileOptions, build, pair
-from fragprobe.probe.evidence import Answer, Evidence
+from fragprobe.probe.evidence import SOURCES, Answer, Evidence
 
 
 class Plan(NamedTuple):
@@ -163,10 +163,10 @@ def lane_addresses(text: str, lanes: int = WARP, instructions: int = 1) -> list[
 
 def _movers(wanted: Bytes, arch: Arch, store: bool, sources: Sources) -> list[tuple[Mover, Evidence]]:
     """The forms that the source can speak for. One that it cannot is an error only if it is needed."""
-    if sources.source == "emulator":  # it measures WMMA, but would only replay a table for ldmatrix
-        sources = sources.automatic()
+    # The emulator measures WMMA, but would only replay a table for ldmatrix.
+    names = SOURCES if sources.source == "emulator" else ()
     offered = [Subject(form, target) for form in moves.forms(store) if (target := form.targets.fit(arch))]
-    outcomes, found = dict(sources.answers(offered)), []
+    outcomes, found = dict(sources.answers(offered, names)), []
     for form in offered:
         if isinstance(outcome := outcomes[form], Answer):
             found.append((moves.mover(form.fragment, outcome.layout), outcome.evidence))
