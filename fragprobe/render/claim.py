@@ -36,7 +36,10 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         if result.diagnosis:
             yield "Mistake", result.diagnosis
         more = len(result.misplaced) - SHOWN
-        examples = [_example(result, owner) for owner in result.misplaced[:SHOWN]]
+        examples = [
+            f"lane {lane}, {result.view.unit} {slot} holds {_at(result, actual)}, not {_at(result, claimed)}"
+            for (lane, slot), actual, claimed in _examples(result)
+        ]
         yield "Wrong", "\n".join([*examples, f"and {more:,} more"] if more > 0 else examples)
         yield "Coverage", "\n".join(_coverage(result, result.coverage()))
         if result.correction:
@@ -85,12 +88,11 @@ def fields(result: Result) -> dict[str, Any]:
     }
     if result.ok:
         return own
-    right, claimed = dict(result.view.layout.held()), dict(result.claimed.held())
     coverage = result.coverage()
     return own | {
         "examples": [
-            {**o._asdict(), "claimed": _pair(claimed.get(o)), "actual": _pair(right.get(o))}
-            for o in result.misplaced[:SHOWN]
+            {**o._asdict(), "claimed": _pair(claimed), "actual": _pair(actual)}
+            for o, actual, claimed in _examples(result)
         ],
         "reached": coverage.elements - len(coverage.holes),
         "holes": len(coverage.holes),
@@ -136,11 +138,10 @@ def _reading(result: Result) -> str:
     return "; ".join(found)
 
 
-def _example(result: Result, owner: Owner) -> str:
-    actual, claimed = (
-        _at(result, dict(each.held()).get(owner)) for each in (result.view.layout, result.claimed)
-    )
-    return f"lane {owner.lane}, {result.view.unit} {owner.slot} holds {actual}, not {claimed}"
+def _examples(result: Result) -> list[tuple[Owner, Element | None, Element | None]]:
+    """The first wrong slots, each with what it holds and what was claimed."""
+    right, claimed = dict(result.view.layout.held()), dict(result.claimed.held())
+    return [(owner, right.get(owner), claimed.get(owner)) for owner in result.misplaced[:SHOWN]]
 
 
 def _at(result: Result, element: Element | None) -> str:
