@@ -3,8 +3,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from fragprobe.catalog.arch import parse_arch
+from fragprobe.catalog.select import Query
 from fragprobe.check import config
+from fragprobe.check.sources import Sources
 from fragprobe.cli.smem import banks
+from fragprobe.plan.smem.banks import BanksOptions, analyse
+from fragprobe.plan.smem.tile import TileOptions
 
 A = "mma.m16n8k16.a.f16"
 
@@ -131,3 +136,6 @@ def test_bad_input_is_refused_with_the_reason(refusal, line, cause):
 def test_the_config_file_can_say_all_that_the_command_line_can():
     general = {"style", "source", "nvcc", "cutlass", "device"}
     assert set(config._BANKS_KEYS) - {"name"} == {option.name for option in banks.params} - general
+    options = BanksOptions(Query(A), TileOptions(pitch_bytes=128), max_ways=1)
+    report = analyse(options, parse_arch("A100"), Sources("atlas"))
+    assert (report.name, report.ways, report.ok) == (f"{A}@sm_80", 8, False)
