@@ -1,4 +1,4 @@
-"""A measured fragment, as the planners see it: one warp's share, in closed form."""
+"""A fragment, as the planners see it: one warp's share, in closed form."""
 
 from math import prod
 from typing import NamedTuple

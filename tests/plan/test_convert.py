@@ -150,7 +150,7 @@ def test_simt_fragments_convert_like_any_other(source, target):
     assert_achieved(conversion(source, target))
 
 
-def test_a_measured_layout_with_no_closed_form_is_refused():
+def test_a_layout_with_no_closed_form_is_refused():
     subject, answer, *_ = side_of(C)
     first, second, *rest = answer.layout.elements
     with pytest.raises(BadInput, match="does not cover its tile by digits"):
