@@ -1,4 +1,3 @@
-import json
 from xml.etree import ElementTree
 
 import pytest
@@ -9,17 +8,8 @@ from fragprobe.layout import Layout
 from fragprobe.plan import convert
 from fragprobe.plan.side import side
 
+COMMAND = "convert"
 C = "mma.m16n8k16.c.f32"
-
-
-@pytest.fixture
-def ask(run):
-    def ask(*words):
-        result = run("convert", *words, "--source", "formula", "--format", "json")
-        assert result.exit_code == 0, result.stderr
-        return json.loads(result.stdout)
-
-    return ask
 
 
 def test_two_accumulators_make_an_f16_a_operand_with_no_shuffle(ask):

@@ -1,4 +1,3 @@
-import json
 import random
 
 import pytest
@@ -7,17 +6,8 @@ from plan.tables import draw, side_of
 from fragprobe.errors import BadInput
 from fragprobe.plan import reduce
 
+COMMAND = "reduce"
 C = "mma.m16n8k16.c.f32"
-
-
-@pytest.fixture
-def ask(run):
-    def ask(*words):
-        result = run("reduce", *words, "--source", "formula", "--format", "json")
-        assert result.exit_code == 0, result.stderr
-        return json.loads(result.stdout)
-
-    return ask
 
 
 @pytest.mark.parametrize(
