@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -26,6 +26,10 @@ COMMANDS = (
     "explore",
     "doctor",
 )
+
+
+class _Interrupt(KeyboardInterrupt):
+    """Once a plain KeyboardInterrupt has left an `exec`, `python -m` dies by the signal, caught or not."""
 
 
 class _Commands(click.Group):
@@ -73,6 +77,8 @@ def cli() -> None:
 def main() -> None:
     # Compilers run in their own process groups, so a cancelled CI job must unwind to stop them.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a background job must go on ignoring it
+        signal.signal(signal.SIGINT, _interrupt)
     # numpy's BLAS threads cost start-up time, and no array here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Tables are many small tuples and no cycles, so frequent collections only cost time.
@@ -81,6 +87,10 @@ def main() -> None:
         cli(prog_name="fragprobe")
     finally:
         gc.freeze()  # and so does the last one, on the way out
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise _Interrupt
 
 
 def _discard_output() -> None:

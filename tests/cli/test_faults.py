@@ -184,6 +184,27 @@ def test_an_interrupt_stops_the_compiler_and_leaves_no_files(fake_nvcc, tmp_path
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("inherited", "outcome"), [(signal.SIG_DFL, (130, "Interrupted.\n")), (signal.SIG_IGN, (0, ""))]
+)
+def test_ctrl_c_inside_generated_code_exits_130_unless_it_is_ignored(tmp_path, inherited, outcome):
+    # Importing numpy runs many such strings, to define its named tuples and dataclasses.
+    (tmp_path / "interrupted.py").write_text(
+        "import signal\n"
+        "from fragprobe.cli import doctor, main\n"
+        "doctor.command.callback = lambda **_: exec('signal.raise_signal(signal.SIGINT)')\n"
+        "main()\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "interrupted", "doctor"],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, inherited),
+    )
+    assert (done.returncode, done.stderr) == outcome
+
+
 def test_a_closed_pipe_is_silent_and_is_not_a_failed_check():
     reading, writing = os.pipe()
     os.close(reading)
