@@ -11,6 +11,7 @@ import click
 
 from fragprobe import __version__
 from fragprobe.errors import BadInput, FragprobeError, nearest
+from fragprobe.probe import process
 
 COMMANDS = (
     "map",
@@ -47,7 +48,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Give each way of stopping its own exit code. Click would use 1, which means a failed check."""
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                process.heed()  # an import can turn the signal's exception into another one
         except FragprobeError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)
@@ -75,10 +79,9 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Compilers run in their own process groups, so a cancelled CI job must unwind to stop them.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a background job must go on ignoring it
-        signal.signal(signal.SIGINT, _interrupt)
+        signal.signal(signal.SIGINT, _stop)
     # numpy's BLAS threads cost start-up time, and no array here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Tables are many small tuples and no cycles, so frequent collections only cost time.
@@ -89,8 +92,13 @@ def main() -> None:
         gc.freeze()  # and so does the last one, on the way out
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise _Interrupt
+def _stop(number: int, _: object) -> NoReturn:
+    """Compilers run in their own process groups, so the signal has not reached them."""
+    reason = _Interrupt() if number == signal.SIGINT else SystemExit(128 + number)
+    # Raising is not enough: Python drops it inside a finalizer, and a pool may not know of a job yet.
+    process.abandon(reason)
+    sys.unraisablehook = lambda _: None
+    raise reason
 
 
 def _discard_output() -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
 _running: set[int] = set()
+_abandoned: BaseException | None = None
 
 
 def run(command: Sequence[str], scratch: str | None = None) -> subprocess.CompletedProcess[str]:
@@ -38,7 +39,9 @@ def run(command: Sequence[str], scratch: str | None = None) -> subprocess.Comple
     _running.add(process.pid)
     with process:
         try:
+            heed()
             out, err = process.communicate(timeout=seconds)
+            heed()
         except subprocess.TimeoutExpired:
             raise CannotMeasure(
                 f"{command[0]} did not finish in {seconds:g} s and was stopped. "
@@ -51,12 +54,26 @@ def run(command: Sequence[str], scratch: str | None = None) -> subprocess.Comple
     return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
+def abandon(reason: BaseException) -> None:
+    """Kill every tool, now and from now on. Whoever waits for one gets `reason`."""
+    global _abandoned
+    _abandoned = reason
+    for group in list(_running):
+        _kill(group)
+
+
+def heed() -> None:
+    """Raise the reason that `abandon` was given, if it has been called."""
+    if _abandoned:
+        raise _abandoned
+
+
 def close(pool: ThreadPoolExecutor, jobs: Collection[Future[Any]]) -> None:
     """End a pool, and kill the tools that its unfinished jobs are waiting for."""
     from concurrent.futures import wait
 
     pool.shutdown(wait=False, cancel_futures=True)
-    # After Ctrl-C, a thread may start its next tool just as its last one is killed.
+    # A thread may start its next tool just as its last one is killed.
     while unfinished := [job for job in jobs if not job.done()]:
         for group in list(_running):
             _kill(group)

@@ -184,25 +184,29 @@ def test_an_interrupt_stops_the_compiler_and_leaves_no_files(fake_nvcc, tmp_path
     assert not list(scratch.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("inherited", "outcome"), [(signal.SIG_DFL, (130, "Interrupted.\n")), (signal.SIG_IGN, (0, ""))]
-)
-def test_ctrl_c_inside_generated_code_exits_130_unless_it_is_ignored(tmp_path, inherited, outcome):
-    # Importing numpy runs many such strings, to define its named tuples and dataclasses.
-    (tmp_path / "interrupted.py").write_text(
-        "import signal\n"
-        "from fragprobe.cli import doctor, main\n"
-        "doctor.command.callback = lambda **_: exec('signal.raise_signal(signal.SIGINT)')\n"
-        "main()\n"
-    )
+def signalled(tmp_path, where, sigint=signal.SIG_DFL):
     done = subprocess.run(
-        [sys.executable, "-m", "interrupted", "doctor"],
+        [sys.executable, "-m", "signalled", where, *MAP, "--nvcc", tmp_path / "nvcc"],
         capture_output=True,
         text=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, inherited),
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, sigint),
+        timeout=60,
     )
-    assert (done.returncode, done.stderr) == outcome
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize("where", ["submit", "exec", "finalizer", "class"])
+def test_ctrl_c_stops_the_compiler_wherever_it_lands(fake_nvcc, tmp_path, where):
+    fake_nvcc(f"echo $$ > {tmp_path}/pid; exec sleep 600")
+    assert signalled(tmp_path, where) == (130, "Interrupted.\n")
+    assert gone(int((tmp_path / "pid").read_text()))
+
+
+def test_a_background_job_goes_on_ignoring_ctrl_c(fake_nvcc, tmp_path):
+    fake_nvcc(f"echo $$ > {tmp_path}/pid")
+    code, said = signalled(tmp_path, "exec", signal.SIG_IGN)
+    assert (code, "wrote no cubin" in said) == (0, True)  # and the atlas answers
 
 
 def test_a_closed_pipe_is_silent_and_is_not_a_failed_check():
