@@ -27,6 +27,12 @@ def agreed(suffix: str | None, option: str | None) -> str | None:
     return mode
 
 
+def caveats(*names: str) -> list[str]:
+    """What to say beside the evidence for these fragments: one line if any is complex, and else none."""
+    caveat = "The order of real and imaginary slots is a definition: the evidence is for the real fragment."
+    return [caveat] if any(split(name.partition("@")[0])[1] for name in names) else []
+
+
 def fragment(base: Fragment, mode: str | None) -> Fragment:
     if mode is None:
         return base

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
+from fragprobe.catalog.planes import caveats
 from fragprobe.check.claims import Result
 from fragprobe.check.suite import Report
 from fragprobe.render import claim, listing, text
@@ -124,7 +125,7 @@ def _line(report: Report) -> tuple[str, str]:
     what = names[0] if len(names) == 1 else text.count(len(names), "fragment")
     lines = [f"{what} on {' '.join(archs)}: {outcome}" for outcome, archs in groups.items()]
     lines += [f"{each.name}: {smem().outcome(each)}" for each in report.banks]
-    return label, "\n".join([str(report.request.entry), *lines])
+    return label, "\n".join([str(report.request.entry), *lines, *caveats(*names)])
 
 
 def _blocks(report: Report, executor: str) -> Iterator[str]:
@@ -165,6 +166,7 @@ def _sweep(report: Report, lines: claim.Lines) -> Iterator[str]:
     other = report.request.baseline or "their formulas"
     total = len(report.results)
     yield text.labelled(summary)
+    yield from caveats(*(result.subject.fragment.name for result in report.results))
     yield f"{total - len(failed):,} of {total:,} measured layouts agree with {other}."
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fragprobe.catalog.planes import caveats
 from fragprobe.check.claims import Coverage, Result
 from fragprobe.layout import Element, Owner
 from fragprobe.render import text
@@ -44,7 +45,7 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         yield "Coverage", "\n".join(_coverage(result, result.coverage()))
         if result.correction:
             yield "Right", "\n".join(result.correction)
-    yield "Evidence", str(result.evidence)
+    yield "Evidence", "\n".join([str(result.evidence), *caveats(result.subject.fragment.name)])
 
 
 def drawn(result: Result) -> str:

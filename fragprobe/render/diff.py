@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fragprobe.catalog.planes import caveats
 from fragprobe.check.diff import Difference, Side
 from fragprobe.layout import Layout, Owner
 from fragprobe.layout.closed import equations
@@ -66,7 +67,7 @@ def snapshot_table(differences: Sequence[Difference], paths: Sequence[str]) -> s
     for index, path in enumerate(paths):
         sides = ((each.first, each.second)[index] for each in differences)
         lines += dict.fromkeys(f"{path}: {side.answer.evidence}" for side in sides if side)
-    return "\n".join(lines)
+    return "\n".join([*lines, *caveats(*(side.name for each in differences for side in _sides(each)))])
 
 
 def _sides(difference: Difference) -> list[Side]:
@@ -90,7 +91,7 @@ def _summary(difference: Difference) -> Iterator[tuple[str, str]]:
         size = f"{layout.rows} x {layout.cols} in {layout.lanes} lanes of {text.count(layout.slots, 'slot')}"
         found = equations(layout)
         formulas = [f"{axis} = {body}" for axis, body in found.forward.items()] if found else []
-        yield label, "\n".join([f"{name}: {size}", *formulas, str(evidence)])
+        yield label, "\n".join([f"{name}: {size}", *formulas, str(evidence), *caveats(name)])
     first, second = (side.answer.layout for side in sides)
     if difference.slots and first.transposed() == second:
         yield "Relation", "The second is the first with row and col exchanged."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fragprobe.catalog.fragment import Subject
+from fragprobe.catalog.planes import caveats
 from fragprobe.errors import BadInput
 from fragprobe.layout import Layout, infer
 from fragprobe.layout.closed import Equations, bases, equations, inverse_fields, modes
@@ -40,6 +41,7 @@ def _credit(answers: Answers, comment: str) -> Iterator[str]:
     for subject, answer in answers.items():
         yield f"{comment} {text.heading(subject, answer.layout)}"
         yield f"{comment}   {answer.evidence}"
+    yield from (f"{comment} {line}" for line in caveats(next(iter(answers)).fragment.name))
 
 
 def _equations(layout: Layout) -> Equations:

@@ -113,3 +113,20 @@ def test_where_shows_the_part(run, arguments, slots):
 @pytest.mark.parametrize("extra", [".planar", " --complex=interleaved", " --complex=polar"])
 def test_a_fragment_is_complex_in_one_way(run, extra):
     assert run("map", *f"mma.m16n8k16.c.f32.planar{extra}".split()).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check NAME",
+        "check NAME --row lane/4+slot/2%2*8 --col lane%4*2+slot%2",
+        "diff NAME NAME",
+        "formula NAME",
+        "formula NAME --lang python",
+    ],
+)
+def test_the_order_of_the_planes_is_never_passed_off_as_measured(run, command):
+    for suffix in ("", ".planar"):
+        result = run(*command.replace("NAME", f"mma.m16n8k16.c.f32{suffix}").split(), "--source", "atlas")
+        assert result.exit_code == 0, result.stderr
+        assert ("is a definition" in " ".join(result.stdout.split())) == bool(suffix)
