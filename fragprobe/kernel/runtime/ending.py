@@ -47,7 +47,7 @@ def add_warnings(context: Context) -> None:
         result.add_warning(Finding("out-of-memory", message, ()))
     if context.runner.printed:
         message = (
-            "A kernel's printf output was lost, as it would be on a GPU: the program ended without waiting "
+            "A kernel's printf output was lost, as it can be on a GPU: the program ended without waiting "
             "for the kernel. Call cudaDeviceSynchronize."
         )
         result.add_warning(Finding("lost-output", message, ()))
