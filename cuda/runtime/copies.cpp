@@ -8,21 +8,12 @@ using fragprobe::Argument;
 // The stream of a call that has none, and that waits for the device. See runtime/copies.py.
 const cudaStream_t BLOCKING = (cudaStream_t)-1;
 
-// Where a box of bytes starts, and the distances between its rows and between its layers.
-Argument box(const void *start, size_t pitch = 0, size_t layer_pitch = 0) { return {(size_t)start, pitch, layer_pitch}; }
+// An array: where it starts, the bytes from one row to the next, and the rows from one layer to the next.
+Argument array(const void *start, size_t pitch, size_t rows) { return {(size_t)start, pitch, rows}; }
+Argument array(cudaPitchedPtr given) { return array(given.ptr, given.pitch, given.ysize); }
 
-Argument box(cudaPitchedPtr array, cudaPos at = {}) {
-  size_t layer_pitch = array.pitch * array.ysize;
-  return box((char *)array.ptr + at.x + at.y * array.pitch + at.z * layer_pitch, array.pitch, layer_pitch);
-}
-
-// Otherwise a row would run into the next row, or a layer into the next layer.
-bool holds(cudaPitchedPtr array, cudaPos at, cudaExtent extent) {
-  if (!extent.width || !extent.height || !extent.depth) return true;
-  bool has_layers = extent.depth > 1 || at.z > 0;
-  bool holds_rows = at.x == 0 || at.x + extent.width <= array.pitch;  // fragprobe checks the width alone
-  return array.ptr && holds_rows && (!has_layers || at.y + extent.height <= array.ysize);
-}
+Argument triple(cudaPos at) { return {at.x, at.y, at.z}; }
+Argument triple(cudaExtent extent) { return {extent.width, extent.height, extent.depth}; }
 
 }  // namespace
 
@@ -30,7 +21,7 @@ extern "C" {
 
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
                               size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
-  return call("copy", {box(to, to_pitch), box(from, from_pitch), {width, height, 1}, kind, stream});
+  return call("copy", {array(to, to_pitch, height), array(from, from_pitch, height), {width, height, 1}, kind, stream});
 }
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
                          cudaMemcpyKind kind) {
@@ -46,10 +37,8 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind k
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream) {
   // No cudaArray can exist, so a struct that names one was not zeroed.
   if (!copy || copy->srcArray || copy->dstArray) return call("invalidValue", {});
-  if (!holds(copy->srcPtr, copy->srcPos, copy->extent) || !holds(copy->dstPtr, copy->dstPos, copy->extent))
-    return call("invalidValue", {});
-  Argument extent = {copy->extent.width, copy->extent.height, copy->extent.depth};
-  return call("copy", {box(copy->dstPtr, copy->dstPos), box(copy->srcPtr, copy->srcPos), extent, copy->kind, stream});
+  return call("copy", {array(copy->dstPtr), array(copy->srcPtr), triple(copy->extent), copy->kind, stream,
+                       triple(copy->dstPos), triple(copy->srcPos)});
 }
 cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *copy) { return cudaMemcpy3DAsync(copy, BLOCKING); }
 
@@ -69,13 +58,13 @@ cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t size, size
 }
 
 cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
-  return call("fill", {box(to), value, {extent.width, extent.height, extent.depth}, stream});
+  return call("fill", {array(to), value, triple(extent), stream});
 }
 cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
   return cudaMemset3DAsync(to, value, extent, nullptr);
 }
 cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
-  return call("fill", {box(to, pitch), value, {width, height, 1}, stream});
+  return call("fill", {array(to, pitch, height), value, {width, height, 1}, stream});
 }
 cudaError_t cudaMemset2D(void *to, size_t pitch, int value, size_t width, size_t height) {
   return cudaMemset2DAsync(to, pitch, value, width, height, nullptr);

@@ -86,7 +86,6 @@ cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 bl
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function, void **arguments) {
-  if (!config) return call("invalidValue", {});
   return launch(function, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream,
                 read_attributes(config));
 }
@@ -120,7 +119,6 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void
   return FORWARD(shared, function, blocks, threads);
 }
 cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function, const cudaLaunchConfig_t *config) {
-  if (!config) return call("invalidValue", {});
   return FORWARD(clusters, function, config->blockDim, config->dynamicSmemBytes, read_attributes(config).cluster);
 }
 cudaError_t cudaOccupancyMaxPotentialClusterSize(int *size, const void *function, const cudaLaunchConfig_t *) {

@@ -13,11 +13,9 @@ cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t 
 }
 cudaError_t cudaMalloc3D(cudaPitchedPtr *out, cudaExtent extent) {
   if (!out) return call("invalidValue", {});
-  size_t rows;
-  if (__builtin_mul_overflow(extent.height, extent.depth, &rows)) rows = ~size_t{0};  // which does not fit either
-  out->xsize = extent.width;
-  out->ysize = extent.height;
-  return cudaMallocPitch(&out->ptr, &out->pitch, extent.width, rows);
+  cudaError_t status = cudaMallocPitch(&out->ptr, &out->pitch, extent.width, extent.height * extent.depth);
+  if (status == cudaSuccess) out->xsize = extent.width, out->ysize = extent.height;
+  return status;
 }
 
 cudaError_t cudaFree(void *pointer) { return FORWARD(pointer); }

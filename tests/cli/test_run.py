@@ -76,16 +76,13 @@ def test_a_call_is_also_answered_under_its_names_with_a_suffix(scenario):
     assert scenario("suffixes").printed == "started\ncalled\n0 0\n"
 
 
-def test_a_copy_in_three_dimensions_must_lie_within_its_rows_and_layers(scenario):
-    assert scenario("boxes").printed == "started\n0 1 1 1 1 "
+def test_a_copy_whose_struct_names_a_cuda_array_is_invalid(scenario):
+    assert scenario("array").printed == "started\ncudaErrorInvalidValue\n"
 
 
-def test_an_extent_that_overflows_and_null_arguments_get_errors(scenario):
-    assert scenario("arguments").printed == "started\n2 1 1 1 1 1 "
-
-
-def test_host_memory_that_was_registered_can_be_filled(scenario):
-    assert scenario("pinned").printed == "started\n0 1 1010101 0\n"
+def test_a_launch_with_a_null_configuration_crashes_as_with_the_real_runtime(scenario):
+    result = scenario("unconfigured")
+    assert (result.exit_code, result.report["program"]["signal"]) == (1, signal.SIGSEGV)
 
 
 @pytest.mark.parametrize("name", ["copied", "stored"])

@@ -1,8 +1,8 @@
 """The stand-in runtime against the real one.
 
 The recordings are the output of programs/edge_cases.cu on an H200 (driver 580.178.04), built by CUDA 12.9
-and by 13.0. CUDA 13.5 gave the same as 13.0. To record again, build it with `nvcc -arch=sm_90`, and for each
-group print `== GROUP` and run it with that argument.
+and by 13.0. To record again, build it with `nvcc -arch=sm_90`, and for each group print
+`== GROUP` and run it with that argument.
 """
 
 import re
@@ -15,12 +15,23 @@ from toolkits import cuda_12, newest
 from fragprobe.arch import NUMBERS
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 
-FAULTS = {"null": "out-of-bounds", "misaligned": "misaligned", "assert": "trap", "trap": "trap"}
+FAULTS = {
+    "null": "out-of-bounds",
+    "misaligned": "misaligned",
+    "assert": "trap",
+    "trap": "trap",
+    "breakpoint": "trap",
+}
+
+
+def without_late_output(text):
+    """Nothing waits for the last kernel of "printing". The card may lose its line, and we always do."""
+    return text.replace("device 7\n", "")
 
 
 def recorded(major):
     text = (Path(__file__).with_name("recordings") / f"edge_cases-h200-cuda{major}.txt").read_text()
-    _, *parts = re.split(r"^== (\w+)\n", text, flags=re.MULTILINE)
+    _, *parts = re.split(r"^== (\w+)\n", without_late_output(text), flags=re.MULTILINE)
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
@@ -60,7 +71,7 @@ def test_the_gpu_gives_the_recorded_answers(gpu, toolchain, programs, tmp_path):
 
     for group, expected in recorded(toolchain.version.split(".")[0]).items():
         done = subprocess.run([tmp_path / "a.out", group], capture_output=True, text=True, timeout=60)
-        assert lines(done.stdout) == lines(expected)
+        assert lines(without_late_output(done.stdout)) == lines(expected)
 
 
 @pytest.mark.parametrize(("arch", "toolkit"), [("V100", cuda_12), ("sm_80", None), ("H100", newest)])

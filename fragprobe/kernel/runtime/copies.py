@@ -48,16 +48,46 @@ class _Box(NamedTuple):
                     yield start + offset, min(_PART, self.width - offset)
 
 
+class _Array(NamedTuple):
+    """As cudaPitchedPtr."""
+
+    start: int
+    pitch: int
+    rows: int
+    """In each layer."""
+
+    def can_hold(self, extent: Dim3) -> bool:
+        """Whether the box's rows keep clear of each other, and its layers too."""
+        width, height, depth = extent
+        return (width <= self.pitch or height == depth == 1) and (height <= self.rows or depth == 1)
+
+    def box_at(self, corner: Dim3, extent: Dim3) -> _Box:
+        """The box of a copy. The real runtime takes a size that was left at 0 to be just enough."""
+        (x, y, z), (width, height, _) = corner, extent
+        pitch, rows = self.pitch or x + width, self.rows or y + height
+        require(self.start and x + width <= pitch and y + height <= rows)
+        return _Box(self.start + x + (y + z * rows) * pitch, pitch, rows * pitch, *extent)
+
+
 @answers("copy")
-def copy(context: Context, to: Dim3, origin: Dim3, extent: Dim3, direction: int, stream: int) -> None:
-    require(direction in list(_Direction), Status.INVALID_DIRECTION)
+def copy(
+    context: Context,
+    to: Dim3,
+    origin: Dim3,
+    extent: Dim3,
+    direction: int,
+    stream: int,
+    to_corner: Dim3 = (0, 0, 0),
+    from_corner: Dim3 = (0, 0, 0),
+) -> None:
     if stream != _BLOCKING:
         check_stream(context, stream)
     if 0 in extent:
         return
-    target, source = _Box(*to, *extent), _Box(*origin, *extent)
-    too_narrow = Status.INVALID_PITCH if target.height > 1 else Status.INVALID_VALUE
-    require(min(target.pitch, source.pitch) >= target.width, too_narrow)
+    require(direction in list(_Direction), Status.INVALID_DIRECTION)
+    to_array, from_array = _Array(*to), _Array(*origin)
+    require(to_array.can_hold(extent) and from_array.can_hold(extent), Status.INVALID_PITCH)
+    target, source = to_array.box_at(to_corner, extent), from_array.box_at(from_corner, extent)
     to_device = _check(context, target, direction in (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE))
     from_device = _check(
         context, source, direction in (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE)
@@ -106,7 +136,10 @@ def from_symbol(
 
 @answers("fill")
 def fill(context: Context, to: Dim3, value: int, extent: Dim3, stream: int) -> None:
-    _fill(context, _Box(*to, *extent), bytes([value % 256]), stream)
+    array = _Array(*to)
+    require(0 in extent or extent[1] <= array.rows)
+    box = _Box(array.start, array.pitch, array.pitch * array.rows, *extent)
+    _fill(context, box, bytes([value % 256]), stream)
 
 
 @answers("cuMemset")
@@ -120,7 +153,7 @@ def _fill(context: Context, target: _Box, pattern: bytes, stream: int) -> None:
     check_stream(context, stream)
     if 0 in (target.width, target.height, target.depth):
         return
-    require(target.pitch >= target.width)
+    require(target.pitch >= target.width or target.height == target.depth == 1)
     is_on_device = context.memory.find(target.start, target.span)
     require(is_on_device or context.state(Allocations).is_registered(target.start, target.span))
     for address, size in target.parts():
@@ -144,6 +177,5 @@ def _check(context: Context, box: _Box, must_be_on_device: bool) -> bool:
     if 0 <= box.start - BASE < len(context.memory.buffer):
         require(context.memory.find(box.start, box.span))
         return True
-    require(box.start)
     require(not must_be_on_device or memory_type(context, box.start) == MemoryType.PINNED)
     return False

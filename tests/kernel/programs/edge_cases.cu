@@ -26,6 +26,7 @@ __global__ void store(int *to, int value) { *to = value; }
 __global__ void say(int number) { printf("device %d\n", number); }
 __global__ void fail_assertion(int zero) { assert(zero); }
 __global__ void trap() { __trap(); }
+__global__ void breakpoint() { __brkpt(); }
 __global__ void __launch_bounds__(128) bounded() {}
 __global__ void __cluster_dims__(2) paired() {}
 __global__ void with_shared(int *out) {
@@ -323,6 +324,84 @@ void directions() {
     }
 }
 
+// Copies and fills of boxes. Each prints its status, and each line ends with a hash of all that was written.
+void boxes() {
+  static unsigned char host[1024];
+  unsigned char *device;
+  cudaMallocManaged(&device, sizeof host);
+  for (int i = 0; i < sizeof host; ++i) host[i] = i % 251;
+  auto for_each_extent = [&](auto write) {
+    unsigned hash = 0;
+    for (size_t width : {4, 9})
+      for (size_t height : {1, 2, 5})
+        for (size_t depth : {1, 2}) {
+          memset(device, 0, sizeof host);
+          printf(" %d", write(cudaExtent{width, height, depth}));
+          cudaDeviceSynchronize();
+          for (int i = 0; i < sizeof host; ++i) hash = hash * 31 + device[i];
+        }
+    printf(", %08x\n", hash);
+  };
+  auto copy = [](cudaPitchedPtr to, cudaPos to_corner, cudaPitchedPtr from, cudaPos from_corner, cudaExtent extent) {
+    cudaMemcpy3DParms box = {nullptr, from_corner, from, nullptr, to_corner, to, extent, cudaMemcpyDefault};
+    return cudaMemcpy3D(&box);
+  };
+  for (size_t pitch : {0, 8})
+    for (size_t rows : {0, 4}) {
+      printf("pitch %zu, %zu rows\n", pitch, rows);
+      const cudaPitchedPtr from = {host, pitch, 0, rows}, to = {device, pitch, 0, rows};
+      for (cudaPos at : {cudaPos{0, 0, 0}, cudaPos{4, 2, 1}, cudaPos{5, 0, 0}, cudaPos{0, 3, 0}, cudaPos{0, 5, 1}}) {
+        printf("from %zu,%zu,%zu:", at.x, at.y, at.z);
+        for_each_extent([&](cudaExtent extent) { return copy({device, 16, 0, 8}, {}, from, at, extent); });
+        printf("to %zu,%zu,%zu:", at.x, at.y, at.z);
+        for_each_extent([&](cudaExtent extent) { return copy(to, at, {host, 16, 0, 8}, {}, extent); });
+      }
+      printf("from outside a row:");
+      for_each_extent([&](cudaExtent extent) { return copy(to, {}, {host, 16, 0, 8}, {13, 0, 0}, extent); });
+      printf("to outside a row:");
+      for_each_extent([&](cudaExtent extent) { return copy({device, 16, 0, 8}, {13, 0, 0}, from, {}, extent); });
+      printf("cudaMemcpy2D:");
+      for_each_extent([&](cudaExtent e) { return cudaMemcpy2D(device, pitch, host, 16, e.width, e.height, cudaMemcpyDefault); });
+      printf("cudaMemset2D:");
+      for_each_extent([&](cudaExtent e) { return cudaMemset2D(device, pitch, 3, e.width, e.height); });
+      printf("cudaMemset3D:");
+      for_each_extent([&](cudaExtent extent) { return cudaMemset3D(to, 3, extent); });
+    }
+}
+
+void odd_arguments() {
+  static int host[3];
+  int *device;
+  cudaMalloc(&device, 64);
+  cudaMemcpy3DParms box = {};
+  box.kind = (cudaMemcpyKind)7;
+  TRY(cudaMemcpy3D(&box));
+  box.extent = {4, 1, 1};
+  TRY(cudaMemcpy3D(&box));
+  box.kind = cudaMemcpyDefault, box.dstPtr = {device, 8, 8, 4};
+  TRY(cudaMemcpy3D(&box));
+  TRY(cudaMemcpy3D(nullptr));
+  TRY(cudaMemcpy(device, host, 0, (cudaMemcpyKind)7));
+  TRY(cudaMemcpy2D(device, 8, host, 8, 4, 0, (cudaMemcpyKind)7));
+  TRY(cudaMemcpy2D(device, 8, nullptr, 8, 9, 2, cudaMemcpyDefault));
+  TRY(cudaMemset3D({nullptr, 0, 0, 0}, 1, {0, 1, 1}));
+
+  cudaPitchedPtr array = {nullptr, 7, 7, 7};
+  TRY(cudaMalloc3D(nullptr, {1, 1, 1}));
+  TRY(cudaMalloc3D(&array, {1, 1ul << 32, 2}));
+  SHOW(array.xsize);
+  TRY(cudaMalloc3D(&array, {1, 1ul << 32, 1ul << 32}));
+  SHOW(array.ptr), SHOW(array.pitch), SHOW(array.xsize), SHOW(array.ysize);
+  TRY(cudaLaunchHostFunc(nullptr, nullptr, nullptr));
+  TRY(cudaStreamAddCallback(nullptr, nullptr, nullptr, 0));
+
+  cudaHostRegister(host, 8, 0);
+  TRY(cudaMemset(host, 1, 8));
+  TRY(cudaMemset(host, 2, 12));
+  cudaDeviceSynchronize();
+  SHOW(host[1]), SHOW(host[2]);
+}
+
 void streams() {
   cudaStream_t stream;
   cudaEvent_t start, end, untimed;
@@ -374,6 +453,7 @@ void fault(std::string kind) {
   if (kind == "misaligned") store<<<1, 1>>>((int *)((char *)device + 2), 1);
   if (kind == "assert") fail_assertion<<<1, 1>>>(0);
   if (kind == "trap") trap<<<1, 1>>>();
+  if (kind == "breakpoint") breakpoint<<<1, 1>>>();
   if (kind == "uncooperative") cudaMemset(device, 0, 16), meet<<<2, 1>>>(device);
   SHOW(cudaGetLastError());
   SHOW(cudaDeviceSynchronize());
@@ -400,6 +480,8 @@ int main(int, char **argv) {
   else if (group == "properties") properties();
   else if (group == "memory") memory();
   else if (group == "directions") directions();
+  else if (group == "boxes") boxes();
+  else if (group == "odd_arguments") odd_arguments();
   else if (group == "streams") streams();
   else if (group == "printing") printing();
   else fault(group);

@@ -104,34 +104,11 @@ void use_other_names(int *data) {
   printf("%d %d\n", cuMemsetD32Async_ptsz((CUdeviceptr)data, 0, 1, nullptr), cudaEventElapsedTime_v2(&time, event, event));
 }
 
-void copy_boxes(int *data) {
-  static char host[128];
-  auto copy = [&](cudaPos from, cudaExtent extent, cudaArray_t array = nullptr) {
-    cudaMemcpy3DParms box = {array, from, {host, 8, 8, 4}, nullptr, {}, {data, 8, 8, 4}, extent, cudaMemcpyDefault};
-    printf("%d ", cudaMemcpy3D(&box));
-  };
-  copy({4, 2, 2}, {4, 2, 2});
-  copy({5, 0, 0}, {4, 2, 2});
-  copy({0, 3, 0}, {4, 2, 2});
-  copy({0, 0, 0}, {4, 5, 2});
-  copy({0, 0, 0}, {4, 2, 2}, (cudaArray_t)host);
-}
-
-void pass_bad_arguments() {
-  cudaPitchedPtr array;
-  int clusters;
-  for (cudaError_t status :
-       {cudaMalloc3D(&array, {1, 1ul << 32, 1ul << 32}), cudaMalloc3D(nullptr, {1, 1, 1}),
-        cudaLaunchKernelExC(nullptr, (void *)add, nullptr), cudaOccupancyMaxActiveClusters(&clusters, add, nullptr),
-        cudaLaunchHostFunc(nullptr, nullptr, nullptr), cudaStreamAddCallback(nullptr, nullptr, nullptr, 0)})
-    printf("%d ", status);
-}
-
-void fill_registered_memory() {
-  static int host[3];
-  cudaHostRegister(host, 8, 0);
-  int within = cudaMemset(host, 1, 8), beyond = cudaMemset(host, 2, 12);
-  printf("%d %d %x %x\n", within, beyond, host[1], host[2]);
+// What the real runtime answers depends on the bytes that the stray handle points to.
+void copy_from_a_stray_array(int *data) {
+  cudaMemcpy3DParms box = {(cudaArray_t)data, {}, {data, 8, 8, 1}, nullptr, {}, {data + 2, 8, 8, 1}, {4, 1, 1}};
+  box.kind = cudaMemcpyDefault;
+  puts(cudaGetErrorName(cudaMemcpy3D(&box)));
 }
 
 // Unwritten bytes reach memory that the host can touch, and the host then overwrites them.
@@ -165,9 +142,8 @@ int main(int argc, char **argv) {
   if (what == "driver") use_the_driver();
   if (what == "fill") fill_with_the_driver(data);
   if (what == "suffixes") use_other_names(data);
-  if (what == "boxes") copy_boxes(data);
-  if (what == "arguments") pass_bad_arguments();
-  if (what == "pinned") fill_registered_memory();
+  if (what == "array") copy_from_a_stray_array(data);
+  if (what == "unconfigured") cudaLaunchKernelExC(nullptr, (void *)add, nullptr);
   if (what == "copied" || what == "stored") reuse_pinned_memory(data, what == "stored");
   if (what == "moved") move_a_tensor_map(data);
   if (what == "overrun")
