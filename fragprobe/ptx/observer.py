@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     from fragprobe.ptx.threads import Group, ThreadSet
 
 
+class Tiles(NamedTuple):
+    """The outline of an access in which each thread covers whole tiles. It spares a look at every offset."""
+
+    starts: Array
+    lasts: Array
+    """A row for each thread, and a column for each of its tiles. The tile's offsets lie between these two."""
+    patterns: Array
+    """A number for each thread. Tiles with equal numbers have equal offsets, counted from their starts."""
+
+
 class Access(NamedTuple):
     """One instruction's reads or writes of one state space. It is announced before memory changes."""
 
@@ -42,6 +52,7 @@ class Access(NamedTuple):
     """
     rows_of_a: Array | None = None
     """For the A operand of a multiply, the first row that each of a thread's offsets holds."""
+    tiles: Tiles | None = None
 
 
 class Observer:

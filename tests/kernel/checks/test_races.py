@@ -147,6 +147,21 @@ def test_a_producer_that_runs_ahead_is_told_which_of_its_waits_fell_short():
     assert finding["sites"][-1]["role"] == "wait"
 
 
+@pytest.mark.parametrize(("strides", "count"), [((256, 256), 0), ((256, 512), 4), ((512, 512), 8)])
+def test_blocks_whose_operands_start_alike_are_checked_by_their_own_strides(strides, count):
+    """A fifth warp writes at byte 512, which only the longer stride reaches."""
+    body = """.reg .f32 %a<8>; mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 8, %r1; st.shared.b64 [%r2], 0;
+        fence.proxy.async; bar.sync 0;
+        setp.ge.u32 %p1, %t, 128; @%p1 st.shared.b32 [tile+512], 1; bar.warp.sync -1; @%p1 ret;
+        mov.u32 %r3, %ctaid.x; mad.wide.u32 %d1, %r3, 8, %data; ld.u64 %d2, [%d1];
+        wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16
+            {%a0, %a1, %a2, %a3, %a4, %a5, %a6, %a7}, {%t, %t, %t, %t}, %d2, 0, 1, 1, 0;"""
+    ptx = module_text(body, ".shared .align 1024 .b8 tile[1280];", "sm_90a")
+    descriptors = np.array([1024 // 16 | 128 // 16 << 16 | each // 16 << 32 for each in strides], np.uint64)
+    report = fragprobe.launch(ptx, [descriptors], grid=2, block=160)
+    assert sum(each["count"] for each in report.findings if each["kind"] == "race") == count
+
+
 def random_program(random):
     """Loads and stores of any size at addresses from a table, with barriers that only some blocks execute."""
     lines, steps = (

@@ -34,7 +34,10 @@ class AccessCheck:
         alike, group = clocks.alike, access.group
         threads = group.threads
         self._offsets = group.spread(access.offsets).reshape(threads.count, -1)
-        operands = [alike.relative(threads, self._offsets, access.buffer)]
+        if access.tiles:
+            operands = [alike.relative(threads, access.tiles.starts, access.buffer), access.tiles.patterns]
+        else:
+            operands = [alike.relative(threads, self._offsets, access.buffer)]
         if access.mbarriers is not None:
             operands.append(alike.relative(threads, access.mbarriers, access.buffer))
         self._picked = picked = alike.pick(threads, *operands)
@@ -43,7 +46,7 @@ class AccessCheck:
         self._records, self._positions = shadow.cover(self._starts, access.size)
         issuers = self._positions // (access.size * self._offsets.shape[1])
         if access.mbarriers is not None:
-            agents = clocks.mbarrier_agents(operands[1][picked.places])
+            agents = clocks.mbarrier_agents(operands[-1][picked.places])
         else:
             agents = clocks.first_agent(access.engine) + clocks.split(picked.warps)[1]
         self._agents = agents[issuers]

@@ -9,7 +9,7 @@ import numpy as np
 from fragprobe.kernel.checks.unwritten.values import CLEAN, NEVER_WRITTEN, garbage_at
 from fragprobe.ptx.memory import access as memory_access
 from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
-from fragprobe.ptx.observer import Access
+from fragprobe.ptx.observer import Access, Tiles
 from fragprobe.ptx.types import Array, Mask, round_up
 
 _WIDEST_ACCESS = 32
@@ -70,7 +70,14 @@ class ByteMarks:
     def _is_in_clean_pages(self, access: Access) -> bool:
         if self.is_clean or access.space == "tensor":  # where an access can cross from one page to the next
             return self.is_clean
+        if access.tiles and self._spans_only_clean_pages(access.tiles):
+            return True
         return bool(self._is_clean_page.take(access.offsets // _PAGE).all())
+
+    def _spans_only_clean_pages(self, tiles: Tiles) -> bool:
+        others = np.flatnonzero(~self._is_clean_page)
+        before = others.searchsorted(tiles.starts // _PAGE)
+        return bool((others.searchsorted(tiles.lasts // _PAGE, "right") == before).all())
 
     def _notice_clean_pages(self, accessed_bytes: int) -> None:
         self._scan_credit += _BYTES_SCANNED_PER_BYTE_ACCESSED * accessed_bytes

@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fragprobe.ptx.memory.access import require_alignment
+from fragprobe.ptx.memory.tiles import Patterns, locate_tiles
+from fragprobe.ptx.observer import Access
 from fragprobe.ptx.tensor_map import PIECE, TensorMap
+from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Array, Mask
 from fragprobe.smem.swizzle import PATTERN_ROW
 
@@ -24,13 +28,14 @@ class Box(NamedTuple):
     """In global memory."""
     global_offsets: Array
     """Of each piece, from the box's corner."""
-    shared_offsets: Array
-    """A swizzle goes by the address, so there is a row of offsets for each line on which a box can start."""
+    shared_patterns: Patterns
+    """A swizzle goes by the address, so there is a pattern for each line on which a box can start."""
 
-    def shared_pattern(self, starts: Array) -> Array:
+    def locate_shared(self, group: Group, space: str, starts: Array, kind: str) -> Access:
+        """One box for each thread."""
+        require_alignment(group, space, starts, SHARED_ALIGNMENT, kind)
         lines = starts // SHARED_ALIGNMENT % _LINES
-        pattern: Array = self.shared_offsets[lines[0] if (lines == lines[0]).all() else lines]
-        return pattern
+        return locate_tiles(group, space, starts[:, None], self.shared_patterns, lines, PIECE, kind)
 
 
 class Placement(NamedTuple):
@@ -61,7 +66,7 @@ def _box(tensor: TensorMap) -> Box:
     addresses = starts + rows * (swizzle.span or per_row * PIECE) + columns * PIECE
     if swizzle.span:
         addresses = swizzle.xor.apply(addresses)
-    return Box(positions, steps[0] * element.bits // 8, global_offsets, addresses - starts)
+    return Box(positions, steps[0] * element.bits // 8, global_offsets, Patterns.of(addresses - starts))
 
 
 def place(tensor: TensorMap, box: Box, corners: Array) -> Placement:

@@ -109,13 +109,6 @@ def in_own_block(group: Group, addresses: Array) -> Array:
     return np.where(rank_of(addresses) < group.batch.launch.cluster_size, own, addresses)
 
 
-def locate_shared(group: Group, space: str, starts: Array, pattern: Array, size: int, kind: str) -> Access:
-    """The `size` bytes at `pattern` from each start. Only the ends need checking, which saves most time."""
-    ends = np.stack((starts, starts + pattern.max(axis=-1)), axis=1)
-    found = access.locate_in(group, space, ends, size, kind)
-    return found._replace(offsets=found.offsets[:, :1] + pattern)
-
-
 def split_by(group: Group, values: Array) -> Iterator[tuple[Array, Group]]:
     """Each different value or row of values, with the threads that have it."""
     if (values == values[0]).all():

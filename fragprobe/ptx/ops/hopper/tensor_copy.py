@@ -11,17 +11,10 @@ import numpy as np
 from fragprobe.ptx.decoder import Decoder
 from fragprobe.ptx.errors import KernelFault, NotImplementedPtx
 from fragprobe.ptx.memory import access
-from fragprobe.ptx.observer import Access
 from fragprobe.ptx.opcodes import opcode
 from fragprobe.ptx.ops.hopper import reductions
-from fragprobe.ptx.ops.hopper.boxes import SHARED_ALIGNMENT, Box, Placement, box_of, place, place_rows
-from fragprobe.ptx.ops.hopper.delivery import (
-    COMPLETES_ON_MBARRIER,
-    ENGINE,
-    Destination,
-    locate_shared,
-    split_by,
-)
+from fragprobe.ptx.ops.hopper.boxes import Box, Placement, box_of, place, place_rows
+from fragprobe.ptx.ops.hopper.delivery import COMPLETES_ON_MBARRIER, ENGINE, Destination, split_by
 from fragprobe.ptx.ops.hopper.tensor_access import TensorAccess
 from fragprobe.ptx.ops.moves import take_hints
 from fragprobe.ptx.parse.operands import Address, Operand
@@ -78,7 +71,7 @@ def _load(op: Decoder, space: str) -> Run:
             source = TensorAccess(some, tensor, box, boxes.place(tensor, box, corners), "load")
             data = source.load()
             for delivery in destination.deliveries(some):
-                target = _locate_box(delivery.group, "shared::cluster", delivery.addresses, box, "store")
+                target = box.locate_shared(delivery.group, "shared::cluster", delivery.addresses, "store")
                 source.announce_load(delivery.group, delivery.places, delivery.mbarriers)
                 delivery.store(target, data)
                 delivery.complete(tensor.box_bytes)
@@ -97,7 +90,7 @@ def _store(op: Decoder, operation: str) -> Run:
         for some, tensor, corners in boxes.read(group):
             _check_store(some, tensor, corners, operation)
             box, kind = box_of(tensor), "atomic" if operation else "store"
-            source = _locate_box(some, "shared", some.spread(read_source(some)), box, "load")
+            source = box.locate_shared(some, "shared", some.spread(read_source(some)), "load")
             target = TensorAccess(some, tensor, box, boxes.place(tensor, box, corners), kind)
             access.announce(source._replace(engine=ENGINE))
             if operation:
@@ -210,11 +203,6 @@ def _check_store(group: Group, tensor: TensorMap, corners: Array, operation: str
             "Only a load may have negative ones."
         )
         raise group.fault("out-of-bounds", "store", message, int(wrong.sum()))
-
-
-def _locate_box(group: Group, space: str, starts: Array, box: Box, kind: str) -> Access:
-    access.require_alignment(group, space, starts, SHARED_ALIGNMENT, kind)
-    return locate_shared(group, space, starts, box.shared_pattern(starts), PIECE, kind)
 
 
 def _illegal(group: Group, problem: str) -> KernelFault:

@@ -10,6 +10,7 @@ from fragprobe.probe.packing import unpack
 from fragprobe.ptx.errors import KernelFault
 from fragprobe.ptx.memory import access
 from fragprobe.ptx.memory.spaces import RANK_SHIFT
+from fragprobe.ptx.memory.tiles import Patterns, locate_tiles
 from fragprobe.ptx.ops.matrix.matrices import Matrices
 from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Array
@@ -51,15 +52,15 @@ class SharedOperand(NamedTuple):
         With a row of `ranks` for each, it reads a matrix from each of those blocks of its cluster.
         """
         numbers = {each: number for number, each in enumerate(dict.fromkeys(descriptors))}
-        different = np.stack([piece_addresses(self, each) for each in numbers])
-        addresses = different[[numbers[each] for each in descriptors]]
+        choices = np.array([numbers[each] for each in descriptors])
+        lowest, patterns = _tiles(self, tuple(numbers))
         shared = issuers.batch.shared
-        if different.min() < shared.start or different.max() + PIECE > shared.end:
-            raise self._out_of_bounds(issuers, descriptors, addresses)
+        if lowest.min() < shared.start or (lowest + patterns.last_offsets).max() + PIECE > shared.end:
+            raise self._out_of_bounds(issuers, descriptors)
+        space, starts = "shared", lowest[choices, None]
         if ranks is not None:
-            addresses = (ranks[:, :, None] << RANK_SHIFT | addresses[:, None]).reshape(len(ranks), -1)
-        space = "shared" if ranks is None else "shared::cluster"
-        found = access.locate_in(issuers, space, addresses, PIECE, "load")
+            space, starts = "shared::cluster", ranks << RANK_SHIFT | starts
+        found = locate_tiles(issuers, space, starts, patterns, choices, PIECE, "load")
         access.announce(
             found._replace(engine=engine, rows_of_a=_first_rows(self) if self.name == "A" else None)
         )
@@ -74,8 +75,9 @@ class SharedOperand(NamedTuple):
         matrices = Matrices(codes.reshape(shape), self.dtype, places)
         return matrices if self.major == "k" else matrices.transposed()
 
-    def _out_of_bounds(self, issuers: Group, descriptors: list[Descriptor], addresses: Array) -> KernelFault:
+    def _out_of_bounds(self, issuers: Group, descriptors: list[Descriptor]) -> KernelFault:
         shared = issuers.batch.shared
+        addresses = np.stack([piece_addresses(self, each) for each in descriptors])
         is_stray = ((addresses < shared.start) | (addresses + PIECE > shared.end)).any(axis=1)
         place = int(np.argmax(is_stray))
         descriptor = descriptors[place]
@@ -95,6 +97,14 @@ class SharedOperand(NamedTuple):
             f"{shared.describe()}. The descriptor's fields count in units of {PIECE} bytes."
         )
         return issuers.fault("out-of-bounds", "load", message, int(is_stray.sum()))
+
+
+@lru_cache(maxsize=256)
+def _tiles(operand: SharedOperand, descriptors: tuple[Descriptor, ...]) -> tuple[Array, Patterns]:
+    """For each descriptor, its lowest address and its pattern."""
+    addresses = np.stack([piece_addresses(operand, each) for each in descriptors])
+    lowest = addresses.min(axis=1)
+    return lowest, Patterns.of(addresses - lowest[:, None])
 
 
 @lru_cache(maxsize=1024)
