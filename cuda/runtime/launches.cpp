@@ -85,6 +85,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 bl
   return launch(function, grid, block, arguments, shared, stream, attributes);
 }
 
+// A null configuration crashes the real runtime, here and in cudaOccupancyMaxActiveClusters. So it does ours.
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function, void **arguments) {
   return launch(function, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream,
                 read_attributes(config));

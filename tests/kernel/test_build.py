@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -79,16 +80,28 @@ def test_relocatable_debug_code_reports_a_call_stack_across_files(run_program):
     assert "called from main.cu:2\n  out-of-bounds in kernel kernel\n" in result.stderr
 
 
-def test_relocatable_code_for_sm_90_can_use_all_of_shared_memory(run_program):
-    write(
-        {
-            "main.cu": "extern __shared__ volatile int tile[];\n"
-            "__global__ void kernel() { tile[0] = 1; }\n"
-            "int main() { kernel<<<1, 1, 48 << 10>>>(); return cudaGetLastError(); }"
-        }
-    )
+USES_ALL_OF_SHARED_MEMORY = """#include <cstdio>
+extern __shared__ volatile int tile[];
+__global__ void kernel() { __shared__ volatile int fixed[256]; fixed[threadIdx.x] = tile[0] = 1; }
+int main() {
+  for (int more = 0; more < 2; ++more)
+    kernel<<<1, 1, (47 << 10) + more>>>(), printf("%d", !cudaGetLastError());
+}"""
+
+
+def test_relocatable_code_for_sm_90_can_use_all_of_shared_memory_and_no_more(run_program):
+    write({"main.cu": USES_ALL_OF_SHARED_MEMORY})
     result = run_program("main.cu", "--arch=sm_90", *nvcc_options("-rdc=true"))
-    assert result.exit_code == 0, result.stderr
+    assert (result.exit_code, result.printed) == (0, "10"), result.stderr
+
+
+@pytest.mark.gpu
+def test_the_gpu_gives_relocatable_code_the_same_shared_memory(gpu, toolchain, tmp_path):
+    (tmp_path / "main.cu").write_text(USES_ALL_OF_SHARED_MEMORY)
+    libraries = f"-L{Path(toolchain.nvcc).parent.with_name('lib')}"
+    command = [toolchain.nvcc, f"-arch=sm_{gpu.arch.number}", "-rdc=true", libraries, "main.cu"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "a.out"], timeout=60) == b"10"
 
 
 def test_a_build_is_reused_until_something_that_it_depends_on_changes(run_program, monkeypatch):
