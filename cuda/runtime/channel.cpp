@@ -26,12 +26,14 @@ Argument::Argument(const char *name, const void *address, size_t size) {
   sprintf(text, "%s=%zu,%zu", name, (size_t)address, size);
 }
 
-enum Action : uint64_t { RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT };
+enum Action : uint64_t {
+  RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT, READ_ROWS, WRITE_ROWS
+};
 
 struct Command {
   Action action;
   char *address;
-  uint64_t size;
+  uint64_t size, rows, pitch;
 };
 
 static pthread_mutex_t one_call_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -79,6 +81,21 @@ static void print(size_t size) {
   fflush(stdout);
 }
 
+// Short rows travel together, since a system call for each would take long. See MOST_BYTES_IN_ROWS.
+static char packed_rows[1 << 16];
+
+static void send_rows(Command command) {
+  for (uint64_t row = 0; row < command.rows; ++row)
+    memcpy(packed_rows + row * command.size, command.address + row * command.pitch, command.size);
+  send_all(packed_rows, command.rows * command.size);
+}
+
+static void receive_rows(Command command) {
+  receive_all(packed_rows, command.rows * command.size);
+  for (uint64_t row = 0; row < command.rows; ++row)
+    memcpy(command.address + row * command.pitch, packed_rows + row * command.size, command.size);
+}
+
 static void send_stack() {
   Stack stack = {};
   trace_stack(stack);
@@ -89,6 +106,8 @@ static void obey(Command command) {
   switch (command.action) {
     case READ: return send_all(command.address, command.size);
     case WRITE: return receive_all(command.address, command.size);
+    case READ_ROWS: return send_rows(command);
+    case WRITE_ROWS: return receive_rows(command);
     case MEASURE_STRING: return send_number(strlen(command.address));
     case ALLOW: return send_number(mprotect(command.address, command.size, PROT_READ | PROT_WRITE) == 0);
     case FORBID: return (void)mprotect(command.address, command.size, PROT_NONE);

@@ -13,7 +13,8 @@ cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t 
 }
 cudaError_t cudaMalloc3D(cudaPitchedPtr *out, cudaExtent extent) {
   if (!out) return call("invalidValue", {});
-  cudaError_t status = cudaMallocPitch(&out->ptr, &out->pitch, extent.width, extent.height * extent.depth);
+  size_t rows = extent.height * extent.depth;  // which overflows in the real runtime too
+  cudaError_t status = FORWARD(&out->ptr, &out->pitch, extent.width, rows);
   if (status == cudaSuccess) out->xsize = extent.width, out->ysize = extent.height;
   return status;
 }

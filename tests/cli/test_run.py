@@ -80,8 +80,9 @@ def test_a_copy_whose_struct_names_a_cuda_array_is_invalid(scenario):
     assert scenario("array").printed == "started\ncudaErrorInvalidValue\n"
 
 
-def test_a_launch_with_a_null_configuration_crashes_as_with_the_real_runtime(scenario):
-    result = scenario("unconfigured")
+@pytest.mark.parametrize("name", ["unconfigured", "occupancy"])
+def test_a_null_launch_configuration_crashes_as_with_the_real_runtime(scenario, name):
+    result = scenario(name)
     assert (result.exit_code, result.report["program"]["signal"]) == (1, signal.SIGSEGV)
 
 
@@ -168,7 +169,7 @@ def test_a_forked_process_cannot_use_the_runtime(scenario):
 
 
 @pytest.mark.parametrize(
-    ("name", "printed"), [("spin", "spinning\n"), ("loop", "started\n"), ("rows", "started\n")]
+    ("name", "printed"), [("spin", "spinning\n"), ("loop", "started\n"), ("layers", "started\n")]
 )
 def test_an_endless_loop_stops_at_the_timeout_and_says_where(name, printed, scenario):
     result = scenario(name, "--timeout=1")

@@ -6,6 +6,7 @@
     calls        the table of calls, and their errors
     context      the state that the calls share
     chips        each architecture's limits
+    boxes        where the bytes of a copy or a fill lie
     the others   the calls, by subject
 
 To add a call, forward it in cuda/runtime, and write a function here with `@answers("itsName")`.

@@ -11,9 +11,12 @@ from time import monotonic
 from typing import NamedTuple
 
 from fragprobe.kernel.runtime.status import require
+from fragprobe.ptx.memory.rows import Rows
 
 STACK = struct.Struct("32Q")
-_COMMAND = struct.Struct("3Q")
+MOST_BYTES_IN_ROWS = 1 << 16
+"""If one command moves several."""
+_COMMAND = struct.Struct("4Qq")
 _LONGEST_WAIT = 1e8  # a socket takes no infinite timeout
 
 
@@ -27,6 +30,8 @@ class _Action(IntEnum):
     PRINT = 6
     TRACE_STACK = 7
     QUIT = 8
+    READ_ROWS = 9
+    WRITE_ROWS = 10
 
 
 class ProgramEnded(Exception):
@@ -81,6 +86,12 @@ class Channel:
         self._command(_Action.READ, address, size)
         return self._receive(size)
 
+    def read_rows(self, rows: Rows) -> bytes:
+        if rows.height == 1:
+            return self.read(rows.start, rows.width)
+        self._command(_Action.READ_ROWS, *rows)
+        return self._receive(rows.width * rows.height)
+
     def read_numbers(self, address: int, count: int, size: int = 8) -> list[int]:
         data = self.read(address, count * size)
         return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
@@ -94,6 +105,13 @@ class Channel:
         require(address)
         self._command(_Action.WRITE, address, len(data))
         self._send(data)
+
+    def write_rows(self, rows: Rows, data: bytes) -> None:
+        if rows.height == 1:
+            self.write(rows.start, data)
+        else:
+            self._command(_Action.WRITE_ROWS, *rows)
+            self._send(data)
 
     def write_int(self, address: int, value: int, size: int = 4) -> None:
         self.write(address, (value % 256**size).to_bytes(size, "little"))
@@ -131,8 +149,10 @@ class Channel:
         """For a long call that sends nothing."""
         self._seconds_left()
 
-    def _command(self, action: _Action, address: int = 0, size: int = 0) -> None:
-        self._send(_COMMAND.pack(action, address, size))
+    def _command(
+        self, action: _Action, address: int = 0, size: int = 0, rows: int = 1, pitch: int = 0
+    ) -> None:
+        self._send(_COMMAND.pack(action, address, size, rows, pitch))
 
     def _send(self, data: bytes | memoryview) -> None:
         self._limit_time()

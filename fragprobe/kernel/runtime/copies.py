@@ -1,9 +1,10 @@
-"""Copies and fills. Each is of a box of bytes: layers of rows."""
+"""Copies and fills."""
 
-from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
 
+import numpy as np
+
+from fragprobe.kernel.runtime.boxes import Box, PitchedArray
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, MemoryType, memory_type
@@ -11,10 +12,12 @@ from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.kernel.runtime.streams import check_stream
 from fragprobe.ptx.launch import Dim3
 from fragprobe.ptx.memory.allocator import BASE
+from fragprobe.ptx.memory.rows import Rows
 
 _BLOCKING = 2**64 - 1
 """The stream of a call that has none, and that waits for the device."""
-_PART = 1 << 24
+_ArrayFields = tuple[int, int, int]
+"""Those of a `PitchedArray`."""
 
 
 class _Direction(IntEnum):
@@ -27,53 +30,15 @@ class _Direction(IntEnum):
     DEFAULT = 4
 
 
-class _Box(NamedTuple):
-    start: int
-    pitch: int
-    layer_pitch: int
-    width: int
-    height: int
-    depth: int
-
-    @property
-    def span(self) -> int:
-        return (self.depth - 1) * self.layer_pitch + (self.height - 1) * self.pitch + self.width
-
-    def parts(self) -> Iterator[tuple[int, int]]:
-        """The address and size of each row, with long ones cut up."""
-        for layer in range(self.depth):
-            for row in range(self.height):
-                start = self.start + layer * self.layer_pitch + row * self.pitch
-                for offset in range(0, self.width, _PART):
-                    yield start + offset, min(_PART, self.width - offset)
-
-
-class _Array(NamedTuple):
-    """As cudaPitchedPtr."""
-
-    start: int
-    pitch: int
-    rows: int
-    """In each layer."""
-
-    def can_hold(self, extent: Dim3) -> bool:
-        """Whether the box's rows keep clear of each other, and its layers too."""
-        width, height, depth = extent
-        return (width <= self.pitch or height == depth == 1) and (height <= self.rows or depth == 1)
-
-    def box_at(self, corner: Dim3, extent: Dim3) -> _Box:
-        """The box of a copy. The real runtime takes a size that was left at 0 to be just enough."""
-        (x, y, z), (width, height, _) = corner, extent
-        pitch, rows = self.pitch or x + width, self.rows or y + height
-        require(self.start and x + width <= pitch and y + height <= rows)
-        return _Box(self.start + x + (y + z * rows) * pitch, pitch, rows * pitch, *extent)
+_TO_DEVICE = (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE)
+_FROM_DEVICE = (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE)
 
 
 @answers("copy")
 def copy(
     context: Context,
-    to: Dim3,
-    origin: Dim3,
+    to: _ArrayFields,
+    origin: _ArrayFields,
     extent: Dim3,
     direction: int,
     stream: int,
@@ -85,42 +50,31 @@ def copy(
     if 0 in extent:
         return
     require(direction in list(_Direction), Status.INVALID_DIRECTION)
-    to_array, from_array = _Array(*to), _Array(*origin)
+    to_array, from_array = PitchedArray(*to), PitchedArray(*origin)
     require(to_array.can_hold(extent) and from_array.can_hold(extent), Status.INVALID_PITCH)
-    target, source = to_array.box_at(to_corner, extent), from_array.box_at(from_corner, extent)
-    to_device = _check(context, target, direction in (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE))
-    from_device = _check(
-        context, source, direction in (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE)
-    )
+    target, source = to_array.box_to_copy(to_corner, extent), from_array.box_to_copy(from_corner, extent)
+    to_device = _check(context, to_array, target, direction in _TO_DEVICE)
+    from_device = _check(context, from_array, source, direction in _FROM_DEVICE)
     # Even an asynchronous copy waits if it is to pageable memory.
     if stream == _BLOCKING or not to_device:
         context.synchronize()
     if context.fault:
         return
     keeps_garbage = from_device and memory_type(context, target.start) == MemoryType.DEVICE
-    for (to_address, size), (from_address, _) in zip(target.parts(), source.parts(), strict=True):
-        context.host.check_deadline()
-        if from_device:
-            data = context.memory.view(from_address, size).tobytes()
-        else:
-            data = context.host.read(from_address, size)
-        if to_device:
-            context.memory.write(to_address, data)
-        else:
-            context.host.write(to_address, data)
+    for to_rows, from_rows in zip(target.parts(), source.parts(), strict=True):
+        _write(context, to_rows, _read(context, from_rows, from_device), to_device)
         if keeps_garbage:
-            context.shadow.host_copied(to_address, from_address, size)
+            context.shadow.host_copied(to_rows, from_rows)
         elif to_device:
-            context.shadow.host_wrote(to_address, size)
+            context.shadow.host_wrote(to_rows)
 
 
 @answers("cudaMemcpyToSymbolAsync")
 def to_symbol(
     context: Context, symbol: int, origin: int, size: int, offset: int, direction: int, stream: int
 ) -> None:
-    allowed = (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE, _Direction.DEFAULT)
     to = _within_symbol(context, symbol, offset, size)
-    require(direction in allowed, Status.INVALID_DIRECTION)
+    require(direction in (*_TO_DEVICE, _Direction.DEFAULT), Status.INVALID_DIRECTION)
     copy(context, (to, size, 0), (origin, size, 0), (size, 1, 1), direction, stream)
 
 
@@ -128,42 +82,45 @@ def to_symbol(
 def from_symbol(
     context: Context, to: int, symbol: int, size: int, offset: int, direction: int, stream: int
 ) -> None:
-    allowed = (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE, _Direction.DEFAULT)
     origin = _within_symbol(context, symbol, offset, size)
-    require(direction in allowed, Status.INVALID_DIRECTION)
+    require(direction in (*_FROM_DEVICE, _Direction.DEFAULT), Status.INVALID_DIRECTION)
     copy(context, (to, size, 0), (origin, size, 0), (size, 1, 1), direction, stream)
 
 
 @answers("fill")
-def fill(context: Context, to: Dim3, value: int, extent: Dim3, stream: int) -> None:
-    array = _Array(*to)
-    require(0 in extent or extent[1] <= array.rows)
-    box = _Box(array.start, array.pitch, array.pitch * array.rows, *extent)
-    _fill(context, box, bytes([value % 256]), stream)
+def fill(context: Context, to: _ArrayFields, value: int, extent: Dim3, stream: int) -> None:
+    _fill(context, PitchedArray(*to), extent, bytes([value % 256]), stream)
 
 
 @answers("cuMemset")
 def fill_with_words(context: Context, to: int, value: int, width: int, count: int, stream: int) -> None:
     require(to % width == 0)
-    size = width * count
-    _fill(context, _Box(to, size, 0, size, 1, 1), (value % 256**width).to_bytes(width, "little"), stream)
+    size, pattern = width * count, (value % 256**width).to_bytes(width, "little")
+    _fill(context, PitchedArray(to, size, 1), (size, 1, 1), pattern, stream)
 
 
-def _fill(context: Context, target: _Box, pattern: bytes, stream: int) -> None:
+def _fill(context: Context, array: PitchedArray, extent: Dim3, pattern: bytes, stream: int) -> None:
     check_stream(context, stream)
-    if 0 in (target.width, target.height, target.depth):
+    if 0 in extent:
         return
-    require(target.pitch >= target.width or target.height == target.depth == 1)
-    is_on_device = context.memory.find(target.start, target.span)
-    require(is_on_device or context.state(Allocations).is_registered(target.start, target.span))
-    for address, size in target.parts():
-        context.host.check_deadline()
-        data = pattern * (size // len(pattern))
+    target = array.box_to_fill(extent)
+    is_on_device = _check(context, array, target, must_be_on_device=True)
+    for rows in target.parts():
+        _write(context, rows, pattern * (rows.width * rows.height // len(pattern)), is_on_device)
         if is_on_device:
-            context.memory.write(address, data)
-            context.shadow.host_wrote(address, size)
-        else:
-            context.host.write(address, data)
+            context.shadow.host_wrote(rows)
+
+
+def _read(context: Context, rows: Rows, is_on_device: bool) -> bytes:
+    return rows.view(context.memory.buffer, BASE).tobytes() if is_on_device else context.host.read_rows(rows)
+
+
+def _write(context: Context, rows: Rows, data: bytes, is_on_device: bool) -> None:
+    context.host.check_deadline()
+    if is_on_device:
+        rows.view(context.memory.buffer, BASE)[:] = np.frombuffer(data, np.uint8).reshape(rows.height, -1)
+    else:
+        context.host.write_rows(rows, data)
 
 
 def _within_symbol(context: Context, symbol: int, offset: int, size: int) -> int:
@@ -172,10 +129,12 @@ def _within_symbol(context: Context, symbol: int, offset: int, size: int) -> int
     return address + offset
 
 
-def _check(context: Context, box: _Box, must_be_on_device: bool) -> bool:
+def _check(context: Context, array: PitchedArray, box: Box, must_be_on_device: bool) -> bool:
     """Whether the box is in the memory that we share with the program, and not in the program's own."""
-    if 0 <= box.start - BASE < len(context.memory.buffer):
-        require(context.memory.find(box.start, box.span))
+    if 0 <= array.start - BASE < len(context.memory.buffer):
+        require(context.memory.find(*box.bounds))
         return True
-    require(not must_be_on_device or memory_type(context, box.start) == MemoryType.PINNED)
+    allocations = context.state(Allocations)
+    if must_be_on_device or allocations.is_registered(box.start):
+        require(allocations.is_registered(*box.bounds))
     return False

@@ -99,9 +99,20 @@ def malloc_async(context: Context, out: int, size: int, stream: int) -> None:
 
 @answers("cudaMallocPitch")
 def malloc_pitch(context: Context, out: int, pitch_out: int, width: int, height: int) -> None:
+    _allocate_rows(context, out, pitch_out, width, height, "cudaMallocPitch")
+
+
+@answers("cudaMalloc3D")
+def malloc_layers(context: Context, out: int, pitch_out: int, width: int, rows: int) -> None:
+    _allocate_rows(context, out, pitch_out, width, rows, "cudaMalloc3D")
+
+
+def _allocate_rows(
+    context: Context, out: int, pitch_out: int, width: int, height: int, function: str
+) -> None:
     pitch = round_up(width, PITCH_ALIGNMENT) if height else 0
     context.host.write_size(pitch_out, pitch)
-    _allocate(context, out, pitch * height, MemoryType.DEVICE, "cudaMallocPitch")
+    _allocate(context, out, pitch * height, MemoryType.DEVICE, function)
 
 
 @answers("cudaMallocManaged")

@@ -1,10 +1,12 @@
-"""Skipping the pages that are known to be clean never changes what an access finds."""
+"""The marks of memory against a plain table, which skips no clean page and copies byte by byte."""
 
 import numpy as np
 import pytest
 
-from fragprobe.kernel.checks.unwritten.memory import ByteMarks
+from fragprobe.kernel.checks.unwritten.memory import ByteMarks, GlobalShadow
 from fragprobe.kernel.checks.unwritten.values import CLEAN, NEVER_WRITTEN
+from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.ptx.memory.rows import Rows
 from fragprobe.ptx.observer import Access, Tiles
 
 SIZE, WIDTH, GARBAGE = 5008, 16, 7
@@ -35,3 +37,23 @@ def test_loads_find_the_marks_that_a_plain_table_would_hold(space, seed):
             garbage = np.full((1, WIDTH), GARBAGE, np.uint8)
             marks.put(access, garbage, garbage)
             expected[covered] = GARBAGE
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_hosts_copies_and_fills_leave_the_bytes_between_their_rows_alone(seed):
+    random, memory = np.random.default_rng(seed), GlobalMemory(1 << 20)
+    shadow, start = GlobalShadow(memory), memory.allocate(256, "array")
+    shadow.allocated(start, 256)
+    is_unwritten = np.ones(256, bool)
+    for _ in range(20):
+        width, height = random.integers(1, 6, 2).tolist()
+        firsts, pitches = random.integers(80, 170, 2).tolist(), random.choice([-20, -7, 5, 16], 2).tolist()
+        target, source = (Rows(start + firsts[i], width, height, pitches[i]) for i in (0, 1))
+        to, origin = (firsts[i] + pitches[i] * np.arange(height)[:, None] + range(width) for i in (0, 1))
+        if random.random() < 0.3:
+            shadow.host_wrote(target)
+            is_unwritten[to] = False
+        else:
+            shadow.host_copied(target, source)
+            is_unwritten[to] = is_unwritten[origin]
+        assert (shadow.never_written(start, 256) == is_unwritten).all()

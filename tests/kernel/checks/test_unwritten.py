@@ -10,6 +10,7 @@ from ptx.handwritten import module_text
 import fragprobe
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
+from fragprobe.ptx.memory.rows import Rows
 from fragprobe.ptx.observer import Observer
 
 KERNELS = Path(__file__).with_name("unwritten.cu")
@@ -179,7 +180,7 @@ def test_the_bytes_of_an_output_that_no_one_wrote_are_known():
     check = UnwrittenCheck(module.device.memory, pytest.fail)
     address = module.device.memory.allocate(16, "C")
     check.global_memory.allocated(address, 16)
-    check.global_memory.host_wrote(address + 15, 1)
+    check.global_memory.host_wrote(Rows(address + 15, 1))
     module.launch("k", [address], block=2, observers=[check])
     unwritten = check.global_memory.never_written(address, 16)
     assert np.flatnonzero(~unwritten).tolist() == [0, 1, 4, 5, 15]

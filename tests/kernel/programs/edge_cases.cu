@@ -369,6 +369,48 @@ void boxes() {
     }
 }
 
+// Boxes that step backwards, have many rows, or leave their memory. A hash of both memories follows each.
+void far_boxes() {
+  constexpr size_t SIZE = 1 << 18, BACK = ~size_t{7}, LAST = ~size_t{0};
+  static unsigned char host[SIZE], copy[SIZE];
+  unsigned char *device;
+  cudaMalloc(&device, SIZE);
+  auto hash_and_reset = [&] {
+    unsigned hash = 0;
+    cudaMemcpy(copy, device, SIZE, cudaMemcpyDefault);
+    for (size_t i = 0; i < SIZE; ++i) hash = (hash * 31 + host[i]) * 31 + copy[i], host[i] = i % 251, copy[i] = i % 241;
+    cudaMemcpy(device, copy, SIZE, cudaMemcpyDefault);
+    return hash;
+  };
+  hash_and_reset();
+  const cudaMemcpyKind ANY = cudaMemcpyDefault;
+  auto copy_layer = [&](unsigned char *to, size_t to_z, unsigned char *from, size_t from_z) {
+    cudaMemcpy3DParms box = {nullptr, {0, 0, from_z}, {from, 8, 8, 4}, nullptr, {0, 0, to_z}, {to, 8, 8, 4}, {8, 4, 1}, ANY};
+    return cudaMemcpy3D(&box);
+  };
+#define TRY_AND_HASH(...) TRY(__VA_ARGS__); printf("%08x\n", hash_and_reset())
+  TRY_AND_HASH(cudaMemcpy2D(device, 8, host + 1024, BACK, 6, 16, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(host + 1024, BACK, device, 8, 6, 16, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(device + 1024, BACK, host, 8, 6, 16, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(host, 8, device + 1024, BACK, 6, 16, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(device, 8, device + 1024, BACK, 6, 16, ANY));
+  TRY_AND_HASH(cudaMemset2D(device + 1024, BACK, 1, 6, 16));
+  TRY_AND_HASH(cudaMemcpy2D(device, 5, host, 8, 3, 30000, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(host, 5, device, 8, 3, 30000, ANY));
+  TRY_AND_HASH(cudaMemcpy2D(device, 80000, host, 70001, 70000, 3, ANY));
+  TRY_AND_HASH(cudaMemset2D(device, 5, 1, 3, 30000));
+  TRY_AND_HASH(copy_layer(device + 1024, LAST, host, 0));
+  TRY_AND_HASH(copy_layer(device, 0, host + 1024, LAST));
+  TRY_AND_HASH(copy_layer(host + 1024, LAST, device, 0));
+  TRY_AND_HASH(copy_layer(device, LAST, host, 0));
+  TRY_AND_HASH(copy_layer(device, 1ul << 40, host, 0));
+  cudaHostRegister(host + 4096, 4096, 0);
+  TRY_AND_HASH(cudaMemcpy2D(host + 4096, 1024, device, 8, 4, 4, cudaMemcpyDeviceToDevice));
+  TRY_AND_HASH(cudaMemcpy2D(host + 4096, 1024, device, 8, 4, 5, cudaMemcpyDeviceToDevice));
+  TRY_AND_HASH(cudaMemcpy(device, host + 4096, 4097, ANY));
+  TRY_AND_HASH(cudaMemcpy(device, host + 4095, 4098, ANY));
+}
+
 void odd_arguments() {
   static int host[3];
   int *device;
@@ -481,6 +523,7 @@ int main(int, char **argv) {
   else if (group == "memory") memory();
   else if (group == "directions") directions();
   else if (group == "boxes") boxes();
+  else if (group == "far_boxes") far_boxes();
   else if (group == "odd_arguments") odd_arguments();
   else if (group == "streams") streams();
   else if (group == "printing") printing();

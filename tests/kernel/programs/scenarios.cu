@@ -144,6 +144,7 @@ int main(int argc, char **argv) {
   if (what == "suffixes") use_other_names(data);
   if (what == "array") copy_from_a_stray_array(data);
   if (what == "unconfigured") cudaLaunchKernelExC(nullptr, (void *)add, nullptr);
+  if (what == "occupancy") cudaOccupancyMaxActiveClusters(&number, add, nullptr);
   if (what == "copied" || what == "stored") reuse_pinned_memory(data, what == "stored");
   if (what == "moved") move_a_tensor_map(data);
   if (what == "overrun")
@@ -172,7 +173,7 @@ int main(int argc, char **argv) {
   }
   if (what == "loop")
     for (volatile bool forever = true; forever;) {}  // LINE loop
-  if (what == "rows") cudaMalloc(&data, 1 << 26), cudaMemset2D(data, 2, 0, 1, 1 << 25);  // LINE rows
+  if (what == "layers") cudaMalloc(&data, 1 << 26), cudaMemset3D({data, 2, 1, 1}, 0, {1, 1, 1 << 25});  // LINE layers
   if (what == "timed") {
     cudaEvent_t event;
     float time;

@@ -9,6 +9,7 @@ import numpy as np
 from fragprobe.kernel.checks.unwritten.values import CLEAN, NEVER_WRITTEN, garbage_at
 from fragprobe.ptx.memory import access as memory_access
 from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
+from fragprobe.ptx.memory.rows import Rows
 from fragprobe.ptx.observer import Access, Tiles
 from fragprobe.ptx.types import Array, Mask, round_up
 
@@ -108,30 +109,33 @@ class GlobalShadow:
         if self._shadows.pop(address - BASE, None):
             self._starts.remove(address - BASE)
 
-    def host_wrote(self, address: int, size: int) -> None:
-        if found := self._span(address, size):
-            shadow, span = found
-            if span.start == 0 and round_up(size, _WIDEST_ACCESS) == len(shadow.marks) == size:
-                self.freed(address)
+    def host_wrote(self, rows: Rows) -> None:
+        if found := self._find(rows):
+            shadow, start = found
+            if rows.start == start and rows.width == len(shadow.marks):
+                self.freed(start)
             else:
-                shadow.marks[span] = CLEAN
+                rows.view(shadow.marks, start).fill(CLEAN)
 
-    def host_copied(self, target: int, source: int, size: int) -> None:
+    def host_copied(self, target: Rows, source: Rows) -> None:
         """From device memory to device memory. What was never written stays so."""
-        found = self._span(source, size)
-        if found is None or found[0].marks[found[1]].min() == CLEAN:
-            self.host_wrote(target, size)
+        found = self._find(source)
+        if found is None or source.view(found[0].marks, found[1]).min() == CLEAN:
+            self.host_wrote(target)
             return
-        self._track(target)
-        copy = self._span(target, size)
-        assert copy is not None
-        copy[0].marks[copy[1]], copy[0].others[copy[1]] = found[0].marks[found[1]], found[0].others[found[1]]
-        copy[0].forget_clean_pages()
+        original, original_start = found
+        start, _ = self._track(target.start)
+        copy = self._shadows[start - BASE]
+        target.view(copy.marks, start)[:] = source.view(original.marks, original_start)
+        target.view(copy.others, start)[:] = source.view(original.others, original_start)
 
     def never_written(self, address: int, size: int) -> Mask:
         """For each byte of a range within one allocation, whether neither host nor kernel has written it."""
-        found = self._span(address, size)
-        return np.asarray(found[0].marks[found[1]] == NEVER_WRITTEN) if found else np.zeros(size, np.bool_)
+        row = Rows(address, size)
+        if found := self._find(row):
+            shadow, start = found
+            return np.asarray(row.view(shadow.marks, start)[0] == NEVER_WRITTEN)
+        return np.zeros(size, np.bool_)
 
     def marks_at(self, access: Access) -> Array | None:
         marks = None
@@ -170,12 +174,12 @@ class GlobalShadow:
         self._shadows[allocation.start - BASE].forget_clean_pages()
         return allocation.start, allocation.end
 
-    def _span(self, address: int, size: int) -> tuple[ByteMarks, slice] | None:
-        allocation = self._memory.find(address, size)
+    def _find(self, rows: Rows) -> tuple[ByteMarks, int] | None:
+        """The shadow of the allocation that holds the rows, and its address."""
+        allocation = self._memory.find(rows.lowest, rows.span)
         if allocation is None or allocation.start - BASE not in self._shadows:
             return None
-        start = address - allocation.start
-        return self._shadows[allocation.start - BASE], slice(start, start + size)
+        return self._shadows[allocation.start - BASE], allocation.start
 
     def _parts(self, access: Access) -> Iterator[tuple[ByteMarks, Mask | slice, Access]]:
         """Each shadow that an access touches and that is not clean, with which offsets do, and those."""
