@@ -18,6 +18,9 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 }
 """To the nearest with ties to even, to the nearest with ties away from zero, towards zero, down and up."""
 
+_MANY = 1 << 14
+"""From this many f16 values on, moving their bits is faster than looking them up."""
+
 
 class FloatFormat:
     """Values in a format are arrays of `dtype`: numpy's own float if it has one, and otherwise the bits."""
@@ -43,7 +46,10 @@ class FloatFormat:
             return values.view(np.float64)
         if self.dtype.itemsize == 4:
             return values.view(np.float32)
-        return np.asarray(self._numbers.take(values.view(self._bits), mode="wrap"))  # the fastest mode
+        bits = values.view(self._bits)
+        if self.element.name == "f16" and bits.size >= _MANY and _are_finite_halves(bits):
+            return _widen_finite_halves(bits)
+        return np.asarray(self._numbers.take(bits, mode="wrap"))  # the fastest mode
 
     def encode(
         self, x: Array, rounding: str = "rn", *, rest: Array | None = None, finite: bool = False
@@ -145,6 +151,20 @@ def round_to_odd(nearest: Array, rest: Array) -> Array:
     is_inexact = np.abs(rest) > 0
     truncated = bits - (is_inexact & (np.signbit(rest) != np.signbit(nearest)))
     return np.asarray(truncated | is_inexact).view(np.float64)
+
+
+def _are_finite_halves(bits: Array) -> bool:
+    return bool(bits.view(np.int16).max() < 0x7C00 and bits.max() < 0xFC00)  # the two infinities
+
+
+def _widen_finite_halves(bits: Array) -> Array:
+    """Put the three fields in their places in an f32, and then make up for the exponent's other bias."""
+    wide = bits.view(np.int16).astype(np.int32).view(np.uint32)
+    wide <<= 13
+    wide &= 0x8FFF_FFFF  # the sign had spread into the top of the exponent
+    numbers = wide.view(np.float32)
+    numbers *= 2.0 ** (127 - 15)
+    return numbers
 
 
 def _round_double(nearest: Array, rounding: str, rest: Array | None) -> Array:
