@@ -34,6 +34,9 @@ COUNTED = "mbarrier::complete_tx::bytes"
 NEXT_BLOCK = """mov.u32 %r6, tile; mapa.shared::cluster.u32 %r6, %r6, %next;
     mov.u32 %r7, full; mapa.shared::cluster.u32 %r7, %r7, %next; mapa.shared::cluster.u32 %r8, %own, %next;"""
 GLOBAL_REDUCTIONS = "add.f32 add.f64 add.noftz.f16 add.noftz.bf16 min.f16 max.bf16 min.s64 dec.u32 and.b64"
+PREFETCHES = """prefetch.tensormap [%data];
+    cp.async.bulk.prefetch.tensor.2d.L2.global.tile [%data, {0, %t}];
+    cp.async.bulk.prefetch.tensor.2d.L2.global [%data, {-8, 99999}];"""
 FINISH_GROUP = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
 
 
@@ -42,7 +45,7 @@ def receive(size):
     again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 %p, [full], 0; @!%p bra again;"""
 
 
-def _map_from_zeros(element, size):
+def _map_from_zeros(element, size, before_copy=""):
     """Rows of 64 bytes from the second half of the block's data, through a map at the start of the first."""
     fields = f"""global_address.b64 %d1; rank.b32 1; box_dim.b32 0, {64 // size}; box_dim.b32 1, 16;
         global_dim.b32 0, {48 // size}; global_dim.b32 1, 15; global_stride.b64 0, 64;
@@ -58,7 +61,7 @@ def _map_from_zeros(element, size):
     bar.sync 0; setp.lt.u32 %p, %t, 32;
     @%p tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned
         [%data], [spare], 128;
-    bar.sync 0; fence.proxy.tensormap::generic.acquire.gpu [%data], 128;
+    bar.sync 0; fence.proxy.tensormap::generic.acquire.gpu [%data], 128; {before_copy}
     @%first cp.async.bulk.tensor.2d.shared::cluster.global.tile.{COUNTED} [tile], [%data, {{0, 1}}], [full];
     {receive(512)}"""
 
@@ -109,6 +112,7 @@ BODIES = {
         f"map_from_zeros.{element}": _map_from_zeros(element, size)
         for element, size in ((0, 1), (5, 8), (6, 2), (8, 4), (9, 8), (10, 2), (11, 4))
     },
+    "prefetches": _map_from_zeros(6, 2, PREFETCHES),
 }
 
 

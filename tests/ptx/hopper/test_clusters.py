@@ -1,4 +1,4 @@
-"""Clusters, their shared memory and plain bulk copies do what they did on an H100."""
+"""Clusters, their shared memory and plain bulk copies do what they did on an H200."""
 
 from pathlib import Path
 
