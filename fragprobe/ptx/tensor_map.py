@@ -117,8 +117,10 @@ def encode_tiled(
 
 
 def replace_address(encoded: bytes, address: int) -> bytes:
-    """cuTensorMapReplaceAddress. Raises `IllegalTensorMap` unless the result is a legal map."""
-    _check(decode(encoded)._replace(address=address))
+    """cuTensorMapReplaceAddress. Like the driver, it judges the address alone, whatever the map holds."""
+    if address == 0:
+        raise IllegalTensorMap("globalAddress is a null pointer.")
+    _check_address(address, PIECE)
     return FIELDS["global_address"].put(int.from_bytes(encoded, "little"), address).to_bytes(SIZE, "little")
 
 
@@ -169,9 +171,7 @@ def decode(encoded: bytes) -> TensorMap:
 def _check(tensor: TensorMap) -> None:
     element, swizzle = tensor.element, tensor.swizzle
     alignment = 32 if tensor.interleave == _INTERLEAVE_32B or element.is_padded else PIECE
-    _require_multiple("globalAddress", tensor.address, alignment)
-    if tensor.address >> _ADDRESS_BITS:
-        raise IllegalTensorMap(f"globalAddress is {tensor.address:#x}, which has over {_ADDRESS_BITS} bits.")
+    _check_address(tensor.address, alignment)
     for axis, stride in enumerate(tensor.strides):
         _require_range(f"globalStrides[{axis}]", stride, 0, 2**40 - 1)
         _require_multiple(f"globalStrides[{axis}]", stride, alignment)
@@ -190,6 +190,12 @@ def _check(tensor: TensorMap) -> None:
         raise IllegalTensorMap(f"{row}, which is not a multiple of {PIECE}.")
     if not tensor.interleave and 0 < 8 * swizzle.span < tensor.box[0] * element.shared_bits:
         raise IllegalTensorMap(f"{row}, and the swizzle {swizzle.name} allows at most {swizzle.span}.")
+
+
+def _check_address(address: int, alignment: int) -> None:
+    _require_multiple("globalAddress", address, alignment)
+    if address >> _ADDRESS_BITS:
+        raise IllegalTensorMap(f"globalAddress is {address:#x}, which has over {_ADDRESS_BITS} bits.")
 
 
 def _check_box_size(tensor: TensorMap) -> None:

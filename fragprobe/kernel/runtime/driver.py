@@ -1,4 +1,4 @@
-"""The calls that only the driver has."""
+"""The calls that only the driver has. It takes a tensor map at any alignment, despite its header."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +35,6 @@ def encode_tiled(
     arrays = read(sizes, count), read(strides, max(0, count - 1)), read(box, count, 4)
     steps = read(element_strides, count, 4)
     with _explaining_refusal(context, "cuTensorMapEncodeTiled"):
-        _require_aligned(out)
         encoded = tensor_map.encode_tiled(
             data_type, rank, address, *arrays, steps, *modes, arch_number=context.chip.number
         )
@@ -47,14 +46,8 @@ def replace_address(context: Context, place: int, address: int) -> None:
     require(context.chip.number >= 90, Status.NOT_SUPPORTED)
     require(place != 0)
     with _explaining_refusal(context, "cuTensorMapReplaceAddress"):
-        _require_aligned(place)
         encoded = tensor_map.replace_address(context.host.read(place, SIZE), address)
     context.host.write(place, encoded)
-
-
-def _require_aligned(place: int) -> None:
-    if place % tensor_map.ALIGNMENT:
-        raise tensor_map.IllegalTensorMap(f"tensorMap must be aligned to {tensor_map.ALIGNMENT} bytes.")
 
 
 @contextmanager

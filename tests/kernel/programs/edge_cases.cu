@@ -215,6 +215,33 @@ void properties() {
   SHOW(cudaGetLastError());
 }
 
+// Each line has the status, and whether the map is then the old one or the same as a new one.
+void moved_maps() {
+  void *encode, *replace;
+  cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, 0);
+  cudaGetDriverEntryPointByVersion("cuTensorMapReplaceAddress", &replace, 12000, 0);
+  const auto move_to = (decltype(&cuTensorMapReplaceAddress))replace;
+  char *data;
+  cudaMalloc(&data, 4096);
+  alignas(128) static char host[256];
+  auto encode_at = [&](void *map, char *address, CUtensorMapInterleave interleave = {}) {
+    cuuint64_t sizes[] = {8, 4, 4}, strides[] = {32, 128};
+    cuuint32_t box[] = {8, 2, 2}, steps[] = {1, 1, 1};
+    return ((decltype(&cuTensorMapEncodeTiled))encode)((CUtensorMap *)map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 3, address, sizes,
+                                                       strides, box, steps, interleave, CU_TENSOR_MAP_SWIZZLE_32B, {}, {});
+  };
+  for (auto interleave : {CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_INTERLEAVE_32B})
+    for (char *address : {data + 32, data + 16, data + 8, host, (char *)0, (char *)(1ul << 56), (char *)(1ul << 57)}) {
+      alignas(128) CUtensorMap old = {}, moved = {}, fresh = {};
+      encode_at(&old, data, interleave), encode_at(&moved, data, interleave), encode_at(&fresh, address, interleave);
+      int status = move_to(&moved, address);
+      printf("%d %d %d\n", status, !memcmp(&moved, &old, sizeof old), !memcmp(&moved, &fresh, sizeof fresh));
+    }
+  SHOW(move_to((CUtensorMap *)host, data));
+  SHOW(move_to((CUtensorMap *)(host + 16), data));
+  SHOW(encode_at(host + 64, data)), SHOW(encode_at(host + 32, data));
+}
+
 void describe(const char *name, const void *pointer) {
   cudaPointerAttributes a;
   cudaError_t status = cudaPointerGetAttributes(&a, pointer);
@@ -520,6 +547,7 @@ int main(int, char **argv) {
   if (group != "printing") setlinebuf(stdout);
   if (group == "launches") launches();
   else if (group == "properties") properties();
+  else if (group == "moved_maps") moved_maps();
   else if (group == "memory") memory();
   else if (group == "directions") directions();
   else if (group == "boxes") boxes();
