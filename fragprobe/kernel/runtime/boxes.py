@@ -54,13 +54,13 @@ class PitchedArray(NamedTuple):
         return array._box_at(corner, extent)
 
     def box_to_fill(self, extent: Dim3) -> Box:
-        """A fill does not, and so needs its rows even in a single layer."""
+        """A fill has no default for the number of rows, and needs it even for a single layer."""
         _, height, _ = extent
         require(height <= self.rows and self.can_hold(extent))
         return self._box_at((0, 0, 0), extent)
 
     def can_hold(self, extent: Dim3) -> bool:
-        """Whether the box's rows keep clear of each other, and its layers too."""
+        """Whether a row fits in the pitch, and a layer in the rows. Like CUDA, it takes both as unsigned."""
         width, height, depth = extent
         return (width <= self.pitch or height == depth == 1) and (height <= self.rows or depth == 1)
 

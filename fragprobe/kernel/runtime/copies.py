@@ -130,11 +130,16 @@ def _within_symbol(context: Context, symbol: int, offset: int, size: int) -> int
 
 
 def _check(context: Context, array: PitchedArray, box: Box, must_be_on_device: bool) -> bool:
-    """Whether the box is in the memory that we share with the program, and not in the program's own."""
+    """Whether the box is in the memory that we share with the program, and not in the program's own.
+
+    As on a card, the array's pointer says which allocation is meant, and the box must lie in that one.
+    """
+    lowest, size = box.bounds
+    start, end = min(array.start, lowest), max(array.start + 1, lowest + size)
     if 0 <= array.start - BASE < len(context.memory.buffer):
-        require(context.memory.find(*box.bounds))
+        require(context.memory.find(start, end - start))
         return True
     allocations = context.state(Allocations)
-    if must_be_on_device or allocations.is_registered(box.start):
-        require(allocations.is_registered(*box.bounds))
+    if must_be_on_device or allocations.is_registered(array.start):
+        require(allocations.is_registered(start, end - start))
     return False

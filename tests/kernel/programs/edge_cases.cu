@@ -411,8 +411,9 @@ void far_boxes() {
   };
   hash_and_reset();
   const cudaMemcpyKind ANY = cudaMemcpyDefault;
-  auto copy_layer = [&](unsigned char *to, size_t to_z, unsigned char *from, size_t from_z) {
-    cudaMemcpy3DParms box = {nullptr, {0, 0, from_z}, {from, 8, 8, 4}, nullptr, {0, 0, to_z}, {to, 8, 8, 4}, {8, 4, 1}, ANY};
+  auto copy_layer = [&](unsigned char *to, size_t to_z, unsigned char *from, size_t from_z,
+                        cudaMemcpyKind kind = cudaMemcpyDefault) {
+    cudaMemcpy3DParms box = {nullptr, {0, 0, from_z}, {from, 8, 8, 4}, nullptr, {0, 0, to_z}, {to, 8, 8, 4}, {8, 4, 1}, kind};
     return cudaMemcpy3D(&box);
   };
 #define TRY_AND_HASH(...) TRY(__VA_ARGS__); printf("%08x\n", hash_and_reset())
@@ -431,7 +432,14 @@ void far_boxes() {
   TRY_AND_HASH(copy_layer(host + 1024, LAST, device, 0));
   TRY_AND_HASH(copy_layer(device, LAST, host, 0));
   TRY_AND_HASH(copy_layer(device, 1ul << 40, host, 0));
+  TRY_AND_HASH(copy_layer(device - 32, 1, host, 0, cudaMemcpyHostToDevice));
+  TRY_AND_HASH(copy_layer(device + SIZE, LAST, host, 0, cudaMemcpyHostToDevice));
+  TRY_AND_HASH(cudaMemset2D(device + 1024, LAST, 1, 8, 2));
+  TRY_AND_HASH(cudaMemcpy2D(host, 8, device + 1024, LAST, 8, 2, ANY));
   cudaHostRegister(host + 4096, 4096, 0);
+  TRY_AND_HASH(copy_layer(host + 4096, 128, device, 0));
+  TRY_AND_HASH(copy_layer(host + 16, 255, device, 0));
+  TRY_AND_HASH(copy_layer(host, 128, device, 0, cudaMemcpyDeviceToDevice));
   TRY_AND_HASH(cudaMemcpy2D(host + 4096, 1024, device, 8, 4, 4, cudaMemcpyDeviceToDevice));
   TRY_AND_HASH(cudaMemcpy2D(host + 4096, 1024, device, 8, 4, 5, cudaMemcpyDeviceToDevice));
   TRY_AND_HASH(cudaMemcpy(device, host + 4096, 4097, ANY));
