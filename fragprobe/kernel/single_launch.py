@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from os import PathLike
 
 from fragprobe.arch import Arch, parse_arch
-from fragprobe.errors import BadInput, nearest
+from fragprobe.errors import BadInput, CannotMeasure, nearest
 from fragprobe.evidence.sources import Sources
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.arrays import MEMORY_LIMIT
@@ -44,6 +44,7 @@ def run_launch(
     if max_ways is not None and not (isinstance(max_ways, Integral) and int(max_ways) >= 1):
         raise BadInput(f"max_ways must be a whole number from 1 up, not {max_ways!r:.60}.")
     settings = settings._replace(timeout=float(settings.timeout))  # in float32, the deadline would be rounded
+    _require_subnormals()
     module = parse_module(_as_text(ptx))
     result = Result(_choose_arch(module, arch))
     runner = Runner(result, GlobalMemory(MEMORY_LIMIT), settings, Sources())
@@ -60,6 +61,17 @@ def run_launch(
             result.error = error
     sys.stdout.write(runner.printed.decode(errors="replace"))
     return result
+
+
+def _require_subnormals() -> None:
+    """We compute in the caller's process, whose libraries may have changed the CPU's arithmetic."""
+    smallest_normal = sys.float_info.min
+    if smallest_normal / 2 * 2 != smallest_normal:
+        raise CannotMeasure(
+            "This process has set the CPU to flush subnormal numbers to zero, so results would differ from "
+            "a GPU's. torch.set_flush_denormal(True) does that, as can a library built with -ffast-math. "
+            "Turn it off, or call launch from a process without it."
+        )
 
 
 def _as_text(ptx: object) -> str:

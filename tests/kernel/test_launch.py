@@ -1,5 +1,8 @@
 """fragprobe.launch, as a user calls it."""
 
+import ctypes
+import platform
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -281,3 +284,19 @@ def test_bit_exact_drops_what_the_tensor_core_drops():
         out = np.zeros(1, np.float32)
         assert fragprobe.launch(module_text(body, target="sm_80"), [out], block=32, bit_exact=bit_exact).ok
         assert out[0] == expected
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets a control register of x86")
+@pytest.mark.parametrize("flag", [0x8000, 0x40], ids=["results", "inputs"])
+def test_a_cpu_that_flushes_subnormals_is_refused(flag, tmp_path):
+    source, library = tmp_path / "toggle.cpp", tmp_path / "toggle.so"
+    source.write_text('extern "C" void toggle(int flag) { _mm_setcsr(_mm_getcsr() ^ flag); }')
+    subprocess.run(["g++", "-includexmmintrin.h", "-shared", "-fPIC", source, "-o", library], check=True)
+    toggle, arrays = ctypes.CDLL(str(library)).toggle, np.zeros((2, 8), np.uint8)
+    toggle(flag)
+    try:
+        with pytest.raises(CannotMeasure, match="flush subnormal numbers"):
+            copy(*arrays)
+    finally:
+        toggle(flag)
+    assert copy(*arrays).ok
