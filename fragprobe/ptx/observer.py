@@ -53,6 +53,7 @@ class Access(NamedTuple):
     rows_of_a: Array | None = None
     """For the A operand of a multiply, the first row that each of a thread's offsets holds."""
     tiles: Tiles | None = None
+    """An outline of `offsets`. Whoever replaces those must drop it."""
 
 
 class Observer:

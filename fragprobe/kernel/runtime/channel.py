@@ -15,7 +15,7 @@ from fragprobe.ptx.memory.rows import Rows
 
 STACK = struct.Struct("32Q")
 MOST_BYTES_IN_ROWS = 1 << 16
-"""If one command moves several."""
+"""The most that a command with several rows may move: the size of `packed_rows` in channel.cpp."""
 _COMMAND = struct.Struct("4Qq")
 _LONGEST_WAIT = 1e8  # a socket takes no infinite timeout
 

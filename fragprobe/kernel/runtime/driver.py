@@ -1,4 +1,4 @@
-"""The calls that only the driver has. It takes a tensor map at any alignment, despite its header."""
+"""The calls that only the driver has."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,7 @@ def initialise(context: Context, flags: int) -> None:
     require(flags == 0)
 
 
+# The driver takes a CUtensorMap at any alignment, despite its header. So these two calls do not check it.
 @answers("cuTensorMapEncodeTiled", needs_device=False)
 def encode_tiled(
     context: Context,

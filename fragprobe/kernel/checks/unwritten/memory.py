@@ -76,9 +76,11 @@ class ByteMarks:
         return bool(self._is_clean_page.take(access.offsets // _PAGE).all())
 
     def _spans_only_clean_pages(self, tiles: Tiles) -> bool:
-        others = np.flatnonzero(~self._is_clean_page)
-        before = others.searchsorted(tiles.starts // _PAGE)
-        return bool((others.searchsorted(tiles.lasts // _PAGE, "right") == before).all())
+        """That is so if as many unclean pages come before each tile as up to its end."""
+        unclean = np.flatnonzero(~self._is_clean_page)
+        before = unclean.searchsorted(tiles.starts // _PAGE)
+        up_to_the_end = unclean.searchsorted(tiles.lasts // _PAGE, "right")
+        return bool((before == up_to_the_end).all())
 
     def _notice_clean_pages(self, accessed_bytes: int) -> None:
         self._scan_credit += _BYTES_SCANNED_PER_BYTE_ACCESSED * accessed_bytes

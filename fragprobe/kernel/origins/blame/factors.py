@@ -39,7 +39,7 @@ def trace_to_factor(inquiry: Inquiry, misplaced: Misplaced, kind: int) -> Mispla
         return None
     ((side, place, have, want),) = suspects
     if index_of(got[place], 1 - side) != index_of(misplaced.wanted[place], 1 - side):
-        return None  # and one factor cannot explain a wrong row together with a wrong column
+        return None  # one factor cannot explain a wrong row together with a wrong column
     node, value = _first_multiply(inquiry, int(misplaced.values[place]))
     if node is None:
         return None
