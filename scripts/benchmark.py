@@ -41,7 +41,7 @@ PEER = "from tensor_layouts.atoms_nv import SM80_16x8x16_F32F16F16F32_TN as atom
 PEER_TABLE = PEER + "for lane in range(32):\n    print([atom.c_layout(lane, slot) for slot in range(4)])"
 PEER_SVG = PEER + "from tensor_layouts.viz import draw_tv_layout\ndraw_tv_layout(atom.c_layout, 'peer.svg')"
 WMMA, MMA = "wmma.m16n16k16.c.f32@sm_80", "mma.m16n8k16.c.f32"
-GEMMS, GEMM_SIZE = Path(__file__).resolve().parents[1] / "examples/gemm", 1024
+GEMMS = Path(__file__).resolve().parents[1] / "examples/gemm"
 WIDEST = ("mma.m16n8k256.b.b1", "mma.m16n8k256.a.b1")
 SOLVE = ("mma.m16n8k16.a.f16", "--arch", "sm_90", "--tile", "256x256", "--solve")
 CLAIM = ("--row", "lane/4 + 8*(slot/2%2)", "--col", "2*(lane%4) + slot%2 + 8*(slot/4)")
@@ -96,9 +96,12 @@ def cases() -> list[Case]:
     run_program = [str(Path(python).with_name("fragprobe")), "run"]
     standalone = [*run_program, "standalone.cu", "--arch", "sm_80"]
 
-    def gemm(name: str, file: str, arch: str, baseline: str, limit: float) -> Case:
-        command = [*run_program, str(GEMMS / file), "--arch", arch, "--", *[str(GEMM_SIZE)] * 3]
-        return Case(name, command, baseline, limit, megabytes=1000, cache="warm", operations=2 * GEMM_SIZE**3)
+    mma = [*run_program, str(GEMMS / "ampere.cu"), "--arch", "sm_80", "--"]
+    wgmma = [*run_program, str(GEMMS / "hopper.cu"), "--arch", "sm_90a", "--"]
+
+    def gemm(name: str, program: list[str], size: int, baseline: str, limit: float | None = None) -> Case:
+        command, megabytes = [*program, *[str(size)] * 3], 1000 if limit else float("inf")
+        return Case(name, command, baseline, limit, megabytes=megabytes, cache="warm", operations=2 * size**3)
 
     def trace(m: int, n: int, k: int, file: str = "ampere.cu") -> list[str]:
         tensors = (f"--tensor={each}" for each in (f"A:f16[{m},{k}]", f"B:f16[{k},{n}]", f"C:f32[{m},{n}]"))
@@ -131,8 +134,11 @@ def cases() -> list[Case]:
         Case("--solve of a 256x256 tile", ours("smem", "banks", *SOLVE), None, 1),
         Case("first run", standalone, "nvcc", 1.5, cold=True),
         Case("repeated run", standalone, "nvcc", 0.3, cache="warm"),
-        gemm("run of an mma GEMM", "ampere.cu", "sm_80", "nvcc", 2),
-        gemm("run of a wgmma GEMM", "hopper.cu", "sm_90a", "run of an mma GEMM", 0.33),
+        gemm("run of an mma GEMM", mma, 1024, "nvcc", 2),
+        gemm("run of a wgmma GEMM", wgmma, 1024, "run of an mma GEMM", 0.33),
+        Case("run of one wgmma tile", [*wgmma, "128", "256", "64"], "run of an mma GEMM", cache="warm"),
+        gemm("run of a large mma GEMM", mma, 2048, "nvcc"),
+        gemm("run of a large wgmma GEMM", wgmma, 2048, "run of a large mma GEMM"),
         Case(of_file, [nvcc, "-arch=sm_80", "-std=c++17", libraries, "ampere.cu"]),
         Case("first trace of 128 x 128 x 256", trace(128, 128, 256), of_file, 1.5, cold=True),
         Case("first trace, failing", trace(128, 128, 256, "wrong.cu"), of_file, 2, cold=True, exit_code=1),
@@ -198,7 +204,7 @@ def main() -> int:
         ratio = seconds[case.name] / seconds[case.baseline]
         cells = [case.name, f"{seconds[case.name]:.3f} s", "", "", f"{case.limit} s" if case.limit else ""]
         if case.baseline:
-            cells[2:] = case.baseline, f"{ratio:.2f}", str(case.limit)
+            cells[2:] = case.baseline, f"{ratio:.2f}", str(case.limit or "")
         if case.operations:
             cells[1] += f", {case.operations / seconds[case.name] / 1e9:.1f} GFLOP/s"
         if case.megabytes < float("inf"):
