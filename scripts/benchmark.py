@@ -99,8 +99,15 @@ def cases() -> list[Case]:
     mma = [*run_program, str(GEMMS / "ampere.cu"), "--arch", "sm_80", "--"]
     wgmma = [*run_program, str(GEMMS / "hopper.cu"), "--arch", "sm_90a", "--"]
 
-    def gemm(name: str, program: list[str], size: int, baseline: str, limit: float | None = None) -> Case:
-        command, megabytes = [*program, *[str(size)] * 3], 1000 if limit else float("inf")
+    def gemm(
+        name: str,
+        program: list[str],
+        size: int,
+        baseline: str,
+        limit: float | None = None,
+        megabytes: float = float("inf"),
+    ) -> Case:
+        command = [*program, *[str(size)] * 3]
         return Case(name, command, baseline, limit, megabytes=megabytes, cache="warm", operations=2 * size**3)
 
     def trace(m: int, n: int, k: int, file: str = "ampere.cu") -> list[str]:
@@ -134,8 +141,8 @@ def cases() -> list[Case]:
         Case("--solve of a 256x256 tile", ours("smem", "banks", *SOLVE), None, 1),
         Case("first run", standalone, "nvcc", 1.5, cold=True),
         Case("repeated run", standalone, "nvcc", 0.3, cache="warm"),
-        gemm("run of an mma GEMM", mma, 1024, "nvcc", 2),
-        gemm("run of a wgmma GEMM", wgmma, 1024, "run of an mma GEMM", 0.33),
+        gemm("run of an mma GEMM", mma, 1024, "nvcc", 2, megabytes=1000),
+        gemm("run of a wgmma GEMM", wgmma, 1024, "run of an mma GEMM", 0.33, megabytes=1000),
         Case("run of one wgmma tile", [*wgmma, "128", "256", "64"], "run of an mma GEMM", cache="warm"),
         gemm("run of a large mma GEMM", mma, 2048, "nvcc"),
         gemm("run of a large wgmma GEMM", wgmma, 2048, "run of a large mma GEMM"),

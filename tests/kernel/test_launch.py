@@ -286,8 +286,11 @@ def test_bit_exact_drops_what_the_tensor_core_drops():
         assert out[0] == expected
 
 
+FLUSH_TO_ZERO, DENORMALS_ARE_ZERO = 0x8000, 0x40  # bits of MXCSR, for results and for inputs
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="sets a control register of x86")
-@pytest.mark.parametrize("flag", [0x8000, 0x40], ids=["results", "inputs"])
+@pytest.mark.parametrize("flag", [FLUSH_TO_ZERO, DENORMALS_ARE_ZERO], ids=["results", "inputs"])
 def test_a_cpu_that_flushes_subnormals_is_refused(flag, tmp_path):
     source, library = tmp_path / "toggle.cpp", tmp_path / "toggle.so"
     source.write_text('extern "C" void toggle(int flag) { _mm_setcsr(_mm_getcsr() ^ flag); }')
