@@ -22,13 +22,13 @@ from fragprobe.report.kernel import views
     "tensors",
     multiple=True,
     metavar="NAME:TYPE[SIZES]",
-    help="A row-major device buffer. Add =0 or =a.npy to choose its contents. May be repeated.",
+    help="A row-major device buffer. Add =0, =a.npy or =normal(0,1) to choose its contents. May be repeated.",
 )
 @click.option("--call", required=True, metavar="C++", help="A launch, or a call of your host function.")
 @click.option(
     "--expect", "expects", multiple=True, metavar="OUT=EXPR", help="An output, in numpy. May be repeated."
 )
-@click.option("--rtol", type=float, help="The relative tolerance. By default it fits the types.")
+@click.option("--rtol", type=float, help="The relative tolerance. By default each element has its own.")
 @click.option("--atol", type=float, help="The absolute tolerance.")
 @click.option("--at", metavar="FILE:LINE", help="Draw which lane holds which element after that line.")
 @click.option("--element", metavar="OUT[INDEX]", help="Show how one output element came about.")

@@ -24,11 +24,12 @@ Each of the three runs the launches again. They work in stages:
     blame/               from a broken rule to the line at fault, and to its `address_lines`
 """
 
-from fragprobe.kernel.origins.causes import explain
+from fragprobe.kernel.origins.causes import describe_values, explain, stores_to
 from fragprobe.kernel.origins.history import History, history_of
 from fragprobe.kernel.origins.holdings import Holdings, holdings_after
 from fragprobe.kernel.origins.inquiry import Cause
 from fragprobe.kernel.origins.tensors import NamedTensor, Rerun, TracedCall, WrongOutput
+from fragprobe.kernel.origins.wording import different_numbers
 
 __all__ = [
     "Cause",
@@ -38,7 +39,10 @@ __all__ = [
     "Rerun",
     "TracedCall",
     "WrongOutput",
+    "describe_values",
+    "different_numbers",
     "explain",
     "history_of",
     "holdings_after",
+    "stores_to",
 ]

@@ -14,9 +14,10 @@ from fragprobe.kernel.origins.checks.stores import check_stores, describe_gaps
 from fragprobe.kernel.origins.checks.sums import check_sums
 from fragprobe.kernel.origins.graph import TooManyValues
 from fragprobe.kernel.origins.inquiry import Cause, Inquiry
-from fragprobe.kernel.origins.tensors import TracedCall, WrongOutput
+from fragprobe.kernel.origins.tensors import NamedTensor, TracedCall, WrongOutput
 from fragprobe.kernel.origins.writers import Writers, record
 from fragprobe.ptx.errors import Finding, Site
+from fragprobe.ptx.types import Mask
 
 
 def explain(call: TracedCall, outputs: Sequence[WrongOutput]) -> list[Cause]:
@@ -27,6 +28,21 @@ def explain(call: TracedCall, outputs: Sequence[WrongOutput]) -> list[Cause]:
     writers = Writers(call, [each.tensor for each in outputs])
     causes = [_explain_output(call, each, writers) for each in outputs]
     return sorted(causes, key=lambda cause: not cause.is_wrong_index)
+
+
+def describe_values(output: WrongOutput) -> str:
+    """Some of the wrong elements, and what the first of them holds."""
+    first = int(output.is_wrong.argmax())
+    got, expected = wording.different_numbers(
+        output.actual.flat[first].item(), output.expected.flat[first].item()
+    )
+    region = wording.tensor_region(output.tensor, output.is_wrong.ravel(), False)
+    return f"The wrong elements include {region}. The first is {got}, and should be {expected}."
+
+
+def stores_to(call: TracedCall, tensor: NamedTensor, chosen: Mask) -> tuple[Site, ...]:
+    """Of the last launch that writes some elements."""
+    return tuple(Site("store", each) for each in Writers(call, [tensor]).stacks(tensor, chosen.ravel()))
 
 
 def _explain_output(call: TracedCall, output: WrongOutput, writers: Writers) -> Cause:
@@ -73,13 +89,7 @@ def _plain_cause(output: WrongOutput, writers: Writers, remark: str = "") -> Cau
     ]
     is_stored = is_wrong & (writers.counts(tensor) > 0)
     if is_stored.any():
-        first = int(is_stored.argmax())
-        numbers = (
-            f"{float(output.actual.flat[first]):g}, and should be {float(output.expected.flat[first]):g}"
-        )
-        lines.append(
-            f"They include {wording.tensor_region(tensor, is_stored, False)}. The first is {numbers}."
-        )
+        lines.append(describe_values(output._replace(is_wrong=is_stored)))
     lines += filter(None, (describe_gaps(output, writers), remark))
     stacks = writers.stacks(tensor, is_stored if is_stored.any() else is_wrong | True)
     return Cause(

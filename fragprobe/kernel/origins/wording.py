@@ -35,6 +35,14 @@ def listed(words: Sequence[object]) -> str:
     return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
 
 
+def different_numbers(first: float, second: float) -> tuple[str, str]:
+    """With enough digits to tell them apart, if they differ."""
+    if isinstance(first, int) and isinstance(second, int):
+        return str(first), str(second)
+    digits = next((each for each in range(5, 17) if f"{first:.{each}g}" != f"{second:.{each}g}"), 5) + 1
+    return f"{first:.{digits}g}", f"{second:.{digits}g}"
+
+
 def k_step(number: int) -> str:
     """Counted from 0."""
     return f"{_ORDINALS[number]} k step" if number < len(_ORDINALS) else f"k step {number + 1}"

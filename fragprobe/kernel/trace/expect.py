@@ -2,46 +2,56 @@
 
 import ast
 import builtins
+import operator
 import re
 from collections.abc import Mapping, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fragprobe.errors import BadInput
+from fragprobe.kernel.trace.operations import Evaluator, Place, erf, softmax
 from fragprobe.kernel.trace.tensors import TensorOption
 from fragprobe.ptx.types import Array
 
 _MAX_CHARACTERS = 2000
 _BUILTINS = ("abs", "float", "int", "len", "list", "max", "min", "range", "round", "sum", "tuple", "zip")
-_PRODUCTS = ("dot", "einsum", "inner", "matmul", "tensordot")
+_SCOPE = {"np": np, "softmax": softmax, "erf": erf, **{name: getattr(builtins, name) for name in _BUILTINS}}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.MatMult: "matmul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and_",
+    ast.BitOr: "or_",
+    ast.BitXor: "xor",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+}
+_ONLY_OF_THE_SHAPE = {"shape", "size", "ndim", "dtype", "len", "ones_like", "zeros_like", "full_like"}
 
 
 class Expectation(NamedTuple):
     text: str
     output: TensorOption
     code: CodeType
-    """It reports its steps to a `_Recorder`."""
+    """It hands each operation to an `Evaluator`."""
+    places: Sequence[Place]
     reads: frozenset[str]
-    """The tensors that it uses."""
-
-
-class Expected(NamedTuple):
-    values: Array
-    factors: list[Array]
-    """What went into a matrix product on the way. A kernel rounds these to its multiply's input type."""
-    steps: list[Array]
-    """The result of every operation."""
-
-
-def softmax(values: Array, axis: int = -1) -> Array:
-    powers = np.exp(values - np.max(values, axis, keepdims=True))
-    result: Array = powers / powers.sum(axis, keepdims=True)
-    return result
-
-
-_SCOPE = {"np": np, "softmax": softmax, **{name: getattr(builtins, name) for name in _BUILTINS}}
+    """The tensors that it names."""
+    sources: frozenset[str]
+    """Those of them whose values it uses, and not only their shapes."""
 
 
 def read_expectations(texts: Sequence[str], tensors: Sequence[TensorOption]) -> list[Expectation]:
@@ -65,14 +75,40 @@ def pure_outputs(expectations: Sequence[Expectation]) -> set[str]:
     return outputs
 
 
-def evaluate(expectation: Expectation, tensors: Mapping[str, Array]) -> Expected:
-    """Floats are computed in float64, and integers in int64."""
-    recorder = _Recorder()
+def inputs_behind(expectations: Sequence[Expectation]) -> dict[str, frozenset[str]]:
+    """For each output, the tensors on whose first contents it depends, also through earlier outputs."""
+    found: dict[str, frozenset[str]] = {}
+    for each in expectations:
+        found[each.output.name] = frozenset().union(*(found.get(name, {name}) for name in each.sources))
+    return found
+
+
+def evaluate(
+    expectations: Sequence[Expectation], contents: Mapping[str, Array], evaluator: Evaluator | None = None
+) -> dict[str, Array]:
+    """The values of each output. Floats are computed in float64, and integers in int64.
+
+    They are like assignments: after its own --expect, an output's name means what is expected of it.
+    """
+    evaluator, known, results = evaluator or Evaluator(), dict(contents), {}
+    with np.errstate(all="ignore"):
+        for expectation in expectations:
+            name = expectation.output.name
+            results[name] = _evaluate(expectation, known, evaluator)
+            known[name] = evaluator.store(name, results[name])
+    return results
+
+
+def widened(values: Array) -> Array:
+    return values.astype(np.int64 if values.dtype.kind in "biu" else np.float64)
+
+
+def _evaluate(expectation: Expectation, tensors: Mapping[str, Array], evaluator: Evaluator) -> Array:
     scope = {**_SCOPE, **{name: widened(tensors[name]) for name in expectation.reads}}
-    scope |= {"__builtins__": {"__import__": __import__}, _Recorder.NAME: recorder}  # numpy imports lazily
+    scope |= {"__apply": evaluator.apply, "__places": expectation.places, "__operator": operator}
+    scope |= {"__index": np.s_, "__builtins__": {"__import__": __import__}}  # numpy imports lazily
     try:
-        with np.errstate(all="ignore"):
-            values = np.asarray(eval(expectation.code, scope))
+        values = np.asarray(eval(expectation.code, scope))
     except (Exception, SystemExit) as error:  # whatever numpy makes of the user's expression
         shapes = ", ".join(f"{name} is {list(tensors[name].shape)}" for name in sorted(expectation.reads))
         problem = f"fails with {type(error).__name__}: {str(error).rstrip('. ')}."
@@ -83,11 +119,7 @@ def evaluate(expectation: Expectation, tensors: Mapping[str, Array]) -> Expected
     if values.shape not in (output.shape, ()):
         problem = f"gives the shape {list(values.shape)}, but {output.name} is {list(output.shape)}."
         raise _wrong(expectation.text, problem)
-    return Expected(np.broadcast_to(widened(values), output.shape), recorder.factors, recorder.steps)
-
-
-def widened(values: Array) -> Array:
-    return values.astype(np.int64 if values.dtype.kind in "biu" else np.float64)
+    return np.broadcast_to(widened(values), output.shape)
 
 
 def _read(text: str, tensors: Mapping[str, TensorOption]) -> Expectation:
@@ -108,70 +140,93 @@ def _read(text: str, tensors: Mapping[str, TensorOption]) -> Expectation:
     if parts[1] not in tensors or unknown:
         name = unknown[0] if parts[1] in tensors else parts[1]
         known = f"The tensors are {', '.join(tensors)}." if tensors else "Declare it with --tensor."
-        functions = " For functions, use np or softmax." if parts[1] in tensors else ""
+        functions = " For functions, use np, softmax or erf." if parts[1] in tensors else ""
         raise _wrong(text, f"uses {name}, which is no tensor. {known}{functions}")
     reads = frozenset(used & tensors.keys())
-    return Expectation(" ".join(text.split()), tensors[parts[1]], _compile(text, tree), reads)
-
-
-def _compile(text: str, tree: ast.Expression) -> CodeType:
     try:
-        return compile(ast.fix_missing_locations(_Recording().visit(tree)), "--expect", "eval")
+        rewriter = _Rewriter(tree, reads, own)
+        sources = rewriter.sources_of(tree)
+        code = compile(ast.fix_missing_locations(rewriter.visit(tree)), "--expect", "eval")
     except RecursionError:
         raise _wrong(text, "has too many operations.") from None
     except SyntaxError as error:  # such as a yield, which only the compiler refuses
         raise _wrong(text, f"is not a Python expression: {error.msg}.") from None
+    return Expectation(" ".join(text.split()), tensors[parts[1]], code, rewriter.places, reads, sources)
 
 
 def _wrong(text: str, problem: str) -> BadInput:
     return BadInput(f"--expect {text!r:.120} {problem}")
 
 
-class _Recorder:
-    """Sees the values along the way, which tell whether a kernel could get the result exactly."""
+class _Rewriter(ast.NodeTransformer):
+    """Turns each operator, call and subscript into a call of `Evaluator.apply`."""
 
-    NAME = "__recorder"
+    def __init__(self, tree: ast.Expression, tensors: frozenset[str], variables: set[str]) -> None:
+        self.places: list[Place] = []
+        calls = [each for each in ast.walk(tree) if isinstance(each, ast.Call)]
+        angles = [part for each in calls if _name_of(each) in ("sin", "cos") for part in each.args]
+        self._angles = {node for each in angles for node in ast.walk(each)}
+        self._sources = {name: frozenset([name]) for name in tensors}
+        # A lambda's argument could be anything. Other variables get their values in plain sight.
+        self._sources |= dict.fromkeys(variables, tensors)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.NamedExpr | ast.comprehension):
+                sources = self.sources_of(node.value if isinstance(node, ast.NamedExpr) else node.iter)
+                names = [each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)]
+                self._sources |= dict.fromkeys(names, sources)
 
-    def __init__(self) -> None:
-        self.factors: list[Array] = []
-        self.steps: list[Array] = []
-
-    def step(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.number | float):
-            self.steps.append(np.asarray(value))
-        return value
-
-    def factor(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            self.factors.append(value)
-        return value
-
-    def product(self, left: Any, right: Any) -> Any:
-        left, right = self.factor(np.asarray(left)), self.factor(np.asarray(right))
-        if left.dtype.kind == right.dtype.kind == "i":  # which numpy multiplies far more slowly than floats
-            largest_sum = int(np.abs(left).max(initial=0)) * int(np.abs(right).max(initial=0)) * left.size
-            if largest_sum < 2**53:
-                return (left.astype(np.float64) @ right.astype(np.float64)).astype(np.int64)
-        return left @ right
-
-
-class _Recording(ast.NodeTransformer):
-    """Sends each operation's result through the `_Recorder`."""
+    def sources_of(self, node: ast.AST) -> frozenset[str]:
+        if isinstance(node, ast.Name):
+            return self._sources.get(node.id, frozenset())
+        if _name_of(node) in _ONLY_OF_THE_SHAPE:
+            children: list[ast.AST] = [*node.args[1:], *node.keywords] if isinstance(node, ast.Call) else []
+        else:
+            children = list(ast.iter_child_nodes(node))
+        return frozenset().union(*map(self.sources_of, children))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        left, right = self.visit(node.left), self.visit(node.right)
-        if isinstance(node.op, ast.MatMult):
-            return _record("step", _record("product", left, right))
-        return _record("step", ast.BinOp(left, node.op, right))
+        return self._applied(node, _operator(_OPERATORS[type(node.op)]), [node.left, node.right])
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if len(node.ops) > 1 or type(node.ops[0]) not in _OPERATORS:
+            return self.generic_visit(node)
+        return self._applied(node, _operator(_OPERATORS[type(node.ops[0])]), [node.left, *node.comparators])
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        if isinstance(node.value, ast.Name) and node.value.id == "__index":
+            return self.generic_visit(node)
+        index = ast.Subscript(ast.Name("__index", ast.Load()), node.slice, ast.Load())  # np.s_, as a value
+        return self._applied(node, _operator("getitem"), [node.value, index])
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        arguments = [self.visit(each) for each in node.args]
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _PRODUCTS:
-            arguments = [
-                each if isinstance(each, ast.Starred) else _record("factor", each) for each in arguments
-            ]
-        return _record("step", ast.Call(self.visit(node.func), arguments, node.keywords))
+        return self._applied(node, node.func, node.args, node.keywords)
+
+    def _applied(
+        self,
+        node: ast.expr,
+        function: ast.expr,
+        arguments: Sequence[ast.expr],
+        keywords: Sequence[ast.keyword] = (),
+    ) -> ast.expr:
+        place = ast.Subscript(ast.Name("__places", ast.Load()), ast.Constant(len(self.places)), ast.Load())
+        self.places.append(Place(self.sources_of(node), _is_logistic(node), node in self._angles))
+        visited = [self.visit(each) for each in (function, *arguments)]
+        return ast.Call(ast.Name("__apply", ast.Load()), [place, *visited], list(map(self.visit, keywords)))
 
 
-def _record(method: str, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(ast.Attribute(ast.Name(_Recorder.NAME, ast.Load()), method, ast.Load()), [*arguments], [])
+def _operator(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name("__operator", ast.Load()), name, ast.Load())
+
+
+def _name_of(node: ast.AST) -> str:
+    """Of an attribute, or of the function that a call calls."""
+    if isinstance(node, ast.Call):
+        return node.func.id if isinstance(node.func, ast.Name) else _name_of(node.func)
+    return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _is_logistic(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(op=ast.Div(), right=ast.BinOp(op=ast.Add(), left=left, right=right)):
+            return "exp" in (_name_of(left), _name_of(right))
+    return False

@@ -7,6 +7,7 @@ from fragprobe.errors import BadInput
 from fragprobe.kernel import origins
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.trace.execution import FinishedRun
+from fragprobe.kernel.trace.inputs.sets import InputSet
 from fragprobe.kernel.trace.outcome import ElementView, LineView, TraceOutcome
 from fragprobe.kernel.trace.plan import TracePlan
 from fragprobe.kernel.trace.views import ElementOption
@@ -14,7 +15,12 @@ from fragprobe.ptx.errors import Finding, SourceLine
 
 
 def add_views(
-    outcome: TraceOutcome, plan: TracePlan, run: FinishedRun, call: origins.TracedCall, at: SourceLine | None
+    outcome: TraceOutcome,
+    plan: TracePlan,
+    inputs: InputSet,
+    run: FinishedRun,
+    call: origins.TracedCall,
+    at: SourceLine | None,
 ) -> None:
     """`at` is the line of --at, with its file's full path."""
     with _keeping_findings(outcome.result):
@@ -22,16 +28,14 @@ def add_views(
             outcome.at = LineView(plan.at, origins.holdings_after(call, at))
     with _keeping_findings(outcome.result):
         if plan.element:
-            outcome.element = _follow(plan.element, plan, run, call)
+            outcome.element = _follow(plan.element, inputs, run, call)
 
 
 def _follow(
-    element: ElementOption, plan: TracePlan, run: FinishedRun, call: origins.TracedCall
+    element: ElementOption, inputs: InputSet, run: FinishedRun, call: origins.TracedCall
 ) -> ElementView:
     name, position = element
-    expected = next(
-        (float(each.values[position]) for own, each in plan.expectations if own.output.name == name), None
-    )
+    expected = float(inputs.survey.values[name][position]) if name in inputs.survey.values else None
     tensor = next(each for each in call.tensors if each.name == name)
     history = origins.history_of(call, tensor, position)
     return ElementView(str(element), float(run.values[name][position]), expected, history)

@@ -1,4 +1,4 @@
-"""Run the built call under the checks, and have its outputs judged and its views drawn."""
+"""Run the built call on each set of inputs, and have its outputs judged and its views drawn."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,58 +12,123 @@ from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.settings import Progress
 from fragprobe.kernel.trace import harness, views
 from fragprobe.kernel.trace.execution import FinishedRun, execute
+from fragprobe.kernel.trace.inputs.sets import InputSet
 from fragprobe.kernel.trace.inspection import add_views
-from fragprobe.kernel.trace.outcome import TraceOutcome
+from fragprobe.kernel.trace.outcome import TraceOutcome, TriedInputs
 from fragprobe.kernel.trace.plan import TracePlan
-from fragprobe.kernel.trace.verdict import judge_outputs
+from fragprobe.kernel.trace.rounding.arithmetic import Arithmetic
+from fragprobe.kernel.trace.verdict import Judge
 from fragprobe.ptx.launch import Launch
 from fragprobe.ptx.memory.allocator import GlobalMemory
 
-
-def run_and_judge(
-    program: Program, plan: TracePlan, outcome: TraceOutcome, sources: Sources, progress: Progress
-) -> None:
-    request, result = plan.request, outcome.result
-    at = plan.at and views.find_line(plan.at, program.inputs, request.folder)
-
-    def make_runner(memory: GlobalMemory) -> Runner:
-        return Runner(result, memory, request.settings, sources, progress)
-
-    run = execute(program, plan.tensors, plan.contents, make_runner)
-    was_refused = _fail_refusals(result) or result.refused_launches
-    if result.error or was_refused or (result.ending and result.ending.status):
-        return
-    if result.launches == 0:
-        raise BadInput(f"--call {request.call!r:.200} launched no kernel, so nothing was checked.")
-    call = _repeatable_call(program, plan, run, result, sources)
-    if not result.was_stopped:
-        outcome.outputs = judge_outputs(plan, run, call, result)
-    add_views(outcome, plan, run, call, at)
+_SHORT_ACCUMULATORS = (89, 90)
+"""The architectures whose fp8 tensor cores keep few bits of a sum, which only --bit-exact shows."""
 
 
-def _repeatable_call(
-    program: Program, plan: TracePlan, run: FinishedRun, result: Result, sources: Sources
-) -> origins.TracedCall:
-    def rerun(adjust: Callable[[Launch], Launch]) -> None:
-        """The whole program runs again, since its host code may work between the launches."""
-        scratch = Result(result.arch)
+class JudgedRun:
+    def __init__(
+        self, program: Program, plan: TracePlan, outcome: TraceOutcome, sources: Sources, progress: Progress
+    ) -> None:
+        self._program, self._plan, self._outcome = program, plan, outcome
+        self._sources, self._progress, self._result = sources, progress, outcome.result
+
+    def run(self) -> None:
+        """The sets take turns until one fails. The views are of that one, or else of the first."""
+        plan, result = self._plan, self._result
+        at = plan.at and views.find_line(plan.at, self._program.inputs, plan.request.folder)
+        inputs, launches = plan.inputs.first, []
+
+        def note(launch: Launch) -> Launch:
+            launches.append((launch.kernel.reachable, launch.block_count * launch.block_size))
+            return launch
+
+        run = self._checked_run(inputs, result, note)
+        if run is None:
+            return
+        if result.launches == 0:
+            raise BadInput(f"--call {plan.request.call!r:.200} launched no kernel, so nothing was checked.")
+        is_short = plan.request.settings.bit_exact and result.arch.number in _SHORT_ACCUMULATORS
+        arithmetic = Arithmetic(
+            [kernel for kernel, _ in launches], sum(count for _, count in launches), is_short
+        )
+        judge = Judge(plan, arithmetic, result)
+        self._judge(judge, inputs, run)
+        for other in plan.inputs.others(judge.precisions) if result.ok else ():
+            other_run = self._run_again(other)
+            if other_run:
+                self._judge(judge, other, other_run)
+            if not result.ok:
+                if not result.error:  # which may be the time limit
+                    self._rerun(other, lambda launch: launch, is_quiet=False)  # for what it prints
+                inputs, run = other, other_run
+                break
+        if result.ok:
+            judge.require_tests()
+        if run:
+            add_views(self._outcome, plan, inputs, run, self._repeatable_call(inputs, run), at)
+
+    def _checked_run(
+        self, inputs: InputSet, result: Result, adjust: Callable[[Launch], Launch] = lambda launch: launch
+    ) -> FinishedRun | None:
+        """None if the program failed, or could not go on."""
 
         def make_runner(memory: GlobalMemory) -> Runner:
-            runner = Runner(scratch, memory, plan.request.settings, sources)
+            runner = Runner(result, memory, self._plan.request.settings, self._sources, self._progress)
+            runner.adjust = adjust
+            return runner
+
+        drawn = {name: each.description for name, each in inputs.drawn.items()}
+        self._outcome.tried.append(TriedInputs(inputs.name, drawn, []))
+        is_quiet = inputs is not self._plan.inputs.first
+        run = execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet)
+        was_refused = _fail_refusals(result) or result.refused_launches
+        return None if result.error or was_refused or (result.ending and result.ending.status) else run
+
+    def _run_again(self, inputs: InputSet) -> FinishedRun | None:
+        """The result keeps the first set's counts of launches and bank conflicts, and gains what is new."""
+        result, own = self._result, Result(self._result.arch)
+        run = self._checked_run(inputs, own)
+        known = {(each.kind, each.sites) for each in result.warnings}
+        result.warnings += [each for each in own.warnings if (each.kind, each.sites) not in known]
+        result.findings, result.layouts = own.findings, result.layouts | own.layouts
+        result.error, result.ending, result.kernel = own.error, own.ending, own.kernel
+        result.was_stopped, result.refused_launches = own.was_stopped, own.refused_launches
+        return run
+
+    def _judge(self, judge: Judge, inputs: InputSet, run: FinishedRun) -> None:
+        if not self._result.was_stopped:
+            self._outcome.tried[-1].outputs.extend(
+                judge.judge(inputs, run, self._repeatable_call(inputs, run))
+            )
+
+    def _rerun(self, inputs: InputSet, adjust: Callable[[Launch], Launch], is_quiet: bool) -> Result:
+        """Without the checks. The whole program runs again, since host code may work between launches."""
+        scratch = Result(self._result.arch)
+
+        def make_runner(memory: GlobalMemory) -> Runner:
+            runner = Runner(scratch, memory, self._plan.request.settings, self._sources)
             runner.checks, runner.adjust = [], adjust
             return runner
 
-        execute(program, plan.tensors, plan.contents, make_runner, is_quiet=True)
-        if scratch.error:
-            raise scratch.error
+        execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet)
+        return scratch
 
-    tensors = [
-        origins.NamedTensor(
-            each.name, run.addresses[each.name], each.shape, each.type.name, plan.contents.get(each.name)
-        )
-        for each in plan.tensors
-    ]
-    return origins.TracedCall(tensors, rerun, program.paths, plan.request.build.defines)
+    def _repeatable_call(self, inputs: InputSet, run: FinishedRun) -> origins.TracedCall:
+        def rerun(adjust: Callable[[Launch], Launch]) -> None:
+            if error := self._rerun(inputs, adjust, is_quiet=True).error:
+                raise error
+
+        tensors = [
+            origins.NamedTensor(
+                each.name,
+                run.addresses[each.name],
+                each.shape,
+                each.type.name,
+                inputs.contents.get(each.name),
+            )
+            for each in self._plan.tensors
+        ]
+        return origins.TracedCall(tensors, rerun, self._program.paths, self._plan.request.build.defines)
 
 
 def _fail_refusals(result: Result) -> bool:

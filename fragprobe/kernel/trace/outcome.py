@@ -11,19 +11,45 @@ from fragprobe.ptx.errors import SourceLine
 
 if TYPE_CHECKING:
     from fragprobe.kernel.origins import History, Holdings
-    from fragprobe.kernel.trace.tolerance import Tolerance
+
+CONTENTS_ADVICE = (
+    "After a --tensor, write =uniform(a,b), =normal(mean,deviation), =randint(a,b) or =file.npy."
+)
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    """As given. By default each element has its own, and this is the median's, as a share of its size."""
+    atol: float
+    reason: str
+    """What it allows for."""
+    is_given: bool = False
 
 
 class OutputCheck(NamedTuple):
-    """One --expect, compared."""
+    """One --expect, compared on one set of inputs."""
 
     name: str
     expectation: str
     elements: int
     wrong: int
+    nans: int
+    """Among the wrong ones."""
+    unjudged: int
+    """Those that a tie leaves open, or that --expect does not define for these inputs."""
     tolerance: Tolerance
     largest_error: float
-    """Among the elements that are finite."""
+    """Among the finite elements that are wrong or, if none is, that were judged."""
+
+
+class TriedInputs(NamedTuple):
+    """One set of inputs, and what came of it."""
+
+    name: str
+    drawn: dict[str, str]
+    """What was drawn for each tensor whose contents the user did not give."""
+    outputs: list[OutputCheck]
+    """Empty if the call did not run to its end."""
 
 
 class LineView(NamedTuple):
@@ -46,7 +72,12 @@ class ElementView(NamedTuple):
 class TraceOutcome:
     request: TraceRequest
     result: Result
-    outputs: list[OutputCheck] = field(default_factory=list)
-    """Empty if the call did not run to its end."""
+    tried: list[TriedInputs] = field(default_factory=list)
+    """They end with the first that failed."""
     at: LineView | None = None
     element: ElementView | None = None
+
+    @property
+    def outputs(self) -> list[OutputCheck]:
+        """For the set that failed, or else for the first."""
+        return self.tried[0 if self.result.ok else -1].outputs if self.tried else []

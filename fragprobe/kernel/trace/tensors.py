@@ -1,24 +1,21 @@
-"""The tensors of --tensor: 'A:f16[128,64]', with =0 or =a.npy after it to choose the contents."""
+"""The tensors of --tensor: 'A:f16[128,64]', with =0, =a.npy or =normal(0,1) to choose the contents."""
 
-import os
 import re
 from collections.abc import Sequence
 from keyword import iskeyword
 from math import prod
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from fragprobe.catalog.names import spelling
 from fragprobe.errors import BadInput
-from fragprobe.ptx.types import Array
+from fragprobe.kernel.trace import floats
+from fragprobe.ptx.types import Array, Mask
 
 MAX_ELEMENTS = 1 << 26
 """Of all tensors together."""
 MAX_AXES = 8
-_LARGEST_DEFAULT = 2
-"""Small enough for long sums to stay exact in f16."""
 
 
 class TensorType(NamedTuple):
@@ -39,6 +36,20 @@ class TensorType(NamedTuple):
     @property
     def is_integer(self) -> bool:
         return "int" in self.numpy_name
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The least and the greatest finite value."""
+        if self.is_integer:
+            return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+        return -floats.greatest(self.name), floats.greatest(self.name)
+
+    def rounded(self, values: Array) -> Array:
+        """To the nearest values of the type."""
+        if self.name == "tf32":
+            values = floats.rounded(values, "tf32")
+        with np.errstate(all="ignore"):
+            return values.astype(self.dtype)
 
 
 _TYPES = (
@@ -87,23 +98,13 @@ def read_tensors(texts: Sequence[str]) -> list[TensorOption]:
     return tensors
 
 
-def contents_of(tensor: TensorOption, folder: str) -> Array:
-    """What the user chose, or else small integers that depend only on the tensor's name."""
-    dtype = tensor.type.dtype
-    if tensor.contents is None:
-        lowest = 0 if tensor.type.name.startswith("u") else -_LARGEST_DEFAULT
-        choices = np.arange(lowest, _LARGEST_DEFAULT + 1).astype(dtype)
-        generator = np.random.RandomState(crc32(tensor.name.encode()))
-        return choices[generator.randint(len(choices), size=tensor.shape, dtype=np.uint8)]
-    values = _number(tensor.contents)
-    if values is None:
-        values = _load(tensor, os.path.join(folder, os.path.expanduser(tensor.contents)))
-    with np.errstate(all="ignore"):
-        stored = values.astype(dtype)
-        lost = stored != values if tensor.type.is_integer else np.isfinite(values) & ~np.isfinite(stored)
-    if lost.any():
-        raise BadInput(f"--tensor '{tensor}' cannot hold the value {values[lost].flat[0]}.")
-    return np.ascontiguousarray(np.broadcast_to(stored, tensor.shape))
+def fits(values: Array, kind: TensorType) -> Mask:
+    """For each value, whether it rounds to a finite one of the type."""
+    least, greatest = kind.limits
+    if kind.is_integer:
+        whole = np.rint(values) if values.dtype.kind == "f" else values
+        return np.asarray((whole >= (-(2**63) if kind.name == "u64" else least)) & (whole <= greatest))
+    return np.asarray(np.abs(values) <= min(greatest * (1 + floats.unit("f32")), floats.greatest("f64")))
 
 
 def _read_tensor(text: str) -> TensorOption:
@@ -114,7 +115,10 @@ def _read_tensor(text: str) -> TensorOption:
         r"\s*([A-Za-z_]\w*)\s*:\s*(\w+)\s*\[([^\]]*)\]\s*(?:=\s*(\S.*?)\s*)?", text, re.ASCII
     )
     if not parts:
-        raise wrong("is not NAME:TYPE[SIZES], as in 'A:f16[128,64]'. Add =0 or =a.npy to give it contents.")
+        raise wrong(
+            "is not NAME:TYPE[SIZES], as in 'A:f16[128,64]'. "
+            "Add =0, =a.npy or =normal(0,1) to give it contents."
+        )
     name, type_name, sizes, contents = parts.groups()
     if iskeyword(name) or name in ("np", "softmax"):
         raise wrong(f"cannot be called {name}, which means something else in --expect.")
@@ -135,29 +139,3 @@ def _find_type(word: str) -> TensorType | None:
     if integer := re.fullmatch(r"(?:(u)(?:int)?|i|s|int)(8|16|32|64)(?:_t)?", word):
         word = f"{integer[1] or 's'}{integer[2]}"
     return TENSOR_TYPES.get(spelling.TYPES.get(word, (word,))[0])
-
-
-def _number(text: str) -> Array | None:
-    try:
-        if re.fullmatch(r"[-+]?(?:0x[\da-f]{1,16}|[1-9]\d{0,17})", text, re.IGNORECASE):
-            return np.array(int(text, 0))
-        return np.array(float(text))
-    except ValueError:
-        return None
-
-
-def _load(tensor: TensorOption, path: str) -> Array:
-    try:  # mapped, so that a huge file of the wrong shape is not read
-        values: Array = np.lib.format.open_memmap(path, "r")
-    except OSError as error:
-        raise BadInput(f"--tensor '{tensor}' cannot read {path}: {error.strerror}.") from None
-    except (ValueError, EOFError):
-        raise BadInput(f"--tensor '{tensor}': {path} is not an array of numbers from numpy.save.") from None
-    if values.shape != tensor.shape:
-        raise BadInput(f"--tensor '{tensor}' does not fit {path}, which has the shape {list(values.shape)}.")
-    dtype = tensor.type.dtype
-    if values.dtype.kind == "V" and values.itemsize == dtype.itemsize and not values.dtype.names:
-        return values.view(dtype)  # numpy.save keeps only the size of a type from ml_dtypes
-    if values.dtype.kind not in "biuf":
-        raise BadInput(f"--tensor '{tensor}' does not fit {path}, which holds {values.dtype}.")
-    return values

@@ -33,9 +33,9 @@ def trace(
                 program = stack.enter_context(building)
             except BuildError as error:
                 raise harness.blame(error, request.call) from None
-            from fragprobe.kernel.trace.judged_run import run_and_judge
+            from fragprobe.kernel.trace.judged_run import JudgedRun
 
-            run_and_judge(program, plan, outcome, sources, progress)
+            JudgedRun(program, plan, outcome, sources, progress).run()
     except CannotMeasure as error:
         result.error = error
     return outcome

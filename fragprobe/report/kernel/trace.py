@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from fragprobe.kernel.trace.outcome import OutputCheck, TraceOutcome
+from fragprobe.kernel.trace.outcome import CONTENTS_ADVICE, OutputCheck, TraceOutcome, TriedInputs
 from fragprobe.ptx.errors import SourceLine
 from fragprobe.report import text
 from fragprobe.report.kernel import fields as run_fields
@@ -26,7 +26,7 @@ def table(outcome: TraceOutcome) -> str:
 def _verdict(outcome: TraceOutcome) -> str:
     result = outcome.result
     if not result.ok:
-        return "\n".join([run_table.table(result), *map(_comparison, outcome.outputs)])
+        return "\n".join([run_table.table(result), *_what_failed(outcome)])
     lines = [f"PASS {_passed(outcome)}", *(f"  {line}" for line in _what_was_checked(outcome))]
     return "\n".join([*lines, run_table.table(result)])
 
@@ -58,6 +58,7 @@ def fields(outcome: TraceOutcome) -> dict[str, Any]:
         **run_fields.fields(result),
         "checked": {
             "outputs": [_output_fields(output) for output in outcome.outputs],
+            "inputs": [_tried_fields(each) for each in outcome.tried],
             "blocks": result.blocks,
             "kinds": ["wrong-result", *_faults(outcome)] if outcome.outputs else _faults(outcome),
         },
@@ -71,24 +72,57 @@ def _faults(outcome: TraceOutcome) -> list[str]:
 
 
 def _what_was_checked(outcome: TraceOutcome) -> Iterator[str]:
-    yield from map(_comparison, outcome.outputs)
+    for tried in outcome.tried:
+        yield from _tried(tried)
     result = outcome.result
     launches = text.count(result.launches, "launch", "es")
-    yield f"Ran every block: {result.blocks:,}, in {launches}."
+    yield f"Ran every block: {result.blocks:,}, in {launches}{', for each set' * (len(outcome.tried) > 1)}."
     yield f"Looked for: {', '.join(_faults(outcome))}."
 
 
+def _what_failed(outcome: TraceOutcome) -> Iterator[str]:
+    if not outcome.tried:
+        return
+    *passed, failed = outcome.tried
+    yield from _tried(failed, even_without_outputs=bool(passed))
+    if passed:
+        yield f"It passed with {' and with '.join(each.name for each in passed)}."
+        yield f"If the kernel is not meant for {failed.name}, state what it takes. {CONTENTS_ADVICE}"
+
+
+def _tried(tried: TriedInputs, even_without_outputs: bool = False) -> Iterator[str]:
+    tensors: dict[str, list[str]] = {}
+    for name, description in tried.drawn.items():
+        tensors.setdefault(description, []).append(name)
+    drawn = "; ".join(f"{', '.join(names)} {description}" for description, names in tensors.items())
+    if tried.outputs or even_without_outputs:
+        yield f"With {tried.name}{f' ({drawn})' if drawn else ''}{':' if tried.outputs else ', as above.'}"
+    yield from (f"  {_comparison(each)}" for each in tried.outputs)
+
+
 def _comparison(output: OutputCheck) -> str:
-    rtol, atol, reason = output.tolerance
-    elements = text.count(output.elements, "element")
-    if not (rtol or atol):
-        verdict = f"{output.wrong:,} of {elements} differ" if output.wrong else f"all {elements} are equal"
-        return f"{output.expectation}: {verdict}, compared exactly."
-    verdict = f"{output.wrong:,} of {elements} are not" if output.wrong else f"all {elements} are"
-    return (
-        f"{output.expectation}: {verdict} within rtol {rtol:.2g} and atol {atol:.2g} ({reason}). "
-        f"The largest error is {output.largest_error:.2g}."
-    )
+    rtol, atol, reason, is_given = output.tolerance
+    elements = text.count(output.elements - output.unjudged, "element")
+    if is_given:
+        tolerance = f"within rtol {rtol:.2g} and atol {atol:.2g} ({reason})"
+    elif rtol:
+        tolerance = f"within their tolerances (typically {rtol:.1e} of the value, for {reason})"
+    else:
+        tolerance = "as expected" if output.wrong else "equal once rounded"
+    if output.wrong:
+        line = f"{output.wrong:,} of {elements} are not {tolerance}."
+        line += f" {output.nans:,} of them {'is' if output.nans == 1 else 'are'} NaN." * bool(output.nans)
+    else:
+        line = f"all {elements} are {tolerance if output.largest_error else 'equal'}."
+    if output.largest_error:
+        line += f" The largest error is {output.largest_error:.2g}."
+    if output.unjudged:
+        line += f" {output.unjudged:,} more cannot be judged on these inputs."
+    return f"{output.expectation}: {line}"
+
+
+def _tried_fields(tried: TriedInputs) -> dict[str, Any]:
+    return {"name": tried.name, "drawn": tried.drawn, "outputs": list(map(_output_fields, tried.outputs))}
 
 
 def _output_fields(output: OutputCheck) -> dict[str, Any]:
@@ -97,7 +131,10 @@ def _output_fields(output: OutputCheck) -> dict[str, Any]:
         "expect": output.expectation,
         "elements": output.elements,
         "wrong": output.wrong,
+        "nans": output.nans,
+        "unjudged": output.unjudged,
         "rtol": output.tolerance.rtol,
         "atol": output.tolerance.atol,
+        "allows_for": output.tolerance.reason,
         "largest_error": output.largest_error,
     }

@@ -46,9 +46,12 @@ def line_fields(view: LineView) -> dict[str, Any]:
 
 
 def element_table(view: ElementView, result: Result) -> str:
-    heading = f"{view.name} is {view.value:g}"
+    from fragprobe.kernel.origins import different_numbers  # which loads numpy
+
+    value, expected = different_numbers(view.value, view.value if view.expected is None else view.expected)
+    heading = f"{view.name} is {value}"
     if view.expected is not None:
-        heading += f", and {view.expected:g} is expected"
+        heading += f", and {expected} is expected"
     if not view.history.steps:
         return f"{heading}. No line stores a value there that comes from a tensor."
     rows = [("Line", "Step", "Leaves", "Threads")]

@@ -3,11 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from fragprobe.kernel.trace.tolerance import choose_tolerance, mismatches
 
 from fragprobe.errors import BadInput
 from fragprobe.kernel.trace import expect
 from fragprobe.kernel.trace.tensors import contents_of, read_tensors
-from fragprobe.kernel.trace.tolerance import choose_tolerance, mismatches
 
 GEMM = ("A:f16[32,64]", "B:f16[64,32]", "C:f32[32,32]")
 

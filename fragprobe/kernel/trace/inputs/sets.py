@@ -1,0 +1,184 @@
+"""Choose each set of inputs."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from fragprobe.errors import BadInput
+from fragprobe.kernel.trace.expect import Expectation, inputs_behind, pure_outputs
+from fragprobe.kernel.trace.inputs import domains, values
+from fragprobe.kernel.trace.inputs.domains import FloatDomain, Range
+from fragprobe.kernel.trace.inputs.given import given_contents
+from fragprobe.kernel.trace.inputs.scales import Flaws, Scales
+from fragprobe.kernel.trace.inputs.survey import Survey
+from fragprobe.kernel.trace.inputs.values import Drawn
+from fragprobe.kernel.trace.rounding.arithmetic import Precision
+from fragprobe.kernel.trace.tensors import TensorOption
+from fragprobe.ptx.types import Array
+
+GIVEN, SMALL_INTEGERS = "the given contents", "small integers"
+_FRACTIONS, _LARGE, _TINY = "fractions", "large values", "tiny values"
+
+_FRACTION_SCALES = tuple(2.0**-power for power in (0, 1, 2, 3, 4, 6, 8, 10, 12, 14))
+_LARGE_SCALES = tuple(2.0**power for power in (10, 8, 7, 6, 5, 4, 3, 2))
+"""Far enough for exp to overflow f32, and a square f16. No right kernel overflows f32 on them."""
+_TINY_SCALES = tuple(2.0**-power for power in (9, 7, 5, 3))
+_FEWER_BITS = (48, 30, 24, 20, 15, 12, 10, 7, 6, 5, 4, 3, 2)
+_MODEST_BITS = 15
+"""For a wide integer that is added to others, which would vanish beside more."""
+_USUAL_SIZE = 4
+
+
+class InputSet(NamedTuple):
+    name: str
+    drawn: Mapping[str, Drawn]
+    """The tensors whose contents the user left to us."""
+    contents: Mapping[str, Array]
+    """Of all tensors but those that start unwritten."""
+    survey: Survey
+    size: float = _USUAL_SIZE
+    """About the largest magnitude of a drawn float."""
+
+
+class InputSets:
+    def __init__(
+        self, tensors: Sequence[TensorOption], expectations: Sequence[Expectation], folder: str
+    ) -> None:
+        """Raises `BadInput`."""
+        self._expectations = expectations
+        outputs = pure_outputs(expectations)
+        used = frozenset().union(*inputs_behind(expectations).values())
+        left = [each for each in tensors if each.contents is None and each.name not in outputs]
+        self._fixed = {
+            each.name: given_contents(each, folder) for each in tensors if each.contents is not None
+        }
+        # What --expect does not use could be anything, such as a size, so it keeps to small integers.
+        self._fixed |= {each.name: values.unused(each) for each in left if each.name not in used}
+        self._floats = [each for each in left if each.name in used and not each.type.is_integer]
+        self._integers = [each for each in left if each.name in used and each.type.is_integer]
+        self._ranges = self._find_ranges() if self._integers else {}
+        self._small = {
+            each.name: values.small_integers(each, self._ranges[each.name]) for each in self._integers
+        }
+        name = SMALL_INTEGERS if self._floats or self._integers else GIVEN
+        self.first = self._within_domains(name, values.small_floats)[1]
+
+    def others(self, precisions: Mapping[str, Precision]) -> Iterator[InputSet]:
+        """`precisions` has what each output is entitled to, since a narrow type also has a narrow range."""
+        if not (self._floats or self._integers):
+            return
+        scales = Scales(self._expectations, precisions)
+        chosen, plain = self._within_domains(
+            _FRACTIONS, lambda tensor, domain: values.fractions(tensor, domain, 1)
+        )
+
+        def fractions(scale: float, bits: int) -> InputSet:
+            if scale == 1 and not self._integers:
+                return plain
+            drawn = {each.name: values.fractions(each, chosen[each.name], scale) for each in self._floats}
+            name = _FRACTIONS if drawn else "integers of every size"
+            return self._set(name, drawn | self._wide_integers(bits, is_large=False), _USUAL_SIZE * scale)
+
+        def large(scale: float, bits: int) -> InputSet:
+            drawn = {each.name: values.large(each, chosen[each.name], scale) for each in self._floats}
+            return self._set(_LARGE, drawn | self._wide_integers(bits, is_large=True), scale)
+
+        def tiny(scale: float, bits: int) -> InputSet:
+            drawn = {each.name: values.fractions(each, chosen[each.name], scale) for each in self._floats}
+            return self._set(_TINY, {**second.drawn, **drawn}, _USUAL_SIZE * scale)
+
+        undefined = domains.faults_of(plain.survey).undefined
+        best, flaws = self._best(fractions, _FRACTION_SCALES, scales.flaws_of_fractions, (undefined, 0, 0))
+        second = best or plain
+        yield second
+        goal = (flaws[0], 0)  # these two are worth trying only if they fit as well
+        if self._floats or any(map(self._is_added, self._integers)):
+            third, flaws = self._best(large, _LARGE_SCALES, scales.flaws_of_large, goal)
+            yield from [third] if third and flaws <= goal else []
+        if self._floats and second.survey.has_epsilon:  # which matters only here
+            fourth, flaws = self._best(tiny, _TINY_SCALES, scales.flaws_of_tiny, goal, varies_bits=False)
+            yield from [fourth] if fourth and flaws <= goal else []
+
+    def _set(self, name: str, drawn: Mapping[str, Drawn], size: float = _USUAL_SIZE) -> InputSet:
+        contents = self._fixed | {tensor: each.values for tensor, each in drawn.items()}
+        return InputSet(name, drawn, contents, Survey(self._expectations, contents), size)
+
+    def _find_ranges(self) -> dict[str, Range]:
+        positive = {
+            each.name: values.fractions(each, FloatDomain.FRACTION, 1).values for each in self._floats
+        }
+
+        def faults(numbers: Mapping[str, int]) -> domains.Faults:
+            filled = {each.name: np.full(each.shape, numbers[each.name]) for each in self._integers}
+            return domains.try_contents(self._expectations, self._fixed | positive | filled)
+
+        return domains.integer_ranges(self._integers, faults)
+
+    def _within_domains(
+        self, name: str, draw: Callable[[TensorOption, FloatDomain], Drawn]
+    ) -> tuple[dict[str, FloatDomain], InputSet]:
+        latest: dict[tuple[FloatDomain, ...], InputSet] = {}
+
+        def drawn_from(chosen: Mapping[str, FloatDomain]) -> InputSet:
+            if (key := tuple(chosen.values())) not in latest:
+                latest.clear()
+                drawn = {each.name: draw(each, chosen[each.name]) for each in self._floats}
+                latest[key] = self._set(name, drawn | self._small)
+            return latest[key]
+
+        def undefined(chosen: Mapping[str, FloatDomain]) -> float:
+            try:
+                return domains.faults_of(drawn_from(chosen).survey).undefined
+            except BadInput:  # as for a singular matrix. If all domains fail, the error comes again below
+                return float("inf")
+
+        best = domains.float_domains([each.name for each in self._floats], undefined)
+        return best, drawn_from(best)
+
+    def _best(
+        self,
+        draw: Callable[[float, int], InputSet],
+        scales: Sequence[float],
+        flaws_of: Callable[[Survey], Flaws],
+        goal: Flaws,
+        varies_bits: bool = True,
+    ) -> tuple[InputSet | None, Flaws]:
+        """The first that reaches the goal, or else the nearest. Floats shrink before integers lose bits."""
+        widest = max((8 * each.type.dtype.itemsize for each in self._integers if varies_bits), default=0)
+        scales = scales if self._floats else scales[:1]
+        steps = [(scale, 64) for scale in scales]
+        steps += [
+            (scale, bits)
+            for scale in dict.fromkeys((scales[0], scales[-1]))
+            for bits in _FEWER_BITS
+            if bits < widest
+        ]
+        best: tuple[InputSet | None, Flaws] = None, (float("inf"),)
+        for scale, bits in steps:
+            with suppress(BadInput):
+                tried = draw(scale, bits)
+                if (flaws := flaws_of(tried.survey)) < best[1]:
+                    best = tried, flaws
+            if best[1] <= goal:
+                break
+        return best
+
+    def _wide_integers(self, bits: int, is_large: bool) -> dict[str, Drawn]:
+        drawn = {}
+        for tensor in self._integers:
+            own, (least, greatest) = bits, self._ranges[tensor.name]
+            if self._is_added(tensor):  # a signed one leaves a bit free, so that two can be added
+                own = min(bits, greatest.bit_length() - (least < 0) if is_large else _MODEST_BITS)
+            within = Range(max(least, -(2**own)), min(greatest, 2**own - 1))
+            is_empty = within.least > within.greatest
+            drawn[tensor.name] = values.integers(
+                tensor, Range(least, greatest) if is_empty else within, 1 + is_large
+            )
+        return drawn
+
+    def _is_added(self, tensor: TensorOption) -> bool:
+        """Whether it is a wide integer that --expect takes as a number, and not as bits or as an index."""
+        is_index = domains.is_limited(tensor, self._ranges[tensor.name])
+        return tensor.type.dtype.itemsize > 2 and tensor.name in self.first.survey.added and not is_index

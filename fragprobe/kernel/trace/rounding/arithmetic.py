@@ -1,0 +1,220 @@
+"""The types in which a call's kernels compute, and which of them an output is entitled to."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from fragprobe.kernel.trace import floats
+from fragprobe.kernel.trace.rounding.dataflow import Dataflow, Instruction, Kernel
+from fragprobe.kernel.trace.tensors import TensorType
+from fragprobe.ptx.errors import Stack
+
+_HALVES = ("f16", "bf16")
+_BYTES = ("e4m3", "e5m2")
+_ROUNDING = (
+    "add",
+    "sub",
+    "mul",
+    "fma",
+    "mad",
+    "div",
+    "rcp",
+    "sqrt",
+    "rsqrt",
+    "ex2",
+    "lg2",
+    "tanh",
+    "sin",
+    "cos",
+)
+_COMPARING = ("min", "max", "setp", "set")
+_TCGEN05_FACTORS = {
+    "kind::f16": _HALVES,
+    "kind::tf32": ("tf32",),
+    "kind::f8f6f4": (*_BYTES, "e3m2", "e2m3", "e2m1"),
+    "kind::mxf8f6f4": (*_BYTES, "e3m2", "e2m3", "e2m1"),
+    "kind::mxf4": ("e2m1",),
+    "kind::mxf4nvf4": ("e2m1",),
+}
+"""Which of them it is, only a descriptor says."""
+_LOOP = 48
+"""A value that is rounded this often in a row is taken to be a running sum."""
+_TERMS_IN_A_STEP = 8
+"""The fewest that a tensor core adds before it rounds to f16."""
+_PARTIAL_SUMS = 32
+"""How many atomic additions one element is taken to get, unless there are more threads to each."""
+
+
+class Narrowing(NamedTuple):
+    """A type to which the kernels round values that they go on to compute with."""
+
+    type: str
+    stack: Stack
+    roundings: float = 1
+    """The most that one sum goes through."""
+    terms_per_rounding: int = 1
+    is_sum: bool = False
+    """Whether the kernels accumulate in it."""
+    has_arithmetic: bool = False
+    """Whether they compute in it, and do not only convert to it and back."""
+
+
+class Precision(NamedTuple):
+    """The rounding that is allowed for on the way to one output."""
+
+    base: str = "f32"
+    """The type of everything that is not named below."""
+    factors: str | None = None
+    """The type of the multiplies' operands."""
+    has_tensor_cores: bool = False
+    rounds_exact_factors: bool = False
+    """Whether even factors that fit that type are rounded, since the kernels scale them first."""
+    narrowing: Narrowing | None = None
+    has_short_accumulator: bool = False
+    """Whether fp8 tensor cores keep only 14 bits of their sums, as those of Ada and Hopper do."""
+
+    def __str__(self) -> str:
+        parts = [f"{self.factors} factors"] if self.factors else []
+        if self.narrowing:
+            parts.append(f"{self.narrowing.type} {'sums' if self.narrowing.is_sum else 'steps'}")
+        return " and ".join(parts) if self.narrowing else " and ".join([*parts, f"{self.base} arithmetic"])
+
+
+def plain_precision(output: TensorType) -> Precision:
+    """That of a kernel with no narrow type."""
+    return Precision("f64" if output.name == "f64" else "f32")
+
+
+class Arithmetic:
+    def __init__(self, launches: Sequence[Kernel], threads: int, has_short_accumulator: bool) -> None:
+        """`threads` counts those of all launches."""
+        self._launches, self._threads = launches, threads
+        self._has_short_accumulator = has_short_accumulator
+
+    def entitled(self, output: TensorType, elements: int) -> Precision:
+        """Steps and sums may be in a narrow type only if the output's is no wider."""
+        allowed = [
+            each
+            for each in _HALVES
+            if output.is_integer or floats.precision(each) >= floats.precision(output.name)
+        ]
+        narrowings = filter(None, (self._narrowing(each, output, elements) for each in allowed))
+        narrowing = min(narrowings, key=lambda each: floats.precision(each.type), default=None)
+        precision = plain_precision(output)._replace(narrowing=narrowing)
+        if factors := self._tensor_core_factors:
+            is_short = self._has_short_accumulator and factors in _BYTES
+            return precision._replace(
+                factors=factors,
+                has_tensor_cores=True,
+                rounds_exact_factors=self._scales_factors,
+                has_short_accumulator=is_short,
+            )
+        for name in reversed(_HALVES):
+            multiplies = any(each.name in ("mul", "fma") for each in self._rounding_to(name))
+            own = self._narrowing(name, output, elements)
+            if multiplies and own and not own.is_sum:
+                return precision._replace(factors=name, rounds_exact_factors=True)
+        return precision
+
+    def too_narrow(self, output: TensorType, elements: int) -> list[Precision]:
+        """What the kernels do beyond that, with the widest type first."""
+        entitled = self.entitled(output, elements)
+        own = floats.precision(entitled.base if output.is_integer else output.name)
+        names = [each for each in ("f32", *_HALVES) if floats.precision(each) < own and not output.is_integer]
+        narrowings = filter(None, (self._narrowing(each, output, elements) for each in names))
+        return [entitled._replace(narrowing=each) for each in narrowings]
+
+    @cached_property
+    def _flow(self) -> Dataflow:
+        return Dataflow(self._launches)
+
+    def _rounding_to(self, name: str) -> list[Instruction]:
+        return [each for each in self._flow.instructions if _rounds(each) and each.floats[0] == name]
+
+    def _narrowing(self, name: str, output: TensorType, elements: int) -> Narrowing | None:
+        rounding = self._rounding_to(name)
+        if not rounding:
+            return self._unseen_narrowing(name) if name == output.name else None
+        has_arithmetic = any(each.name in _ROUNDING for each in rounding)
+        later = self._flow.after(rounding, through_memory=False)
+        atomics = [each for each in rounding if each.name in ("atom", "red", "cp")]
+        atomics += [each for each in later if "cas" in each.words or "reduce" in each.words]
+        count, last = self._flow.longest_chain(rounding, _LOOP)
+        if count >= _LOOP or (last.is_multiply and count > 1):
+            terms = _TERMS_IN_A_STEP if last.is_multiply else 1
+            return Narrowing(name, last.statement.stack, float("inf"), terms, True, has_arithmetic)
+        if atomics or self._reduces_in_bulk(rounding):
+            count = max(count, _PARTIAL_SUMS, self._threads // elements)
+            return Narrowing(name, (atomics or rounding)[0].statement.stack, count, 1, True, has_arithmetic)
+        if last.is_multiply:
+            return Narrowing(name, last.statement.stack, 1, 1, True, has_arithmetic)
+        if not any(map(_computes, self._flow.after(rounding, through_memory=True))):
+            return None
+        first = next(each for each in rounding if any(map(_computes, self._flow.after([each], True))))
+        return Narrowing(
+            name, first.statement.stack, max(count, len(self._launches)), 1, False, has_arithmetic
+        )
+
+    def _unseen_narrowing(self, name: str) -> Narrowing | None:
+        """No instruction names the output's type, so a descriptor or integer code must do the rounding."""
+        multiplies = [each for each in self._flow.instructions if each.is_multiply and each.name == "tcgen05"]
+        if multiplies:
+            return Narrowing(name, multiplies[0].statement.stack, float("inf"), _TERMS_IN_A_STEP, True)
+        return Narrowing(name, ()) if any(map(_computes, self._flow.instructions)) else None
+
+    def _reduces_in_bulk(self, rounding: Sequence[Instruction]) -> bool:
+        """Only a tensor map has the type of such a reduction."""
+        return any(each.words[:2] == ["cp", "reduce"] for each in self._flow.after(rounding, True))
+
+    @cached_property
+    def _tensor_core_factors(self) -> str | None:
+        """The narrowest type that the kernels convert to, or else that the host must have."""
+        multiplies = [each for each in self._flow.instructions if each.is_multiply]
+        named = {name for each in multiplies for name in _factor_types(each)}
+        possible = {
+            name for each in multiplies for word in each.words for name in _TCGEN05_FACTORS.get(word, ())
+        }
+        converted = [each for each in named | possible if each == "tf32" or self._rounding_to(each)]
+        return _narrowest(converted or named)
+
+    @cached_property
+    def _scales_factors(self) -> bool:
+        """Whether a float product that no tensor core had a part in becomes a factor."""
+        instructions = self._flow.instructions
+        multiplies = [
+            each for each in instructions if each.is_multiply or each.words[:2] == ["tcgen05", "ld"]
+        ]
+        later = self._flow.after(multiplies, through_memory=False)
+        products = [each for each in instructions if each.name in ("mul", "fma", "div") and each.floats]
+        return self._flow.feeds_factor([each for each in products if each not in later])
+
+
+def _rounds(instruction: Instruction) -> bool:
+    """Whether it rounds its result to the first of its float types."""
+    types = instruction.floats
+    if not types:
+        return False
+    if instruction.name == "cvt":
+        gives_float = not any(word.endswith("i") and len(word) == 3 for word in instruction.words)  # as .rni
+        return gives_float and len(types) == 2 and floats.precision(types[0]) < floats.precision(types[1])
+    is_addition = instruction.name in ("atom", "red", "cp") and "add" in instruction.words
+    return is_addition or instruction.is_multiply or instruction.name in _ROUNDING
+
+
+def _computes(instruction: Instruction) -> bool:
+    """Whether it does more with a float than move or widen it."""
+    if instruction.name == "cvt":
+        return _rounds(instruction) or len(instruction.floats) == 1
+    return bool(instruction.floats) and (_rounds(instruction) or instruction.name in _COMPARING)
+
+
+def _factor_types(multiply: Instruction) -> list[str]:
+    """They follow that of D. Where WMMA names only D and C, they are f16."""
+    types = multiply.floats
+    if multiply.name == "wmma" and len(types) == 2:
+        return ["f16"]
+    return [each for each in types[1:3] if each != "f64"]
+
+
+def _narrowest(names: Iterable[str]) -> str | None:
+    return min(sorted(names), key=floats.precision, default=None)
