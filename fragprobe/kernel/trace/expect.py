@@ -163,6 +163,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def __init__(self, tree: ast.Expression, tensors: frozenset[str], variables: set[str]) -> None:
         self.places: list[Place] = []
+        constants = [each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)]
+        self._fractions = {round(each, 12) for each in constants if isinstance(each, float) and each < 1}
         calls = [each for each in ast.walk(tree) if isinstance(each, ast.Call)]
         angles = [part for each in calls if _name_of(each) in ("sin", "cos") for part in each.args]
         self._angles = {node for each in angles for node in ast.walk(each)}
@@ -186,6 +188,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         return self._applied(node, _operator(_OPERATORS[type(node.op)]), [node.left, node.right])
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        """Beside 0.999, a kernel may compute 0.001 as 1 - 0.999, which loses digits."""
+        number = node.value
+        if isinstance(number, float) and 0 < number < 0.5 and round(1 - number, 12) in self._fractions:
+            return self._applied(node, _operator("sub"), [ast.Constant(1), ast.Constant(1 - number)])
+        return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) > 1 or type(node.ops[0]) not in _OPERATORS:

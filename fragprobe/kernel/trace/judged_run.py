@@ -48,9 +48,9 @@ class JudgedRun:
         if result.launches == 0:
             raise BadInput(f"--call {plan.request.call!r:.200} launched no kernel, so nothing was checked.")
         is_short = plan.request.settings.bit_exact and result.arch.number in _SHORT_ACCUMULATORS
-        arithmetic = Arithmetic(
-            [kernel for kernel, _ in launches], sum(count for _, count in launches), is_short
-        )
+        kernels, threads = [kernel for kernel, _ in launches], sum(count for _, count in launches)
+        types = [each.type for each in plan.tensors if each.name in inputs.contents]
+        arithmetic = Arithmetic(kernels, threads, types, is_short)
         judge = Judge(plan, arithmetic, result)
         self._judge(judge, inputs, run)
         for other in plan.inputs.others(judge.precisions) if result.ok else ():

@@ -31,8 +31,11 @@ class Judge:
         self._given = (
             None if rtol is None and atol is None else Given(rtol or 0, atol or 0, plan.inputs.first)
         )
+        has_products = bool(plan.inputs.first.survey.factors)
         outputs = [each.output for each in plan.expectations]
-        self.precisions = {each.name: arithmetic.entitled(each.type, prod(each.shape)) for each in outputs}
+        self.precisions = {
+            each.name: arithmetic.entitled(each.type, prod(each.shape), has_products) for each in outputs
+        }
         """What each output is entitled to."""
         self._tested: dict[str, set[float]] = {each.name: set() for each in outputs}
         """The least and the greatest expected value that each set has tested."""
@@ -108,7 +111,11 @@ class Judge:
     ) -> Finding | None:
         """If the errors are just those of a type that the kernel uses, and should not."""
         output = expectation.output
-        for precision in () if self._given else self._arithmetic.too_narrow(output.type, prod(output.shape)):
+        for precision in (
+            ()
+            if self._given
+            else self._arithmetic.too_narrow(output.type, prod(output.shape), self.precisions[output.name])
+        ):
             comparison, narrowing = comparer.compare(wrong.actual, precision), precision.narrowing
             if narrowing and not comparison.is_wrong.any():
                 action = "accumulates in" if narrowing.is_sum else "rounds its steps to"

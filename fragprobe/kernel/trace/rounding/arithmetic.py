@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fragprobe.kernel.trace import floats
 from fragprobe.kernel.trace.rounding.dataflow import Dataflow, Instruction, Kernel
 from fragprobe.kernel.trace.tensors import TensorType
+from fragprobe.layout.element_types import TYPE_BITS
 from fragprobe.ptx.errors import Stack
 
 _HALVES = ("f16", "bf16")
@@ -86,12 +87,18 @@ def plain_precision(output: TensorType) -> Precision:
 
 
 class Arithmetic:
-    def __init__(self, launches: Sequence[Kernel], threads: int, has_short_accumulator: bool) -> None:
+    def __init__(
+        self,
+        launches: Sequence[Kernel],
+        threads: int,
+        inputs: Sequence[TensorType],
+        has_short_accumulator: bool,
+    ) -> None:
         """`threads` counts those of all launches."""
-        self._launches, self._threads = launches, threads
+        self._launches, self._threads, self._inputs = launches, threads, inputs
         self._has_short_accumulator = has_short_accumulator
 
-    def entitled(self, output: TensorType, elements: int) -> Precision:
+    def entitled(self, output: TensorType, elements: int, has_products: bool) -> Precision:
         """Steps and sums may be in a narrow type only if the output's is no wider."""
         allowed = [
             each
@@ -101,24 +108,23 @@ class Arithmetic:
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in allowed))
         narrowing = min(narrowings, key=lambda each: floats.precision(each.type), default=None)
         precision = plain_precision(output)._replace(narrowing=narrowing)
-        if factors := self._tensor_core_factors:
-            is_short = self._has_short_accumulator and factors in _BYTES
+        if self._multiplies:
+            takes_bytes = any(set(_factor_types(each)) & set(_BYTES) for each in self._multiplies)
             return precision._replace(
-                factors=factors,
+                factors=self._tensor_core_factors,
                 has_tensor_cores=True,
                 rounds_exact_factors=self._scales_factors,
-                has_short_accumulator=is_short,
+                has_short_accumulator=self._has_short_accumulator and takes_bytes,
             )
-        for name in reversed(_HALVES):
+        for name in reversed(_HALVES) if has_products else ():
             multiplies = any(each.name in ("mul", "fma") for each in self._rounding_to(name))
             own = self._narrowing(name, output, elements)
             if multiplies and own and not own.is_sum:
                 return precision._replace(factors=name, rounds_exact_factors=True)
         return precision
 
-    def too_narrow(self, output: TensorType, elements: int) -> list[Precision]:
+    def too_narrow(self, output: TensorType, elements: int, entitled: Precision) -> list[Precision]:
         """What the kernels do beyond that, with the widest type first."""
-        entitled = self.entitled(output, elements)
         own = floats.precision(entitled.base if output.is_integer else output.name)
         names = [each for each in ("f32", *_HALVES) if floats.precision(each) < own and not output.is_integer]
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in names))
@@ -157,7 +163,7 @@ class Arithmetic:
 
     def _unseen_narrowing(self, name: str) -> Narrowing | None:
         """No instruction names the output's type, so a descriptor or integer code must do the rounding."""
-        multiplies = [each for each in self._flow.instructions if each.is_multiply and each.name == "tcgen05"]
+        multiplies = [each for each in self._multiplies if each.name == "tcgen05"]
         if multiplies:
             return Narrowing(name, multiplies[0].statement.stack, float("inf"), _TERMS_IN_A_STEP, True)
         return Narrowing(name, ()) if any(map(_computes, self._flow.instructions)) else None
@@ -167,26 +173,35 @@ class Arithmetic:
         return any(each.words[:2] == ["cp", "reduce"] for each in self._flow.after(rounding, True))
 
     @cached_property
+    def _multiplies(self) -> list[Instruction]:
+        return [each for each in self._flow.instructions if each.is_multiply]
+
+    @cached_property
     def _tensor_core_factors(self) -> str | None:
-        """The narrowest type that the kernels convert to, or else that the host must have."""
-        multiplies = [each for each in self._flow.instructions if each.is_multiply]
-        named = {name for each in multiplies for name in _factor_types(each)}
-        possible = {
-            name for each in multiplies for word in each.words for name in _TCGEN05_FACTORS.get(word, ())
-        }
-        converted = [each for each in named | possible if each == "tf32" or self._rounding_to(each)]
-        return _narrowest(converted or named)
+        """The narrowest type to which factors are rounded. None if they arrive in their type."""
+        named = {name for each in self._multiplies for name in _factor_types(each)}
+        words = {word for each in self._multiplies for word in each.words}
+        possible = named.union(*(_TCGEN05_FACTORS.get(word, ()) for word in words))
+        converted = [
+            each for each in possible if each == "tf32" or self._flow.feeds_factor(self._rounding_to(each))
+        ]
+        if converted or not named:
+            return _narrowest(converted)
+        # Host code may do the conversion, and integer code can make a bf16.
+        name = _narrowest(named)
+        on_host = name and all(8 * each.dtype.itemsize > max(TYPE_BITS[name], 8) for each in self._inputs)
+        computed = [each for each in self._flow.instructions if _rounds(each) and not each.is_multiply]
+        return name if on_host or (name == "bf16" and self._flow.feeds_factor(computed)) else None
 
     @cached_property
     def _scales_factors(self) -> bool:
-        """Whether a float product that no tensor core had a part in becomes a factor."""
+        """Whether something that was loaded is multiplied by a float, and then becomes a factor."""
         instructions = self._flow.instructions
-        multiplies = [
-            each for each in instructions if each.is_multiply or each.words[:2] == ["tcgen05", "ld"]
-        ]
-        later = self._flow.after(multiplies, through_memory=False)
-        products = [each for each in instructions if each.name in ("mul", "fma", "div") and each.floats]
-        return self._flow.feeds_factor([each for each in products if each not in later])
+        products = [each for each in instructions if each.is_multiply or each.words[:2] == ["tcgen05", "ld"]]
+        later = self._flow.after(products, through_memory=False)
+        loaded = self._flow.after([each for each in instructions if each.loads], through_memory=False)
+        scalings = [each for each in loaded - later if each.name in ("mul", "fma", "div") and each.floats]
+        return self._flow.feeds_factor(scalings)
 
 
 def _rounds(instruction: Instruction) -> bool:

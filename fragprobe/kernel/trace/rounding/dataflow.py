@@ -97,7 +97,7 @@ class Dataflow:
     def _add_kernel(self, kernel: Kernel, earlier: Sequence[Function]) -> None:
         """`earlier` are the kernels that ran before some launch of this one."""
         entry = kernel[0]
-        own = [_read(entry, function, each) for function in kernel for each in function.body.statements]
+        own = [each for function in kernel for each in _read_function(entry, function)]
         for instruction in own:
             for holder in instruction.sources:
                 self._readers[holder].append(instruction)
@@ -130,6 +130,30 @@ class Dataflow:
                         for register in user.results:
                             found[register].append(address.base)
         return found
+
+
+def _read_function(entry: Function, function: Function) -> list[Instruction]:
+    """A register that is set twice within a basic block holds two values, which are kept apart."""
+    statements = function.body.statements
+    scopes = {scope for each in {statement.scope for statement in statements} for scope in each.outwards()}
+    labelled = {index for scope in scopes for index in scope.labels.values()}
+    instructions = [_read(entry, function, each) for each in statements]
+    setters: dict[Holder, Instruction] = {}
+    for index, instruction in enumerate(instructions):
+        if index in labelled or (index and instructions[index - 1].name in ("bra", "brx", "call")):
+            setters.clear()
+        for holders in (instruction.sources, instruction.factors, instruction.loads, instruction.stores):
+            holders[:] = [(each, setters[each]) if each in setters else each for each in holders]
+        # A guarded instruction may leave the old value, and so may a store to the stack.
+        keeps_old = instruction.statement.guard or instruction.name in _STORES
+        for register in dict.fromkeys(instruction.results):
+            earlier = setters.pop(register, None)
+            if not keeps_old:
+                if earlier:
+                    earlier.results.remove(register)
+                setters[register] = instruction
+                instruction.results.append((register, instruction))
+    return instructions
 
 
 def _read(entry: Function, function: Function, statement: Statement) -> Instruction:

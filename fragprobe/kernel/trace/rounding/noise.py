@@ -90,7 +90,7 @@ class Noise(Evaluator):
         unit = floats.unit(narrowing.type) if narrowing and narrowing.has_arithmetic else self._unit
         if operation.kind == Kind.ADD and "." not in name:
             # A kernel may multiply out (a - b) * c, and then loses what a and b cancel.
-            return _MARGIN * self._unit * np.maximum(np.maximum(first, _size(operation.arguments[1])), size)
+            return _MARGIN * unit * np.maximum(np.maximum(first, _size(operation.arguments[1])), size)
         if operation.place.is_logistic:  # which may be computed from tanh, or overflow to zero
             return _FUNCTION_MARGIN * self._unit * size + _MARGIN * unit * first
         if operation.kind != Kind.FUNCTION:
