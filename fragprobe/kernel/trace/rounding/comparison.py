@@ -19,6 +19,10 @@ from fragprobe.kernel.trace.tensors import TensorType, fits
 from fragprobe.ptx.types import Array, Mask
 
 _EVALUATIONS = 32
+_MOST_EVALUATIONS = 96
+"""For a few stragglers, whose errors may all have come out small by chance."""
+_STRAGGLERS = 2, 1e-4
+"""So many, or this share of the elements."""
 _LEAST_EVALUATIONS = 4
 """To tell the user how large the tolerance is, unless the output has `_MANY` elements."""
 _MANY = 1 << 16
@@ -80,11 +84,12 @@ class Comparer:
         got = widened(got)
         with np.errstate(all="ignore"):
             # The tolerance only grows with each evaluation, so they stop once every element is within it.
-            for rounding, extra in self._tolerances(got, precision, given):
+            for count, rounding, extra in self._tolerances(got, precision, given):
                 is_beyond = self._is_judged & ~np.isinf(rounding)
                 is_beyond &= ~(np.abs(got - self.expected) <= rounding + extra) if given else True
                 is_wrong = is_beyond & self._outside(got, rounding, _NEAREST)
-                if not is_wrong.any():
+                few = max(_STRAGGLERS[0], _STRAGGLERS[1] * got.size)
+                if not is_wrong.any() or (count >= _EVALUATIONS and is_wrong.sum() > few):
                     break
             directions = self._other_directions() if is_wrong.any() and not given else ()
             fitting = (
@@ -98,21 +103,23 @@ class Comparer:
             relative = _median(allowed[is_typical] / self._sizes[is_typical])
         return Comparison(is_wrong & (not direction), allowed, is_judged, is_tested, relative, direction)
 
-    def _tolerances(self, got: Array, precision: Precision, given: Given | None) -> Iterator[tuple[Any, Any]]:
-        """Ever larger: what rounding may change, and what --rtol and --atol allow beyond that."""
+    def _tolerances(
+        self, got: Array, precision: Precision, given: Given | None
+    ) -> Iterator[tuple[int, Any, Any]]:
+        """The evaluations so far, what rounding may change, and what --rtol and --atol allow beyond that."""
         if given and given.first is self._inputs:
-            yield 0.0, given.atol + given.rtol * np.where(np.isfinite(self._sizes), self._sizes, 0)
+            yield 0, 0.0, given.atol + given.rtol * np.where(np.isfinite(self._sizes), self._sizes, 0)
             return
         if (got == self.expected).all():
-            yield 0.0, 0.0
+            yield 0, 0.0, 0.0
             return
         floor, moved = self._floor(precision), np.zeros(got.shape)
-        count = 1 if self._is_exact(precision) else _EVALUATIONS
+        count = 1 if self._is_exact(precision) else _MOST_EVALUATIONS
         for seed in range(count):
             if count > 1:
                 np.maximum(moved, self._moved(precision, seed), out=moved)
             if seed + 1 >= min(count, _LEAST_EVALUATIONS if got.size < _MANY else 1):
-                yield _FOR_JUMPS * moved + floor, self._scaled(given, moved) if given else 0.0
+                yield seed + 1, _FOR_JUMPS * moved + floor, self._scaled(given, moved) if given else 0.0
 
     def _moved(self, precision: Precision, seed: int) -> Any:
         """Infinite where the errors leave an element undefined."""
