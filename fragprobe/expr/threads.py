@@ -20,6 +20,10 @@ THREAD_NAMES = {
     **{f"{vector}.{axis}": f"{vector}.{axis}" for vector in ("threadIdx", "blockDim") for axis in "xyz"},
 }
 """Each name, with the variable of `Threads.variables` that it means."""
+LANEID_ENDS_AT_31 = (
+    "laneid ends at 31, as on a GPU. For a thread's place in its warpgroup, write lane or threadIdx.x % 128."
+)
+"""A hint for wrong code of a warpgroup that uses it."""
 
 
 class Block(NamedTuple):
@@ -41,14 +45,12 @@ class Threads(NamedTuple):
     block: Block = Block(WARP_SIZE)
     lanes: int = WARP_SIZE
     """How many threads hold one fragment: a warp, or the 128 of a warpgroup."""
-    laneid_is_lane: bool = False
-    """Let laneid count through a warpgroup. On a GPU it ends at 31."""
 
     def variables(self, thread: int) -> dict[str, int]:
         x, y, z = self.block
         return {
             "lane": thread % self.lanes,
-            "laneid": thread % (self.lanes if self.laneid_is_lane else WARP_SIZE),
+            "laneid": thread % WARP_SIZE,
             "tid": thread,
             "warp": thread // WARP_SIZE,
             "threadIdx.x": thread % x,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from fragprobe.catalog.fragment import Subject
@@ -13,7 +12,7 @@ from fragprobe.check.request import Request
 from fragprobe.errors import BadInput, FragprobeError
 from fragprobe.expr.index_code import IndexCode
 from fragprobe.expr.names import read_names
-from fragprobe.expr.threads import WARP_SIZE, Block, Threads, parse_block
+from fragprobe.expr.threads import LANEID_ENDS_AT_31, WARP_SIZE, Block, Threads, parse_block
 from fragprobe.probe.answer import Answer
 
 if TYPE_CHECKING:
@@ -22,10 +21,6 @@ if TYPE_CHECKING:
 _ONLY_FIRST_WARP = (
     "It is wrong from the second warp on: threadIdx.x and tid go past 31 there. "
     "Use threadIdx.x % 32 and no offset for the warp, or give --block 32 if there is only one."
-)
-_LANEID_PAST_31 = (
-    "It holds only if laneid counts through the whole warpgroup. "
-    "On a GPU, %laneid ends at 31: write lane, or threadIdx.x % 128."
 )
 _NO_BLOCK_SHAPE = "threadIdx.y and threadIdx.z were 0. Give the block's shape, such as --block 32x4."
 
@@ -47,17 +42,18 @@ class ExpressionClaim(CodeClaim):
                 f"and the {threads.block.threads} of the block {threads.block} are no multiple of that."
             )
         run = _ClaimRun(self.request, code, subject, answer, unit)
-        lenient = None if self._block else run.with_laneid_as_lane(threads)
-        self._note_names(code, self._meanings(threads._replace(laneid_is_lane=lenient is not None)))
-        comparison = run.in_every_group(threads) if self._block else run.alone(threads, lenient)
+        self._note_names(code, self._meanings(threads))
+        comparison = run.in_every_group(threads) if self._block else run.alone(threads)
         notation = Notation(self._name_of("lane"), self._name_of("slot"), ld=self.request.ld)
         if not self._block and any(self.names_used.get(f"threadIdx.{z}") == f"threadIdx.{z}" for z in "yz"):
             comparison = comparison.with_warnings(_NO_BLOCK_SHAPE)
+        if not comparison.ok and lanes > WARP_SIZE and "laneid" in self.names_used.values():
+            comparison = comparison.with_warnings(LANEID_ENDS_AT_31)
         return explained(comparison, answer, notation).with_warnings(*code.warnings)
 
     def _meanings(self, threads: Threads) -> dict[str, str]:
         """Each of our names with its variable, or with lane where the two are equal in all these threads."""
-        equal_to_lane = ["laneid"] if threads.lanes <= WARP_SIZE or threads.laneid_is_lane else []
+        equal_to_lane = ["laneid"] if threads.lanes <= WARP_SIZE else []
         if threads.block == Block(threads.lanes):
             equal_to_lane += ["tid", "threadIdx.x"]
         return {name: "lane" if variable in equal_to_lane else variable for name, variable in self._names.own}
@@ -90,34 +86,18 @@ class _ClaimRun:
             block=BlockOutcome(threads, wrong),
         )
 
-    def alone(self, threads: Threads, lenient: Comparison | None) -> Comparison:
-        """With no block given, it is judged in one group, and warned of what a GPU would do otherwise.
-
-        `lenient` is a pass that stands in if the code fails as a GPU would run it.
-        """
-        try:
-            comparison = self._in_group(threads)
-        except BadInput:
-            if lenient:
-                return lenient
-            raise
-        if not comparison.ok:
-            return lenient or comparison
-        if threads.lanes == WARP_SIZE and not self._if_right(Threads(Block(2 * WARP_SIZE)), group=1):
+    def alone(self, threads: Threads) -> Comparison:
+        """With no block given, it is judged in one group, and warned if a second warp would be wrong."""
+        comparison = self._in_group(threads)
+        if comparison.ok and threads.lanes == WARP_SIZE and not self._is_right_in_second_warp():
             return comparison.with_warnings(_ONLY_FIRST_WARP)
         return comparison
 
-    def with_laneid_as_lane(self, threads: Threads) -> Comparison | None:
-        if threads.lanes <= WARP_SIZE or "laneid" not in self._code.used:
-            return None
-        comparison = self._if_right(threads._replace(laneid_is_lane=True))
-        return comparison and comparison.with_warnings(_LANEID_PAST_31)
-
-    def _if_right(self, threads: Threads, group: int = 0) -> Comparison | None:
-        with suppress(FragprobeError):
-            if (comparison := self._in_group(threads, group)).ok:
-                return comparison
-        return None
+    def _is_right_in_second_warp(self) -> bool:
+        try:
+            return self._in_group(Threads(Block(2 * WARP_SIZE)), group=1).ok
+        except FragprobeError:
+            return False
 
     def _in_group(self, threads: Threads, group: int = 0) -> Comparison:
         ld = self._request.ld

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput
+from fragprobe.expr.threads import LANEID_ENDS_AT_31, THREAD_NAMES
 from fragprobe.layout import Owner
 from fragprobe.plan.smem.addresses import AddressDomain, AddressFunction, AddressReader
 from fragprobe.plan.smem.follow import AddressTrace, LaneAddress, follow
@@ -14,11 +15,6 @@ from fragprobe.plan.smem.moves import Move, attempted_moves, matrix_moves
 from fragprobe.plan.smem.right_address import right_address
 from fragprobe.plan.smem.tile import RowCol
 from fragprobe.smem.banks import WARP, WORD
-
-_LANEID_WARNING = (
-    "This is right only if laneid counts to 127. On a GPU it ends at 31: use threadIdx.x % 128 for the "
-    "thread's number in its warpgroup."
-)
 
 
 class AddressVerdict(NamedTuple):
@@ -56,10 +52,10 @@ def verify(
             f"which counts them from 0 to {len(moves) - 1}."
         )
     verdict = _judge(plan, moves, address)
-    if verdict.ok or plan.layout.lanes == WARP:
-        return verdict
-    lenient = _judge(plan, moves, address._replace(threads=address.threads._replace(laneid_is_lane=True)))
-    return lenient._replace(warnings=[_LANEID_WARNING, *lenient.warnings]) if lenient.ok else verdict
+    uses_laneid = any(THREAD_NAMES.get(name) == "laneid" for name in address.code.used)
+    if not verdict.ok and plan.layout.lanes > WARP and uses_laneid:
+        return verdict._replace(warnings=[LANEID_ENDS_AT_31, *verdict.warnings])
+    return verdict
 
 
 def _judge(plan: LoadPlan, moves: list[Move], address: AddressFunction) -> AddressVerdict:

@@ -62,8 +62,9 @@ def test_laneid_ends_at_31_in_a_warpgroup(claim):
     assert (code, result["warnings"], result["binding"]["laneid"]) == (0, [], "laneid")
     past_31 = "16*(laneid/32) + laneid%32/4 + 8*(i/2)"
     code, result = claim(WGMMA, past_31, col)
-    assert code == 0 and "%laneid ends at 31" in result["warnings"][0]
-    assert result["binding"]["laneid"] == "lane"
+    assert (code, result["wrong"], result["binding"]["laneid"]) == (1, 3 * 32 * 4, "laneid")
+    assert "laneid ends at 31" in result["warnings"][0]
+    assert claim(WGMMA, past_31, col, "--bind", "laneid=lane")[0] == 0
     assert claim(WGMMA, past_31, col, "--block", "128")[0] == 1
 
 

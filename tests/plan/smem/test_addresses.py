@@ -83,8 +83,8 @@ def test_an_address_of_the_thread_is_said_to_be_checked_in_the_first_warp_only(a
 def test_laneid_ends_at_31_in_a_warpgroup(ask):
     line = "load wgmma.m64n8k16.a.f16 --address"
     assert ask(f"{line} 'warp*512 + laneid%16*32 + laneid/16*16'")["ok"]
-    to_127 = ask(f"{line} 'laneid/32*512 + laneid%16*32 + laneid/16%2*16'")
-    assert "only if laneid counts to 127" in to_127["warnings"][0]
+    to_127 = ask(f"{line} 'laneid/32*512 + laneid%16*32 + laneid/16%2*16'", exit_code=1)
+    assert "laneid ends at 31" in to_127["warnings"][0]
 
 
 @pytest.fixture
