@@ -201,7 +201,11 @@ def test_one_broken_entry_does_not_hide_the_others(run):
     root = ElementTree.parse("report.xml").getroot()
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["5", "1", "2"]
     failed = root.find("testsuite[@name='volta']/testcase")
-    assert (failed.get("name"), failed.get("line")) == ("wmma.m16n16k16.c.f32@sm_70", "13")
+    assert (failed.get("name"), failed.get("file")) == ("wmma.m16n16k16.c.f32@sm_70", "fragprobe.toml")
+    # Jenkins's schema has all of these but the file, which GitLab reads.
+    assert set(root.attrib) == {"name", "tests", "failures", "errors"}
+    assert set(root[0].attrib) == {"name", "tests", "failures", "errors", "skipped"}
+    assert set(failed.attrib) == {"name", "classname", "file"}
     assert failed.find("failure").get("message").startswith("248 of 256 slots wrong: this is")
 
 

@@ -175,7 +175,7 @@ def test_the_example_passes_in_ci_and_its_fault_is_annotated_at_the_kernels_line
     assert failed.exit_code == 1
     assert f"::error file=tile_gemm.cu,line={LOAD_OF_A}," in failed.stdout
     case = ElementTree.parse("out.xml").find("testsuite/testcase")
-    assert (case.get("line"), case[0].tag) == (str(LOAD_OF_A), "failure")
+    assert (case.get("file"), case[0].tag) == ("tile_gemm.cu", "failure")
 
 
 @pytest.mark.parametrize(

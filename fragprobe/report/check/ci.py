@@ -70,6 +70,7 @@ def _origin(request: Request) -> tuple[str, str | None, int | None]:
 
 
 def junit(cases: Sequence[CiCase]) -> str:
+    """It keeps to the schema of Jenkins's xUnit plugin, but for a test's file, which GitLab shows."""
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
     def counts(some: Sequence[CiCase]) -> dict[str, str]:
@@ -78,7 +79,6 @@ def junit(cases: Sequence[CiCase]) -> str:
             "tests": str(len(some)),
             "failures": str(found["failure"]),
             "errors": str(found["error"]),
-            "skipped": str(found["skipped"]),
         }
 
     suites: dict[str, list[CiCase]] = {}
@@ -86,10 +86,12 @@ def junit(cases: Sequence[CiCase]) -> str:
         suites.setdefault(case.suite, []).append(case)
     root = Element("testsuites", counts(cases), name="fragprobe")
     for name, some in suites.items():
-        suite = SubElement(root, "testsuite", counts(some), name=name)
+        skipped = sum(case.status == "skipped" for case in some)
+        suite = SubElement(root, "testsuite", counts(some), skipped=str(skipped), name=name)
         for case in some:
-            position = {key: str(value) for key, value in (("file", case.file), ("line", case.line)) if value}
-            test = SubElement(suite, "testcase", position, classname=name, name=case.name)
+            test = SubElement(suite, "testcase", classname=name, name=case.name)
+            if case.file:
+                test.set("file", case.file)
             if case.status == "passed":
                 SubElement(test, "system-out").text = case.detail
             else:
