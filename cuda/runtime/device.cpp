@@ -43,7 +43,7 @@ cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
 cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return FORWARD(value, limit); }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return FORWARD(limit, value); }
 
-// Preferences that change only a GPU's speed. They are kept, to be read back.
+// Preferences that change no kernel's result.
 cudaError_t cudaSetDeviceFlags(unsigned flags) { return FORWARD(flags); }
 cudaError_t cudaGetDeviceFlags(unsigned *flags) { return FORWARD(flags); }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache config) { return FORWARD(config); }

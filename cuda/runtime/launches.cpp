@@ -105,7 +105,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *out, const void *function)
 cudaError_t cudaFuncSetAttribute(const void *function, cudaFuncAttribute attribute, int value) {
   return FORWARD(function, attribute, value);
 }
-cudaError_t cudaFuncSetCacheConfig(const void *function, cudaFuncCache) { return FORWARD(function); }
+cudaError_t cudaFuncSetCacheConfig(const void *function, cudaFuncCache config) { return FORWARD(function, config); }
 cudaError_t cudaFuncSetSharedMemConfig(const void *function, cudaSharedMemConfig) { return FORWARD(function); }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads,

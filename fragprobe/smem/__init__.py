@@ -1,4 +1,4 @@
-"""How shared memory behaves: its size, its banks, swizzles, and wgmma's descriptors.
+"""How shared memory behaves: its banks, swizzles, and wgmma's descriptors.
 
 Everything here is arithmetic on byte addresses. Nothing reads an option, and nothing knows of fragments.
 """

@@ -57,9 +57,7 @@ def test_a_warp_whose_lanes_all_sit_out_costs_nothing():
 
 
 def test_the_package_loads_no_numpy():
-    script = (
-        "import sys; from fragprobe.smem import banks, capacity, descriptor, swizzle; print(*sys.modules)"
-    )
+    script = "import sys; from fragprobe.smem import banks, descriptor, swizzle; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "fragprobe.smem.descriptor" in loaded
     assert "numpy" not in loaded

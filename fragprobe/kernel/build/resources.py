@@ -14,6 +14,7 @@ class Resources(NamedTuple):
     """Bytes of static shared memory."""
     local: int
     """Bytes of each thread's stack."""
+    barriers: int
 
 
 def read_resources(log: str) -> dict[str, Resources]:
@@ -24,6 +25,7 @@ def read_resources(log: str) -> dict[str, Resources]:
             _number(r"[Uu]sed (\d+) registers", text),
             _number(r"(\d+) bytes smem", text),
             _number(r"(\d+) (?:bytes )?stack", text),
+            _number(r"used (\d+) barriers", text),
         )
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     }

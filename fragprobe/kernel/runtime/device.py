@@ -12,7 +12,7 @@ _SYNC_DEPTH = 3  # cudaLimitDevRuntimeSyncDepth, which sm_90 dropped
 
 class _Preferences:
     def __init__(self) -> None:
-        self.flags = self.cache_config = 0
+        self.flags = 0
         self.limits = {0: 1024, 1: 8 << 20, 2: 8 << 20, _SYNC_DEPTH: 2, 4: 2048, 5: 64, 6: 0}
         """By cudaLimit. Kernels are not held to them."""
 
@@ -78,16 +78,6 @@ def set_flags(context: Context, flags: int) -> None:
 @answers("cudaGetDeviceFlags")
 def get_flags(context: Context, out: int) -> None:
     context.host.write_int(out, context.state(_Preferences).flags | _MAP_HOST)
-
-
-@answers("cudaDeviceSetCacheConfig")
-def set_cache_config(context: Context, config: int) -> None:
-    context.state(_Preferences).cache_config = config
-
-
-@answers("cudaDeviceGetCacheConfig")
-def get_cache_config(context: Context, out: int) -> None:
-    context.host.write_int(out, context.state(_Preferences).cache_config)
 
 
 def _limits(context: Context, limit: int) -> dict[int, int]:

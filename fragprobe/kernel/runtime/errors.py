@@ -8,6 +8,7 @@ from fragprobe.kernel.build import libraries
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.status import DESCRIPTIONS, Refusal, Status, require
+from fragprobe.ptx.errors import CannotRun
 
 _UNKNOWN = "unrecognized error code"
 
@@ -66,6 +67,14 @@ def unknown_driver_function(context: Context, name: int) -> None:
 def open_library(context: Context, path: int) -> None:
     if libraries.is_replaced(name := context.host.read_string(path)):
         raise context.cannot_run(f"The program opens {name}, which fragprobe does not implement.")
+
+
+def lacking_attribute(context: Context, subject: str, prefix: str, number: int) -> CannotRun:
+    """It has a name if the program's toolkit knows it."""
+    header = Path(context.program.toolkit_headers, "driver_types.h")
+    name = _enumerators(header, rf"{prefix}\w+").get(number)
+    label = f"{number} ({name})" if name else number
+    return context.cannot_run(f"fragprobe does not implement the {subject} attribute {label}.")
 
 
 def error_name(context: Context, status: int) -> str:

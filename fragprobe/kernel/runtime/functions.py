@@ -6,8 +6,10 @@ from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.launches import cluster_of, max_cluster_size
 from fragprobe.kernel.runtime.modules import RegisteredKernel
+from fragprobe.kernel.runtime.occupancy import carve_out, resident_blocks
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.ptx.launch import Dim3
 
@@ -51,10 +53,16 @@ def get_attributes(context: Context, function: int, **fields: HostField) -> None
 @answers("cudaFuncSetAttribute")
 def set_attribute(context: Context, function: int, attribute: int, value: int) -> None:
     kernel = context.modules.kernel(function)
+    if attribute > max(_SETTABLE):  # a newer driver may take it
+        raise lacking_attribute(context, "function", "cudaFuncAttribute", attribute)
     require(attribute in _SETTABLE)
     name = _SETTABLE[attribute]
     if name == "maxDynamicSharedSizeBytes":
-        require(0 <= value <= context.chip.shared_per_block - kernel.resources.shared)
+        most = context.chip.shared_per_block - kernel.resources.shared
+        reason = f"it asks for {value:,} bytes of dynamic shared memory, and the limit is {most:,}"
+        require(0 <= value <= most, reason=reason)
+    elif name == "clusterSchedulingPolicyPreference":
+        require(0 <= value <= 2)
     elif name == "preferredShmemCarveout":
         require(-1 <= value <= 100)
     elif name.startswith("requiredCluster"):
@@ -62,9 +70,9 @@ def set_attribute(context: Context, function: int, attribute: int, value: int) -
     kernel.attributes[name] = value
 
 
-@answers("cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig")
+@answers("cudaFuncSetSharedMemConfig")
 def set_preference(context: Context, function: int) -> None:
-    """These change only speed."""
+    """This changes only speed."""
     context.modules.kernel(function)
 
 
@@ -77,8 +85,10 @@ def active_blocks(context: Context, out: int, function: int, threads: int, share
 def available_shared(context: Context, out: int, function: int, blocks: int, threads: int) -> None:
     kernel, chip = context.modules.kernel(function), context.chip
     require(0 < blocks <= _blocks(context, kernel, threads, 0))
+    least = kernel.resources.shared + chip.reserved_shared
+    room = chip.shared if blocks == 1 else chip.shared_at(carve_out(context, kernel), least)
     # Like the real runtime, this overlooks the bytes that each block has reserved.
-    share = chip.shared // blocks // 128 * 128 - kernel.resources.shared
+    share = room // blocks // 128 * 128 - kernel.resources.shared
     context.host.write_size(out, min(share, kernel.max_dynamic_shared))
 
 
@@ -105,5 +115,4 @@ def _blocks(context: Context, kernel: RegisteredKernel, threads: int, shared: in
     require(threads > 0)
     if threads > chips.MAX_THREADS or shared > kernel.max_dynamic_shared:
         return 0
-    resources = kernel.resources
-    return context.chip.blocks_per_multiprocessor(threads, resources.registers, resources.shared + shared)
+    return resident_blocks(context, kernel, threads, shared)

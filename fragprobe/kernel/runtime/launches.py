@@ -6,8 +6,10 @@ from math import prod
 from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
+from fragprobe.kernel.runtime.occupancy import resident_blocks
 from fragprobe.kernel.runtime.refused import RefusedLaunch
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
@@ -58,7 +60,7 @@ def launch(
 @answers("launchHint", needs_device=False)
 def launch_hint(context: Context, attribute: int) -> None:
     if attribute not in _HINTS:
-        raise context.cannot_run(f"fragprobe does not implement the launch attribute {attribute}.")
+        raise lacking_attribute(context, "launch", "cudaLaunchAttribute", attribute)
 
 
 @answers("__cudaPopCallConfiguration")
@@ -132,9 +134,7 @@ def _check_clusters_fill_the_grid(grid: Dim3, cluster: Dim3 | None) -> None:
 def _check_all_blocks_fit(
     context: Context, kernel: RegisteredKernel, grid: Dim3, block: Dim3, shared: int
 ) -> None:
-    chip, resources = context.chip, kernel.resources
-    each = chip.blocks_per_multiprocessor(prod(block), resources.registers, resources.shared + shared)
-    room = each * chip.multiprocessors
+    room = resident_blocks(context, kernel, prod(block), shared) * context.chip.multiprocessors
     reason = f"its {prod(grid):,} blocks must all run at once, and only {room:,} fit"
     require(prod(grid) <= room, Status.COOPERATIVE_TOO_LARGE, reason)
 

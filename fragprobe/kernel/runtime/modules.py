@@ -22,6 +22,7 @@ class RegisteredKernel:
     resources: Resources
     attributes: dict[str, int] = field(default_factory=dict)
     """What the program has set, by the names of cudaFuncAttributes."""
+    cache_config: int = 0
 
     @property
     def max_dynamic_shared(self) -> int:

@@ -1,7 +1,7 @@
 """The shared-memory side: where a tile's elements lie, how a fragment reaches them, and at what cost.
 
 `tile_options`, `swizzle_option` and `cute_tile` read the user's options into a `tile` or an
-`expression_tile`. Then:
+`expression_tile`, which must fit the chip's `capacity`. Then:
 
     load         `smem load`: `placement` puts the fragment in the tile, `moves` chooses the instructions, and
                  `advice` says why none fits. For a user's own `addresses`, `follow` traces them, `verify`

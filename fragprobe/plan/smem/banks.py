@@ -10,6 +10,7 @@ from fragprobe.evidence.sources import Sources
 from fragprobe.plan.smem import bank_warnings, load
 from fragprobe.plan.smem.address_options import AddressOptions
 from fragprobe.plan.smem.addresses import AddressReader
+from fragprobe.plan.smem.capacity import capacity
 from fragprobe.plan.smem.plain_addresses import lane_addresses, positions_in, tile_around
 from fragprobe.plan.smem.solve import Solution, solve
 from fragprobe.plan.smem.tile import Tile
@@ -24,7 +25,6 @@ from fragprobe.plan.smem.traffic import (
 )
 from fragprobe.plan.smem.verify import AddressVerdict, verify
 from fragprobe.smem.banks import SIZES, WARP
-from fragprobe.smem.capacity import capacity
 from fragprobe.smem.swizzle import CHUNK
 
 

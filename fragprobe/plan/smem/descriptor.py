@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput
+from fragprobe.plan.smem.capacity import ADDRESS_LIMIT
 from fragprobe.plan.smem.swizzle_option import parse_swizzle
 from fragprobe.plan.smem.tile import RowCol, Tile
 from fragprobe.plan.smem.tile_descriptors import (
@@ -18,7 +19,6 @@ from fragprobe.plan.smem.tile_descriptors import (
 )
 from fragprobe.plan.smem.tile_options import TileOptions, build_tile, element_bits, parse_order, starting_at
 from fragprobe.smem import tcgen05_descriptor
-from fragprobe.smem.capacity import ADDRESS_LIMIT
 from fragprobe.smem.descriptor import K_BYTES, RESERVED, Descriptor, WgmmaOperand
 from fragprobe.smem.swizzle import CHUNK, SwizzleMode
 

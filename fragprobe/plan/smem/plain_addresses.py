@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from fragprobe.arch import Arch
 from fragprobe.errors import BadInput
 from fragprobe.plan.smem.addresses import AddressFunction
+from fragprobe.plan.smem.capacity import capacity
 from fragprobe.plan.smem.swizzle_option import ExpressionSwizzle, parse_swizzle
 from fragprobe.plan.smem.tile import BytePosition, Tile
 from fragprobe.plan.smem.tile_options import TileOptions, build_tile, element_bits, parse_order
 from fragprobe.smem.banks import BANKS, WORD
-from fragprobe.smem.capacity import capacity
 from fragprobe.smem.swizzle import SwizzleMode
 
 

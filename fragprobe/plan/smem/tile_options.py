@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.errors import BadInput
+from fragprobe.plan.smem.capacity import ADDRESS_LIMIT, capacity
 from fragprobe.plan.smem.cute_tile import read_cute_tile
 from fragprobe.plan.smem.expression_tile import ExpressionTile
 from fragprobe.plan.smem.swizzle_option import ExpressionSwizzle, parse_swizzle
 from fragprobe.plan.smem.tile import Tile
-from fragprobe.smem.capacity import ADDRESS_LIMIT, capacity
 from fragprobe.smem.swizzle import CHUNK, MODES, PATTERN_ROW, SwizzleMode
 
 WRITERS = ("threads", "tma")

@@ -1,0 +1,40 @@
+"""The recording is the table that programs/occupancy.cu printed on an H200 (driver 580.178.04, CUDA 13.0)."""
+
+from pathlib import Path
+
+import pytest
+from toolkits import newest
+
+from fragprobe.kernel.runtime.chips import CHIP_LIMITS
+
+RECORDING = Path(__file__).with_name("recordings") / "occupancy-h200.txt"
+
+
+@pytest.fixture
+def ask(run_program, programs):
+    nvcc = newest().nvcc
+    return lambda *mode: run_program(programs / "occupancy.cu", "--arch=sm_90", "--nvcc", nvcc, "--", *mode)
+
+
+def test_barriers_and_the_carve_out_limit_occupancy_as_on_an_h200(ask):
+    assert ask().printed == RECORDING.read_text()
+
+
+def test_they_also_limit_a_cooperative_launch_and_the_available_shared_memory(ask):
+    assert ask("consequences").printed == "720 49152 32768 8192 49152 4096 1024"  # as an H200 answered
+
+
+def test_every_chip_has_the_occupancy_of_nvidias_header(ask, monkeypatch):
+    """The same build serves them all, since only the runtime's answers differ."""
+    for chip in list(CHIP_LIMITS.values()):
+        monkeypatch.setitem(CHIP_LIMITS, 90, chip)
+        ours, headers = ask().printed.splitlines(), ask("header").printed.splitlines()
+        assert len(ours) > 20 and ours == headers, chip.number
+
+
+def test_an_attribute_that_fragprobe_lacks_is_refused_by_name(ask):
+    result = ask("attribute")
+    assert result.exit_code == 3
+    assert (
+        "does not implement the function attribute 16 (cudaFuncAttributeSharedMemoryMode)." in result.stderr
+    )
