@@ -24,7 +24,7 @@ def how_it_was_read(comparison: Comparison) -> Iterator[str]:
 
 
 def where_it_ran(outcome: BlockOutcome) -> str:
-    (block, lanes, _), wrong = outcome
+    (block, lanes), wrong = outcome
     noun = "warp" if lanes == WARP_SIZE else "warpgroup"
     groups = text.count(block.threads // lanes, noun)
     if not wrong:
