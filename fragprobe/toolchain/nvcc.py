@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fragprobe.arch import Arch
 from fragprobe.errors import BadInput, CannotMeasure, Unavailable
+from fragprobe.toolchain import environment
 from fragprobe.toolchain.once import once
 from fragprobe.toolchain.process import run
 
@@ -91,8 +92,7 @@ class Toolchain:
     @property
     def identity(self) -> tuple[str, ...]:
         """All that could change nvcc's output, but for its input."""
-        settings = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
-        return (self.nvcc, self.version, *(os.environ.get(name, "") for name in settings))
+        return (self.nvcc, self.version, *environment.identity())
 
     def refusal(self, arch: Arch) -> str | None:
         """Why nvcc cannot target `arch`, or None if it can."""
@@ -127,6 +127,7 @@ class Toolchain:
         on_output: Callable[[str], None] | None = None,
     ) -> list[bytes]:
         """The contents of the files with the endings `products`."""
+        environment.require_no_target()
         with scratch_folder() as folder:
             source, cubin = Path(folder, f"probe{suffix}"), Path(folder, "probe.cubin")
             source.write_text(text, encoding="utf-8")

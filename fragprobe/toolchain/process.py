@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from fragprobe.errors import BadInput, CannotMeasure
+from fragprobe.toolchain import environment
 
 if TYPE_CHECKING:
     import subprocess
@@ -84,7 +85,8 @@ def close(pool: ThreadPoolExecutor, jobs: Collection[Future[Any]]) -> None:
 
 def _environment() -> dict[str, str]:
     """A copy, since another thread may be importing numpy, which sets and removes variables."""
-    return {name: value for name in list(os.environ) if (value := os.environ.get(name)) is not None}
+    copy = {name: value for name in list(os.environ) if (value := os.environ.get(name)) is not None}
+    return {name: environment.for_tools(name, value) for name, value in copy.items()}
 
 
 def _kill(group: int) -> None:

@@ -136,8 +136,7 @@ class Compiler:
     def _tools(self) -> list[str]:
         """The parts of the toolkit and the host compiler, which can change while nvcc's version stays."""
         root = Path(self.toolchain.nvcc).resolve().parents[1]
-        named = [word.partition("=")[2] for word in self.flags.host_compiler]
-        compilers = ["gcc", "g++", os.environ.get("NVCC_CCBIN", ""), *named]
+        compilers = ["gcc", "g++", os.environ.get("NVCC_CCBIN", ""), *self.flags.named_compilers]
         paths = [f"{root}/bin/ptxas", f"{root}/nvvm/bin/cicc", *filter(None, map(shutil.which, compilers))]
         return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fragprobe.errors import BadInput
 from fragprobe.kernel.build import libraries
+from fragprobe.toolchain import environment
 
 SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 STANDARDS = ("c++11", "c++14", "c++17", "c++20", "c++23")
@@ -22,7 +23,7 @@ _MAY_HOLD_A_LAMBDA = re.compile(r"\]\s*[\w(\\]|LAMBDA|#\s*include(?!\s*<[\w.]+>)
 _SEARCH_FOLDER = re.compile(
     r'(?:^|[\0,= ])(?:-I|-isystem|-iquote|--include-path|--system-include)[\0,= ]?("[^"]*"|[^\0]+)'
 )
-_CHOOSES_TARGET = re.compile(r"-(?:arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)(?:=|$)")
+_CHOOSES_TARGET = re.compile(rf"{environment.TARGET_OPTION}(?:=|$)")
 _CHOOSES_OUTPUT = re.compile(
     r"--?(?:o|output-file|c|compile|dc|device-c|dlink|device-link|ptx|cubin|fatbin|cuda|E|preprocess|lib|shared"
     r"|run|dryrun|M|MM|MF|keep-dir|odir|output-directory|dlto|dlink-time-opt|lto)(?:=|$)"
@@ -66,12 +67,20 @@ class Flags:
             *(word for word in passed if not _LINKER_FILE.fullmatch(word)),
         ]
         self.host_compiler = [word for word in passed if _CHOOSES_HOST_COMPILER.match(word)]
-        self.search_folders = [*options.includes, *_search_folders(passed)]
+        unseen = environment.with_options_of_files(passed)[len(passed) :]
+        _refuse_target_and_output(unseen, "the file of options that --nvcc-option names")
+        for name in environment.FLAG_VARIABLES:
+            _refuse_target_and_output(environment.words(name), f"the options in {name}")
+        every = [*passed, *_joined([*unseen, *environment.options()])]
+        self.named_compilers = [
+            word.partition("=")[2] for word in every if _CHOOSES_HOST_COMPILER.match(word)
+        ]
+        self.search_folders = [*options.includes, *_search_folders(every)]
         self.names_libraries = any(
-            _NAMES_LINKER_INPUT.match(word) or _LINKER_FILE.fullmatch(word) for word in passed
+            _NAMES_LINKER_INPUT.match(word) or _LINKER_FILE.fullmatch(word) for word in every
         )
-        self.files = [part for word in passed for part in re.split("[=,]", word) if os.path.isfile(part)]
-        """That the options name, such as a file of more options."""
+        self.files = [part for word in every for part in re.split("[=,@]", word) if os.path.isfile(part)]
+        """That the options name, wherever they come from."""
 
     def for_source(self, source: str, harness: str = "") -> list[str]:
         """Extended lambdas make nvcc read <functional>, which adds a third to a small program's build."""
@@ -127,6 +136,14 @@ def _is_needed(word: str) -> bool:
     return not re.match(r"--?cudart=", word) and not libraries.is_replaced(word)
 
 
+def _refuse_target_and_output(words: Sequence[str], place: str) -> None:
+    for word in _joined(words):
+        if _CHOOSES_TARGET.match(word):
+            raise BadInput(f"Leave {word} out of {place}, and use --arch.")
+        if _CHOOSES_OUTPUT.match(word):
+            raise BadInput(f"Leave {word} out of {place}: fragprobe chooses what nvcc writes, and where.")
+
+
 def _default_language_flags(std: str, passed: Sequence[str]) -> list[str]:
     flags = ["--expt-relaxed-constexpr"]
     if not any(re.match(r"--?std\b", word) for word in passed):
@@ -168,12 +185,11 @@ def _define_flag(macro: str) -> str:
     return "-D" + re.sub(r"[,\\]", r"\\\g<0>", for_the_shell)
 
 
-def _search_folders(passed: Sequence[str]) -> list[str]:
+def _search_folders(words: Sequence[str]) -> list[str]:
     """More than the compiler searches does no harm."""
-    settings = [os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")]
     folders = []
-    for value in _SEARCH_FOLDER.findall("\0".join([*passed, *" ".join(settings).split()])):
+    for value in _SEARCH_FOLDER.findall("\0".join(words)):
         folders += [value.strip('"'), *(part.removeprefix("-I") for part in value.split(","))]
-    for name in ("CPATH", "CPLUS_INCLUDE_PATH"):
+    for name in environment.INCLUDE_PATHS:
         folders += os.environ.get(name, "").split(os.pathsep)
     return list(dict.fromkeys(filter(None, folders)))
