@@ -11,7 +11,7 @@ import fragprobe
 ROOT = Path(fragprobe.__file__).parent
 ORDER = (
     "errors",
-    "files",
+    "files github_log",
     "layout arch",
     "expr toolchain",
     "catalog sass smem",

@@ -94,7 +94,8 @@ class Request:
         python_file = self.python and self.python.rpartition(":")[0]
         header = self.banks.code.header if self.banks else self.header
         named = (self.entry and self.entry.file, header, self.baseline, python_file)
-        return [path for path in named if path]
+        sources = self.trace.files if self.trace else ()
+        return [path for path in (*named, *sources) if path]
 
     def validate(self) -> None:
         """Refuse options that contradict each other, or that would be ignored."""

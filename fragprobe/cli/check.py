@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from fragprobe import github_log
 from fragprobe.arch import Arch
 from fragprobe.catalog.names.select import Query
 from fragprobe.check import config, suite
@@ -14,16 +15,18 @@ from fragprobe.check.request import Request
 from fragprobe.check.result import CheckResult, worst_exit_code
 from fragprobe.check.views import UNITS
 from fragprobe.cli import options, streams
+from fragprobe.cli.output import FileFormat, Output
 from fragprobe.cli.progress import progress
 from fragprobe.errors import BadInput
 from fragprobe.evidence.sources import Sources
-from fragprobe.files import Output
 from fragprobe.kernel.build.options import STANDARDS
 from fragprobe.report import text
 from fragprobe.report.check import ci, words
 from fragprobe.report.check.fields import fields
 from fragprobe.report.check.picture import picture
 from fragprobe.report.check.table import table, tally
+
+_JUNIT = FileFormat(".xml", r'<\?xml .*\n<testsuites [^>]*name="fragprobe"')
 
 
 @click.command("check")
@@ -51,7 +54,7 @@ from fragprobe.report.check.table import table, tally
 @click.option("--transposed", is_flag=True, help="Your code exchanges row and col: B as N x K.")
 @click.option("--baseline", metavar="FILE", help="Measure again, and compare with this snapshot.")
 @click.option("--config", "config_file", metavar="FILE", help="Run the checks in this file.")
-@options.output_option("--junit", suffix=".xml", text="Also write the results as JUnit XML.")
+@options.output_option("--junit", written=_JUNIT, text="Also write the results as JUnit XML.")
 @options.format_option("svg")
 @options.source_options
 def command(
@@ -88,9 +91,11 @@ def command(
             [config_file or "", *(path for each in [from_flags, *requests] for path in each.files())]
         )
     results += suite.run(requests, sources, options.select_subjects, progress)
+    if junit:  # before a verdict is printed. An early stop waits, so that its cause is printed too.
+        junit.require_unread(ran_to_the_end=True)
     exit_code = worst_exit_code([result.exit_code for result in results])
     executor = "GPU" if sources.source == "gpu" else "CPU"
-    in_actions = streams.in_github_actions()
+    in_actions = github_log.is_active()
     cases = []
     if junit or in_actions:
         cases = [case for result in results for case in ci.cases(result, executor)]
@@ -102,6 +107,7 @@ def command(
                     streams.workflow_command(line, err=style != "table")
     finally:
         if junit:
+            junit.require_unread(all(map(_ran_to_the_end, results)))
             junit.write(ci.junit(cases))
     raise SystemExit(exit_code)
 
@@ -113,6 +119,11 @@ def _requests(from_flags: Request, config_file: str | None) -> list[Request]:
         return [from_flags]
     path = find() if config_file is None else config_file
     return [from_flags] if path is None else config.load(path)
+
+
+def _ran_to_the_end(result: CheckResult) -> bool:
+    is_stopped = any(trace.result.error or trace.result.was_stopped for trace in result.traces)
+    return result.complete and not result.errors and not is_stopped
 
 
 def _print(results: Sequence[CheckResult], style: str, executor: str) -> None:

@@ -1,12 +1,14 @@
 import click
 
 from fragprobe.cli import options
+from fragprobe.cli.output import FileFormat, Output
 from fragprobe.explorer import page
-from fragprobe.files import Output
+
+_PAGE = FileFormat(".html", r"(?s)<!doctype html>.*content=.default-src 'none'; style-src")
 
 
 @click.command("explore")
-@options.output_option("-o", "--output", suffix=".html", text="The file, or - for stdout.", required=True)
+@options.output_option("-o", "--output", written=_PAGE, text="The file, or - for stdout.", required=True)
 def command(output: Output) -> None:
     """Write the whole catalogue as one HTML page that works offline.
 

@@ -9,9 +9,9 @@ import click
 from fragprobe.arch import CHIPS, NUMBERS, Arch, parse_archs
 from fragprobe.catalog.fragment import Subject
 from fragprobe.catalog.names.select import Query, resolve, select
+from fragprobe.cli.output import FileFormat, Output
 from fragprobe.errors import BadInput
 from fragprobe.evidence.sources import Sources
-from fragprobe.files import Output
 from fragprobe.probe.answer import SOURCES
 
 Command = Callable[..., Any]
@@ -109,11 +109,15 @@ def format_option(*more: str) -> Decorator:
     return click.option("--format", "style", type=choice, default="table", help="How to print the result.")
 
 
-def output_option(*flags: str, suffix: str, text: str, required: bool = False) -> Decorator:
-    """Passes an `Output`, or None. A command that reads files must name them to its `protect`."""
+def output_option(*flags: str, written: FileFormat, text: str, required: bool = False) -> Decorator:
+    """Passes an `Output`, or None. A command that can stop early must tell its `require_unread`."""
 
     def parse(ctx: click.Context, param: click.Parameter, path: str | None) -> Output | None:
-        return None if path is None or ctx.resilient_parsing else Output(flags[0], path, suffix)
+        if path is None or ctx.resilient_parsing:
+            return None
+        output = Output(flags[0], path, written)
+        ctx.call_on_close(output.close)
+        return output
 
     return click.option(
         *flags, required=required, type=click.Path(readable=False), metavar="FILE", callback=parse, help=text

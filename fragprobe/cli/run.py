@@ -7,9 +7,9 @@ import click
 
 from fragprobe.cli import options
 from fragprobe.cli.kernel_options import KernelOptions, kernel_options
+from fragprobe.cli.output import FileFormat, Output
 from fragprobe.cli.progress import LaunchProgress
 from fragprobe.errors import CannotMeasure
-from fragprobe.files import Output
 from fragprobe.kernel.result import Result
 from fragprobe.report import text
 from fragprobe.report.kernel.fields import fields
@@ -17,6 +17,8 @@ from fragprobe.report.kernel.table import table
 
 if TYPE_CHECKING:
     from fragprobe.kernel.build.program import Program
+
+_REPORT = FileFormat(".json", r'\{\s*"ok": \w+,\s*"findings":')
 
 
 class _CommandWithProgramArguments(click.Command):
@@ -35,7 +37,7 @@ class _CommandWithProgramArguments(click.Command):
 @click.command("run", cls=_CommandWithProgramArguments)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path())
 @kernel_options
-@options.output_option("--report", suffix=".json", text="Also write the findings as JSON.")
+@options.output_option("--report", written=_REPORT, text="Also write the findings as JSON.")
 def command(
     files: Sequence[str], arguments: Sequence[str], report: Output | None, chosen: KernelOptions
 ) -> None:
@@ -67,6 +69,7 @@ def command(
         raise BrokenPipeError
     click.echo(table(result), err=True)
     if report:
+        report.require_unread(ran_to_the_end=result.ending is not None and result.ending.status == 0)
         report.write(text.document(fields(result)) + "\n")
     raise SystemExit(result.exit_code)
 

@@ -3,19 +3,21 @@ import click
 from fragprobe.arch import Arch
 from fragprobe.catalog.names.select import Query
 from fragprobe.cli import options
+from fragprobe.cli.output import FileFormat, Output
 from fragprobe.cli.progress import progress
 from fragprobe.errors import CannotMeasure
 from fragprobe.evidence.sources import Sources
 from fragprobe.evidence.sweep import sweep
-from fragprobe.files import Output
 from fragprobe.probe import snapshot
 from fragprobe.report import listing, text
+
+_SNAPSHOT = FileFormat(".json", r'\{"format": \d+, "runs":')
 
 
 @click.command("snapshot")
 @options.query_options
 @options.arch_option(multiple=True)
-@options.output_option("-o", "--output", suffix=".json", text="The file, or - for stdout.", required=True)
+@options.output_option("-o", "--output", written=_SNAPSHOT, text="The file, or - for stdout.", required=True)
 @options.source_options
 def command(query: Query, archs: list[Arch], output: Output, sources: Sources) -> None:
     """Measure the selected fragments into a file, as a baseline.

@@ -1,8 +1,6 @@
 """Make stdout and stderr safe for any text, since messages quote users' names, keys and exceptions."""
 
 import io
-import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,11 +9,8 @@ from typing import Any, TextIO
 
 import click
 
+from fragprobe import github_log
 from fragprobe.errors import InputWarning
-
-
-def in_github_actions() -> bool:
-    return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 @contextmanager
@@ -25,7 +20,7 @@ def guarded() -> Iterator[None]:
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
             if isinstance(stream, io.TextIOWrapper):  # a closed one is None
                 stream.reconfigure(errors="backslashreplace")
-                if in_github_actions():
+                if github_log.is_active():
                     stack.enter_context(redirect(_GitHubLog(stream)))
         yield
 
@@ -45,7 +40,7 @@ def workflow_command(line: str, err: bool) -> None:
 
 
 class _GitHubLog:
-    """GitHub obeys a line that starts with ::, even after spaces, and one that holds ##[ anywhere."""
+    """A stream whose text GitHub does not obey."""
 
     encoding = "utf-8"  # click would write past a stream that calls itself ASCII
 
@@ -53,7 +48,7 @@ class _GitHubLog:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        self._stream.write(re.sub(r"(^|[\r\n])([^\S\r\n]*)::", r"\1\2: :", text).replace("##[", "## ["))
+        self._stream.write(github_log.defuse(text))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 C = "mma.m16n8k16.c.f32"
@@ -126,3 +127,79 @@ def test_under_github_actions_only_our_annotations_are_commands(run, more):
     lines = [line.strip() for line in result.output.splitlines() if not line.startswith("::error file=")]
     assert any("notice" in line for line in lines)
     assert [line for line in lines if line.startswith("::") or "##[" in line] == []
+
+
+TRACE_ENTRY = """[[trace]]
+file = "k.cu"
+arch = "sm_80"
+tensor = ["X:f32[4]=x.npy", "Y:f32[4]"]
+call = "go(X, Y)"
+expect = "Y = X * np.load('scale.npy')"
+"""
+READS_FILES = """#include <cstdio>
+#include "k.def"
+void go(float *X, float *Y) { fgetc(fopen("host.bin", "r")); k<<<1, 4>>>(X, Y); }
+"""
+
+
+def is_refused_and_kept(run, *args):
+    before = Path(args[-1]).read_bytes()
+    result = run(*args)
+    is_refused = result.exit_code == 2 and "overwrite an input" in result.stderr
+    return is_refused and Path(args[-1]).read_bytes() == before
+
+
+def test_whatever_a_trace_entry_reads_is_safe(run, toolchain):
+    np.save("x.npy", np.arange(4.0))
+    np.save("scale.npy", 1.0)
+    Path("k.def").write_text("__global__ void k(float *X, float *Y) { Y[threadIdx.x] = X[threadIdx.x]; }")
+    for name, text in {"fragprobe.toml": TRACE_ENTRY, "k.cu": READS_FILES, "host.bin": "1"}.items():
+        Path(name).write_text(text)
+    for name in (
+        "k.def",
+        "x.npy",
+        "scale.npy",
+        "host.bin",
+        "k.def",
+    ):  # the first builds, and the last is cached
+        assert is_refused_and_kept(run, "check", "--junit", name), name
+    np.save("unread.npy", 1.0)
+    assert run("check", "--junit", "unread.npy").exit_code == 0
+    assert ElementTree.parse("unread.npy").getroot().get("tests") == "1"
+
+
+def test_a_file_that_a_header_includes_is_safe(run, toolchain):
+    Path("tile.cuh").write_text('#include "rows.def"\n')
+    Path("rows.def").write_text("#define ROW 0\n")
+    assert is_refused_and_kept(
+        run, *JUNIT[:-1], "--header=tile.cuh", "--row=ROW", "--col=0", "--junit", "rows.def"
+    )
+
+
+def test_a_file_that_a_python_claim_opens_is_safe_even_with_the_usual_ending(run):
+    Path("claim.py").write_text("open('table.xml').read()\ndef f(lane, slot): return 0, 0\n")
+    Path("table.xml").write_text("<rows/>")
+    assert is_refused_and_kept(run, *JUNIT[:-1], "--python=claim.py:f", "--junit", "table.xml")
+
+
+def test_a_file_that_a_program_opens_is_safe(run, toolchain):
+    Path("main.c").write_text('#include <stdio.h>\nint main() { fgetc(fopen("data.bin", "r")); }\n')
+    Path("data.bin").write_text("1")
+    assert is_refused_and_kept(run, "run", "main.c", "--report", "data.bin")
+
+
+def test_a_check_that_stops_before_its_inputs_replaces_only_a_report(run):
+    Path("x.npy").write_text("mine")
+    assert run(*JUNIT, "earlier").exit_code == 0
+    Path("fragprobe.toml").write_text(TRACE_ENTRY + "misspelled = 1\n")
+    assert is_refused_and_kept(run, "check", "--junit", "x.npy")
+    assert "misspelled" in run("check", "--junit", "earlier").stderr
+    assert ElementTree.parse("earlier").getroot().get("errors") == "1"
+
+
+@pytest.mark.parametrize("writer", [SNAPSHOT, JUNIT, ("explore", "-o")])
+def test_where_reads_cannot_be_watched_only_an_earlier_output_is_replaced(run, writer, monkeypatch):
+    monkeypatch.setattr("fragprobe.cli.read_watch._watch", lambda path: None)
+    Path("mine").write_text("mine")
+    assert is_refused_and_kept(run, *writer, "mine")
+    assert [run(*writer, "out").exit_code for _ in range(2)] == [0, 0]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runtime.channel import STACK
+from fragprobe.kernel.runtime.relay import output_streams
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.memory.allocator import BASE
 
@@ -46,12 +47,15 @@ def start(program: Program, arguments: Sequence[str], memory_size: int) -> Itera
         ours, theirs = map(resources.enter_context, socket.socketpair())
         note_file, note = _shared_memory(_NOTE.size, resources)
         memory_file, memory = _shared_memory(memory_size, resources)
+        stdout, stderr = resources.enter_context(output_streams())
         files = (theirs.fileno(), note_file, memory_file)
         try:
             child = subprocess.Popen(
                 [os.path.splitext(program.paths.files[0])[0], *arguments],
                 executable=program.executable,
                 env={**os.environ, "FRAGPROBE_RUNTIME": " ".join(map(str, (*files, BASE, memory_size)))},
+                stdout=stdout,
+                stderr=stderr,
                 pass_fds=files,
                 start_new_session=True,  # unlike a mere process group, it can still read the terminal
             )
