@@ -1,4 +1,4 @@
-"""A kernel's name as the user wrote it."""
+"""A kernel's or a host symbol's name as the user wrote it."""
 
 import ctypes
 import re
@@ -8,6 +8,11 @@ _STATIC_PREFIX = r"^__nv_static_\w*?_(?=_Z)"  # what -rdc=true puts before a nam
 
 def demangle(name: str) -> str:
     """Without the return type and the parameters."""
+    return _without_parameters(signature(name)).removeprefix("void ").replace("(anonymous namespace)::", "")
+
+
+def signature(name: str) -> str:
+    """Of any symbol, with a function's parameters."""
     mangled = re.sub(_STATIC_PREFIX, "", name)
     if not mangled.startswith("_Z"):
         return name
@@ -17,9 +22,9 @@ def demangle(name: str) -> str:
     text = decode(mangled.encode(), None, None, None)
     if not text:
         return name
-    signature = ctypes.string_at(text).decode(errors="replace")
+    decoded = ctypes.string_at(text).decode(errors="replace")
     library.free(ctypes.c_void_p(text))
-    return _without_parameters(signature).removeprefix("void ").replace("(anonymous namespace)::", "")
+    return decoded
 
 
 def _without_parameters(signature: str) -> str:

@@ -69,8 +69,11 @@ class Result:
     error: FragprobeError | None = None
     """Why the run could not go on, through no fault of the user's code."""
 
-    def add_finding(self, finding: Finding) -> None:
+    def add_finding(self, finding: Finding, is_cause: bool = False) -> None:
+        """`is_cause` is for one that came before those of other kinds, but could be judged only later."""
         self._add(self.findings, finding)
+        if is_cause:
+            self.findings.sort(key=lambda each: each.kind != finding.kind)
         self.findings.sort(key=lambda each: each.kind == "bank-conflict")  # which causes nothing else
 
     def add_warning(self, warning: Finding) -> None:

@@ -12,8 +12,8 @@ from fragprobe.kernel.runtime import relay
 SOURCE = r"""#include <cstdio>
 __global__ void say() { printf("::error::kernel\n"); }
 void go() {
-  printf(":"), fflush(stdout), printf(":add-mask::host\n");
   fputs("text\r \xc2\xa0::warning file=a::b\nsee ##[group]c\n", stderr);
+  printf(":"), fflush(stdout), printf(":add-mask::host\n");
   say<<<1, 1>>>(), cudaDeviceSynchronize();
   printf("std::min ::end");
 }
@@ -39,7 +39,7 @@ def in_actions(toolchain, tmp_path, no_gpu):
 
 def test_what_a_traced_call_prints_stays_text(in_actions):
     _, log = in_actions("trace", "--call=go()")
-    assert log.replace(DEFUSED_STDERR, "") == DEFUSED
+    assert log == DEFUSED_STDERR + DEFUSED
 
 
 def test_what_a_program_prints_stays_text_but_reaches_a_file_unchanged(in_actions, tmp_path):

@@ -161,7 +161,7 @@ def test_whatever_a_trace_entry_reads_is_safe(run, toolchain):
         "scale.npy",
         "host.bin",
         "k.def",
-    ):  # the first builds, and the last is cached
+    ):  # built, and then cached
         assert is_refused_and_kept(run, "check", "--junit", name), name
     np.save("unread.npy", 1.0)
     assert run("check", "--junit", "unread.npy").exit_code == 0

@@ -132,14 +132,12 @@ def test_a_stack_overflow_in_host_code_has_its_line(scenario):
     assert scenario("overflow").stderr.startswith(f"FAIL {place('overflow')}: The program was killed")
 
 
-def test_a_refused_launch_is_a_warning_unless_the_program_looked_at_the_error(scenario):
+def test_a_refused_launch_fails_unless_the_program_looked_at_the_error(scenario):
     result = scenario("refused")
-    assert result.exit_code == 0
-    assert result.stderr.startswith(
-        f"Warning: {place('refused')}: The launch of add was refused with cudaError"
-    )
+    assert result.exit_code == 1
+    assert result.stderr.startswith(f"FAIL {place('refused')}: The launch of add was refused with cudaError")
     assert "50,000 bytes of dynamic shared memory" in result.stderr
-    assert [warning["count"] for warning in result.report["warnings"]] == [3]
+    assert [finding["count"] for finding in result.report["findings"]] == [3]
     assert scenario("checked").report["warnings"] == []
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from fragprobe.kernel.build import libraries
+from fragprobe.kernel.build import stubs
 from fragprobe.kernel.build.compiler import BuildError, Compiler, Unit
 from fragprobe.toolchain import build_cache, cache
 
-_UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(\w+)(?:'|$)", re.MULTILINE)
+_UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)(?:'|$)", re.MULTILINE)
 _FLAGS = (
     "-cudart=none",
     "-Xcompiler=-no-pie,-pthread",  # so that an address in a call stack is the one in the file
@@ -40,14 +40,14 @@ def link(
         log = compiler.nvcc(["-dlink", *inputs, *options, "--resource-usage"], device_code, _FAILURE)
         inputs += [str(device_code), "-lcudadevrt"]
     try:
-        compiler.nvcc([*inputs, *options, *own_flags], executable, _FAILURE)
+        compiler.nvcc([*inputs, *options, *own_flags, "-Xlinker=--no-demangle"], executable, _FAILURE)
     except BuildError as error:
-        undefined = sorted(set(_UNDEFINED.findall(error.output)))
-        lacking = [name for name in undefined if libraries.belongs_to_cuda(name, toolkit_headers)]
-        if not lacking:
-            raise
-        stubs = _write(compiler.compile_text(_stubs(lacking)), compiler.scratch / "stubs.o")
-        compiler.nvcc([*inputs, stubs, *options, *own_flags], executable, _FAILURE)
+        undefined = sorted(set(_UNDEFINED.findall(error.output)) - {"main"})
+        if undefined:
+            source = stubs.source(undefined, inputs[: len(units)], toolkit_headers)
+            inputs.append(_write(compiler.compile_text(source), compiler.scratch / "stubs.o"))
+        # If it fails again, its message has the names as the user wrote them.
+        compiler.nvcc([*inputs, *options, *own_flags], executable, _FAILURE)
     if may_keep:
         build_cache.put(key, {"executable": executable.read_bytes(), "log": log.encode()})
     return log
@@ -56,9 +56,3 @@ def link(
 def _write(unit: Unit, path: Path) -> str:
     path.write_bytes(unit.object)
     return str(path)
-
-
-def _stubs(names: Sequence[str]) -> str:
-    """Libraries mention many functions that a program never calls, so only a call of one stops it."""
-    definitions = (f'extern "C" void {name}() {{ fragprobe::missing("{name}"); }}\n' for name in names)
-    return "namespace fragprobe { void missing(const char *); }\n" + "".join(definitions)

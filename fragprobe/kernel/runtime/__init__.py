@@ -7,6 +7,9 @@
     context      the state that the calls share
     chips        each architecture's limits
     boxes        where the bytes of a copy or a fill lie
+    failures     the calls that failed; `unnoticed` reports them, and asks `liveness` about dropped results
+    unlinked     a use of what the program never defined; `initializers` says when that can be skipped
+    relay        the program's output under GitHub Actions
     the others   the calls, by subject
 
 To add a call, forward it in cuda/runtime, and write a function here with `@answers("itsName")`.

@@ -42,4 +42,7 @@ def dispatch(context: Context, call: Call) -> Status:
         is_of_the_driver = call.name.startswith("cu") and not call.name.startswith("cuda")
         if not is_of_the_driver:
             context.last_errors[call.thread] = refusal.status
+        is_of_a_kernel = refusal.status in (context.fault, context.sticky_error)  # which has its finding
+        if not refusal.is_recorded and not is_of_a_kernel:
+            context.record_failure(refusal, sets_last_error=not is_of_the_driver)
         return refusal.status

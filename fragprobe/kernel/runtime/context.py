@@ -9,9 +9,9 @@ from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
+from fragprobe.kernel.runtime.failures import FailedCall, Failures
 from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.kernel.runtime.modules import Modules
-from fragprobe.kernel.runtime.refused import RefusedLaunches
 from fragprobe.kernel.runtime.status import Refusal, Status
 from fragprobe.ptx.errors import CannotRun
 
@@ -36,7 +36,7 @@ class Context:
         self.modules = Modules(program.device_code, runner.device)
         self.managed_variables: set[int] = set()
         """Their addresses."""
-        self.refused = RefusedLaunches()
+        self.failures = Failures()
         self.ran_out_of_memory = False
 
         self.thread = 0
@@ -77,6 +77,18 @@ class Context:
         self.runner.printed += text
         if len(self.runner.printed) > _MOST_UNPRINTED:
             self.print_device_output()
+
+    def record_failure(
+        self,
+        refusal: Refusal,
+        kernel: str | None = None,
+        has_chevrons: bool = False,
+        sets_last_error: bool = True,
+    ) -> None:
+        """Of the call that is being answered."""
+        call = FailedCall(refusal.status, self.host.stack(), self.thread, kernel, has_chevrons)
+        self.failures.add(call, str(refusal), not self.result.findings, sets_last_error)
+        refusal.is_recorded = True
 
     def cannot_run(self, message: str) -> CannotRun:
         """With the line of the call that is being answered."""

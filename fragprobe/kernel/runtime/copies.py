@@ -8,7 +8,7 @@ from fragprobe.kernel.runtime.boxes import Box, PitchedArray
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, MemoryType, memory_type
-from fragprobe.kernel.runtime.status import Status, require
+from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
 from fragprobe.ptx.launch import Dim3
 from fragprobe.ptx.memory.allocator import BASE
@@ -137,9 +137,23 @@ def _check(context: Context, array: PitchedArray, box: Box, must_be_on_device: b
     lowest, size = box.bounds
     start, end = min(array.start, lowest), max(array.start + 1, lowest + size)
     if 0 <= array.start - BASE < len(context.memory.buffer):
-        require(context.memory.find(start, end - start))
+        if not context.memory.find(start, end - start):
+            raise Refusal(Status.INVALID_VALUE, _why_outside(context, array.start, end))
         return True
     allocations = context.state(Allocations)
     if must_be_on_device or allocations.is_registered(array.start):
-        require(allocations.is_registered(start, end - start))
+        require(
+            allocations.is_registered(start, end - start),
+            reason=f"its pointer {array.start:#x} is to host memory",
+        )
     return False
+
+
+def _why_outside(context: Context, pointer: int, end: int) -> str:
+    allocation = context.memory.find(pointer)
+    if allocation is None:
+        return f"its pointer is {pointer:#x}, {context.memory.describe_stray(pointer)}"
+    excess = end - allocation.start - allocation.size
+    return (
+        f"it runs {excess:,} bytes past the end of {allocation}" if excess > 0 else f"it leaves {allocation}"
+    )

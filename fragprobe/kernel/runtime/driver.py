@@ -60,4 +60,4 @@ def _explaining_refusal(context: Context, call: str) -> Iterator[None]:
         site = host_site(context.program, "call", context.host.stack())
         message = f"{call} returned CUDA_ERROR_INVALID_VALUE: {error}"
         context.result.add_warning(Finding("tensor-map", message, (site,)))
-        raise Refusal(Status.INVALID_VALUE) from None
+        raise Refusal(Status.INVALID_VALUE, is_recorded=True) from None

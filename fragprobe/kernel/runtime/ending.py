@@ -1,13 +1,13 @@
-"""Explain how a program ended, and warn of what it overlooked."""
+"""Explain how a program ended, and report what it overlooked."""
 
 import signal
 
-from fragprobe.kernel.demangle import demangle
 from fragprobe.kernel.result import Ending
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.errors import error_name
 from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.kernel.runtime.process import LastNote
+from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
+from fragprobe.kernel.runtime.unnoticed import report_failures
 from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.memory.allocator import BASE
 
@@ -17,6 +17,7 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
         raise CannotRun("fragprobe does not implement CUDA calls from a forked process.")
     if status >= 0:
         return Ending(status, f"The program exited with status {status}.")
+    refuse_touched_variable(context, note)
     explanation = f"The program was killed by signal {-status} ({signal.strsignal(-status)})."
     address, memory = note.fault_address, context.memory
     if allocation := memory.find(address):
@@ -29,17 +30,9 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
     return Ending(status, explanation, (host_site(context.program, "host", note.stack),))
 
 
-def add_warnings(context: Context) -> None:
-    result, unseen = context.result, context.refused.unseen
-    # A program that failed may have shown only the error's code, so it gets the reasons of all.
-    reports_all = context.runner.reports_every_refusal or not result.ok
-    for launch, count in (context.refused.all if reports_all else unseen).items():
-        subject = f"The launch of {demangle(launch.kernel)}" if launch.kernel else "A launch"
-        message = f"{subject} was refused with {error_name(context, launch.status)}: {launch.reason}."
-        if launch in unseen:
-            message += " The program never looked at that error."
-        site = host_site(context.program, "launch", launch.stack, launch.kernel)
-        result.add_warning(Finding("refused-launch", message, (site,), count))
+def add_oversights(context: Context) -> None:
+    result = context.result
+    report_failures(context)
     if context.ran_out_of_memory:
         message = (
             f"An allocation failed, since fragprobe's device has {context.memory.limit >> 30} GiB in all."

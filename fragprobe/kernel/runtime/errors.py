@@ -7,7 +7,8 @@ from pathlib import Path
 from fragprobe.kernel.build import libraries
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.status import DESCRIPTIONS, Refusal, Status, require
+from fragprobe.kernel.runtime.failures import LastErrorRead
+from fragprobe.kernel.runtime.status import DESCRIPTIONS, Refusal, Status
 from fragprobe.ptx.errors import CannotRun
 
 _UNKNOWN = "unrecognized error code"
@@ -16,7 +17,8 @@ _UNKNOWN = "unrecognized error code"
 @answers("cudaPeekAtLastError", needs_device=False)
 def peek_at_last_error(context: Context) -> Status:
     status = context.last_errors.get(context.thread, Status.SUCCESS)
-    context.refused.see(context.thread, status)
+    if status:
+        context.failures.add_read(context.thread, LastErrorRead(status, context.host.stack()))
     return status
 
 
@@ -24,6 +26,7 @@ def peek_at_last_error(context: Context) -> Status:
 def take_last_error(context: Context) -> Status:
     status = peek_at_last_error(context)
     context.last_errors.pop(context.thread, None)
+    context.failures.clear_last_error(context.thread)
     return status
 
 
@@ -39,9 +42,10 @@ def write_description(context: Context, out: int, room: int, status: int) -> Non
 
 @answers("cuGetErrorName", needs_device=False)
 def write_driver_name(context: Context, out: int, room: int, status: int) -> None:
-    names = _enumerators(Path(context.program.toolkit_headers, "cuda.h"), r"CUDA_SUCCESS|CUDA_ERROR_\w+")
-    require(status in names)
-    _write_text(context, out, room, names[status])
+    name = driver_error_name(context, status)
+    if name == _UNKNOWN:  # the null name tells the program
+        raise Refusal(Status.INVALID_VALUE, is_recorded=True)
+    _write_text(context, out, room, name)
 
 
 @answers("invalidValue", needs_device=False)
@@ -80,6 +84,11 @@ def lacking_attribute(context: Context, subject: str, prefix: str, number: int) 
 def error_name(context: Context, status: int) -> str:
     header = Path(context.program.toolkit_headers, "driver_types.h")
     return _enumerators(header, r"cudaSuccess|cudaError\w+").get(status, _UNKNOWN)
+
+
+def driver_error_name(context: Context, status: int) -> str:
+    header = Path(context.program.toolkit_headers, "cuda.h")
+    return _enumerators(header, r"CUDA_SUCCESS|CUDA_ERROR_\w+").get(status, _UNKNOWN)
 
 
 @cache

@@ -10,7 +10,6 @@ from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import resident_blocks
-from fragprobe.kernel.runtime.refused import RefusedLaunch
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
 from fragprobe.ptx.errors import CannotRun, Finding
@@ -33,7 +32,7 @@ def launch(
     stream: int,
     asked_cluster: Dim3,
     is_cooperative: int,
-    is_silent: int,
+    has_chevrons: int,
 ) -> None:
     name = ""
     try:
@@ -49,8 +48,7 @@ def launch(
         kernel = context.runner.device.kernel(registered.function)
         parameters = _read_parameters(context, kernel, arguments)
     except Refusal as refusal:
-        refused = RefusedLaunch(name, refusal.status, str(refusal), context.host.stack())
-        context.refused.add(context.thread, refused, bool(is_silent))
+        context.record_failure(refusal, name, bool(has_chevrons))
         context.result.refused_launches += 1
         raise
     if not context.fault:  # a GPU runs nothing after a kernel has failed

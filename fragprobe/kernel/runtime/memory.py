@@ -127,10 +127,15 @@ def malloc_host(context: Context, out: int, size: int, flags: int = 0) -> None:
     _allocate(context, out, size, MemoryType.PINNED, "cudaMallocHost")
 
 
+def _require_allocated(context: Context, address: int, *kinds: MemoryType) -> None:
+    reason = f"{address:#x} is already freed, or does not start an allocation that this call can free"
+    require(context.state(Allocations).types.get(address) in kinds, reason=reason)
+
+
 @answers("cudaFree")
 def free(context: Context, address: int) -> None:
     if address:
-        require(context.state(Allocations).types.get(address) in (MemoryType.DEVICE, MemoryType.MANAGED))
+        _require_allocated(context, address, MemoryType.DEVICE, MemoryType.MANAGED)
         context.synchronize()
         release(context, address)
 
@@ -139,14 +144,14 @@ def free(context: Context, address: int) -> None:
 def free_async(context: Context, address: int, stream: int) -> None:
     check_stream(context, stream)
     if address:
-        require(context.state(Allocations).types.get(address) == MemoryType.DEVICE)
+        _require_allocated(context, address, MemoryType.DEVICE)
         release(context, address)
 
 
 @answers("cudaFreeHost")
 def free_host(context: Context, address: int) -> None:
     if address:
-        require(context.state(Allocations).types.get(address) == MemoryType.PINNED)
+        _require_allocated(context, address, MemoryType.PINNED)
         context.synchronize()
         release(context, address)
 

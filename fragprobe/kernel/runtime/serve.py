@@ -8,7 +8,7 @@ from importlib import import_module
 from time import monotonic
 from typing import NoReturn
 
-from fragprobe.errors import CannotMeasure
+from fragprobe.errors import BadInput, CannotMeasure
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime import ending, process
@@ -28,7 +28,10 @@ _GRACE = 2
 
 
 def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[GlobalMemory], Runner]) -> None:
-    """Everything that comes of it goes into the runner's result, even an error that stops the program."""
+    """Everything that comes of it goes into the runner's result, even an error that stops the program.
+
+    Raises `BadInput` if the program uses something that it never defined.
+    """
     with process.start(program, arguments, GlobalMemory.buffer_size(MEMORY_LIMIT)) as running:
         runner = make_runner(GlobalMemory(MEMORY_LIMIT, running.device_memory))
         result, context = runner.result, None
@@ -41,10 +44,14 @@ def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[Glo
             result.error = CannotRun(f"fragprobe cannot read PTX that ptxas accepted. {error}")
         except CannotMeasure as error:
             result.error = error
+        except BadInput:
+            if context:
+                _stop(context, running)
+            raise
         if context:
             if result.error:
                 _stop(context, running)
-            ending.add_warnings(context)
+            ending.add_oversights(context)
 
 
 def _answer_calls(context: Context, running: process.Process) -> int:

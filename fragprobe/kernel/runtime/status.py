@@ -70,9 +70,9 @@ DESCRIPTIONS: dict[int, str] = {
 class Refusal(Exception):
     """A call fails as it would on a GPU. The reason is for a warning, since the program gets only a code."""
 
-    def __init__(self, status: Status, reason: str = "") -> None:
+    def __init__(self, status: Status, reason: str = "", is_recorded: bool = False) -> None:
         super().__init__(reason)
-        self.status = status
+        self.status, self.is_recorded = status, is_recorded
 
 
 def require(condition: object, status: Status = Status.INVALID_VALUE, reason: str = "") -> None:

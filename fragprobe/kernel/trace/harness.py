@@ -34,7 +34,6 @@ def harness(tensors: Sequence[TensorOption], call: str) -> str:
         'extern "C" int __wrap_main(int count, char **) {',
         "::fragprobe::redirectOutput(count > 1);",
         "fragprobe_call();",
-        "cudaGetLastError();  // we report a refused launch, so it is not one that nobody looked at",
         "cudaDeviceSynchronize(); return 0; }",
     ]
     return "\n".join(lines) + "\n"
@@ -45,7 +44,7 @@ def blame(error: BuildError, call: str) -> BadInput:
     first = re.search(r"^.*\berror\b.*", error.output, re.MULTILINE)
     if first and first[0].startswith(_TENSOR):
         return BadInput(f"--tensor has a name that C++ or the file uses for something else.\n{error.output}")
-    if (first and first[0].startswith((_CALL, _OURS))) or re.search(rf"{_CALL}:\d+: undefined", error.output):
+    if first and first[0].startswith((_CALL, _OURS)):
         return BadInput(f"--call {call!r:.200} does not compile.\n{error.output}")
     if re.search(rf"at line \d+ of {_CALL}", error.output):
         return BadInput(f"The template that --call {call!r:.200} names does not compile.\n{error.output}")
