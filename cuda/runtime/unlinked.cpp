@@ -24,7 +24,7 @@ void unlinked(const char *name) {
   longjmp(end_of_initializer, 1);
 }
 
-__attribute__((noinline)) static void initialize(Initializer initializer, int count, char **arguments, char **environment) {
+static void initialize(Initializer initializer, int count, char **arguments, char **environment) {
   is_initializing = true;
   if (!setjmp(end_of_initializer)) initializer(count, arguments, environment);
   is_initializing = false;

@@ -76,6 +76,8 @@ class Compiler:
     def compile_text(self, text: str) -> Unit:
         """C++ of our own, which the user's macros must not touch."""
         flags = [*self.flags.host_compiler, "-Wno-deprecated-gpu-targets", "-std=c++17", "-w"]
+        # Reports read its functions from call stacks, even if the environment has nvcc optimise.
+        flags.append("-Xcompiler=-fno-inline,-fno-optimize-sibling-calls")
         key = cache.key(self.identity, flags, text)
         if unit := _cached(key):
             return unit
