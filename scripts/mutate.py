@@ -1,8 +1,11 @@
 """Plant small faults in the example kernels, and count those that fragprobe trace finds and locates.
 
     python scripts/mutate.py FOLDER [--seed N] [--count N] [--kernel NAME] [--gpu N]
+    python scripts/mutate.py FOLDER --numbers card|trace [--entry NAME]
 
 Each mutant gets a folder with its source and its record.json. A second run takes up where the first stopped.
+With --numbers, the faults are numeric. `card` judges them on an sm_90 GPU and stores its verdicts in the
+repository, and `trace` compares fragprobe's verdicts with those.
 The exit code is 1 if a mutant with a wrong result passed. docs/mutants.md has the method.
 """
 
@@ -18,6 +21,8 @@ from mutants import judges, tables
 from mutants.judges import Record
 from mutants.kernels import KERNELS, Kernel
 from mutants.mutations import Mutation, choose
+from mutants.numeric import study
+from mutants.numeric.entries import read_entries
 from mutants.statements import Statement, read_statements
 
 _DOES_NOT_COMPILE = 2
@@ -79,7 +84,13 @@ def main() -> int:
         metavar="N",
         help="use an sm_90 GPU, with compute-sanitizer on each kernel's first N",
     )
+    parser.add_argument("--numbers", choices=study.HALVES, help="run this half of the numeric study")
+    entries = read_entries()
+    parser.add_argument("--entry", action="append", choices=entries, metavar="NAME", help="with --numbers")
     options = parser.parse_args()
+    if options.numbers:
+        chosen = [entries[name] for name in dict.fromkeys(options.entry or entries)]
+        return study.HALVES[options.numbers](chosen, options.folder.absolute(), options.jobs)
     mutants = [
         e for name in options.kernel or KERNELS for e in draw(KERNELS[name], options.seed, options.count)
     ]

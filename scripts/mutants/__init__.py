@@ -6,4 +6,5 @@ mutations    every small change that can be made to it
 feeds        which lines a report of each change may name
 judges       fragprobe trace, the program's own check, and compute-sanitizer
 tables       the figures
+numeric      a second study, of wrong numbers
 """

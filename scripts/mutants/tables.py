@@ -26,7 +26,7 @@ def wrongly_passed(records: Sequence[Record]) -> list[Record]:
 
 
 def report(records: Sequence[Record]) -> Iterator[str]:
-    yield from _table(
+    yield from table(
         ["Kernel", "Mutation", "Mutants", "Pass", "Fail", "Located", "At the line itself"], _counts(records)
     )
     failed, passed = failing(records), [each for each in records if each["status"] == 0]
@@ -41,7 +41,7 @@ def report(records: Sequence[Record]) -> Iterator[str]:
     if sample := [each for each in failed if "sanitizer" in each]:
         yield ""
         head = ["Our first finding", "Mutants", "Located", "Right on the GPU", *SANITIZER_TOOLS]
-        yield from _table([*head, "Any tool", "Located by a tool"], _sanitizer_counts(sample))
+        yield from table([*head, "Any tool", "Located by a tool"], _sanitizer_counts(sample))
     for title, chosen in (
         ("Passed with a wrong result", wrongly_passed(records)),
         ("Not located", [each for each in failed if not is_located(each)]),
@@ -97,7 +97,7 @@ def _sanitizer_counts(sample: Sequence[Record]) -> Iterator[list[object]]:
         ]
 
 
-def _table(head: list[str], rows: Iterator[list[object]]) -> Iterator[str]:
+def table(head: list[str], rows: Iterator[list[object]]) -> Iterator[str]:
     every: list[Sequence[object]] = [head, ["---"] * len(head), *rows]
     for row in every:
         yield f"| {' | '.join(map(str, row))} |"
