@@ -100,7 +100,7 @@ def default_gemm_passes(name: str, cutlass: Path) -> bool:
     arguments = ["trace", str(source), "--arch", case.arch, "--include=include", "--expect=C = A @ B.T"]
     arguments += [f"--tensor={tensor}" for tensor in tensors]
     arguments += [f"--call=default_gemm<{case.template_arguments}>(A, B, C, {m}, {n}, {k})"]
-    return passes(f"{name}: the default GEMM on {case.arch}", arguments, cutlass, "compared exactly")
+    return passes(f"{name}: the default GEMM on {case.arch}", arguments, cutlass, "elements are equal")
 
 
 def passes(title: str, arguments: list[str], cutlass: Path, success: str) -> bool:

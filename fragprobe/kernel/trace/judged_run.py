@@ -132,8 +132,9 @@ class JudgedRun:
 
 
 def _fail_refusals(result: Result) -> bool:
-    """A program may expect a launch or a tensor map to be refused, so for `run` that is a warning. Here
-    nothing expects it. Returns whether there was one.
+    """A program that reads the error may expect a launch or a tensor map to be refused. Here nothing does.
+
+    Returns whether there was one.
     """
     maps = [each for each in result.warnings if each.kind == "tensor-map"]
     launches = [each for each in result.warnings if each.kind == "refused-launch"]

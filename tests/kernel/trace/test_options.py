@@ -1,39 +1,24 @@
-"""--tensor, --expect and the tolerances, which need no compiler."""
+"""--tensor and --expect, which need no compiler."""
 
 import ml_dtypes
 import numpy as np
 import pytest
-from fragprobe.kernel.trace.tolerance import choose_tolerance, mismatches
 
 from fragprobe.errors import BadInput
 from fragprobe.kernel.trace import expect
-from fragprobe.kernel.trace.tensors import contents_of, read_tensors
+from fragprobe.kernel.trace.inputs.given import given_contents
+from fragprobe.kernel.trace.tensors import read_tensors
 
 GEMM = ("A:f16[32,64]", "B:f16[64,32]", "C:f32[32,32]")
 
 
 def contents(text, folder=""):
-    return contents_of(read_tensors([text])[0], str(folder))
-
-
-def expected_and_tolerance(text, *tensors, rtol=None, atol=None):
-    options = read_tensors(tensors)
-    (expectation,) = expect.read_expectations([text], options)
-    expected = expect.evaluate(expectation, {each.name: contents_of(each, "") for each in options})
-    types = [each.type.name for each in options]
-    return expected.values, choose_tolerance(expected, expectation.output.type, types, rtol, atol)
+    return given_contents(read_tensors([text])[0], str(folder))
 
 
 @pytest.mark.parametrize("text", ["A:f16[4,8]", " A : half [ 4, 8, ] ", "A:FP16[4x8]", "A:float16[04,8]"])
 def test_a_tensor_may_be_spelled_in_several_ways(text):
     assert str(read_tensors([text])[0]) == "A:f16[4,8]"
-
-
-def test_default_contents_are_small_integers_that_depend_only_on_the_name():
-    first, again, other = contents("A:f16[64,64]"), contents("A:s8[64,64]"), contents("B:f16[64,64]")
-    assert set(first.flat) == {-2, -1, 0, 1, 2}
-    assert (first == again).all() and (first != other).mean() > 0.7
-    assert contents("A:u8[99]").max() == 2
 
 
 def test_contents_come_from_a_number_or_a_file(tmp_path):
@@ -64,6 +49,15 @@ def test_contents_come_from_a_number_or_a_file(tmp_path):
         (["--tensor", "D:u8[4]=-1"], "cannot hold the value -1"),
         (["--tensor", "D:f16[4]=none.npy"], "cannot read none.npy"),
         (["--tensor", f"D:f16[4]={__file__}"], "not an array of numbers"),
+        (["--tensor", "D:f16[4]=gauss(0,1)"], "the distributions are uniform(0,1), normal(0,0.1)"),
+        (["--tensor", "D:f16[4]=normal(0)"], "it takes two numbers"),
+        (["--tensor", "D:f16[4]=normal(0,nan)"], "it takes two numbers"),
+        (["--tensor", "D:f16[4]=normal(0,-1)"], "the standard deviation is negative"),
+        (["--tensor", "D:f16[4]=uniform(1,1)"], "the range is empty"),
+        (["--tensor", "D:f16[4]=uniform(0,1e6)"], "the range does not fit f16"),
+        (["--tensor", "D:u8[4]=randint(0,257)"], "the range does not fit u8"),
+        (["--tensor", "D:u8[4]=randint(0,1.5)"], "it takes whole numbers"),
+        (["--tensor", "D:s32[4]=normal(0,1)"], "s32 holds no fractions"),
         (["--expect", "A @ B"], "--expect 'A @ B' is not OUT = expression"),
         (["--expect", "C == A @ B"], "is not OUT = expression"),
         (["--expect", "C = A @"], "is not a Python expression"),
@@ -96,34 +90,26 @@ def test_an_output_is_an_input_too_only_if_it_is_read_first():
     assert expect.pure_outputs(expect.read_expectations(["S = A", "O = S + O"], tensors)) == {"S"}
 
 
-@pytest.mark.parametrize(
-    ("text", "tensors", "reason"),
-    [
-        ("C = A @ B", GEMM, "exact"),
-        ("C = np.maximum(0.5 * A @ B + C, 0)", GEMM, "exact"),
-        ("C = np.einsum('ik,kj', A, B)", GEMM, "exact"),
-        ("C = A @ B", ("A:s8[8,64]", "B:s8[64,8]", "C:s32[8,8]"), "exact"),
-        (
-            "C = 37 * (A @ B)",
-            ("A:bf16[8,64]", "B:bf16[64,8]", "C:bf16[8,8]"),
-            "the result is rounded to bf16",
-        ),
-        ("C = (A + 300) @ B", ("A:bf16[8,64]", "B:bf16[64,8]", "C:f32[8,8]"), "the narrowest type is bf16"),
-        ("C = 0.1 * (A @ B)", GEMM, "the narrowest type is f16"),
-        ("C = softmax(A @ B)", GEMM, "the narrowest type is f16"),
-        ("C = A / 3", ("A:f64[8]", "C:f64[8]"), "the narrowest type is f64"),
-    ],
-)
-def test_the_comparison_is_exact_only_where_a_right_kernel_is(text, tensors, reason):
-    assert expected_and_tolerance(text, *tensors)[1].reason == reason
+def test_contents_come_from_a_seeded_distribution():
+    uniform, normal = (
+        contents("A:f32[9999]=uniform(-1, 3)"),
+        contents("A:bf16[9999]= Normal(5,0.1)").astype(float),
+    )
+    assert (round(uniform.min(), 1), round(uniform.max(), 1)) == (-1, 3)
+    assert (round(normal.mean(), 2), round(normal.std(), 2)) == (5, 0.1)
+    assert set(contents("A:u8[9999]=randint(0,256)").tolist()) == set(range(256))
+    assert set(contents("A:f16[999]=randint(-1,2)").tolist()) == {-1, 0, 1}
+    assert (uniform == contents("A:f32[9999]=uniform(-1,3)")).all()
+    assert (uniform != contents("B:f32[9999]=uniform(-1,3)")).all()
 
 
-def test_a_default_tolerance_passes_rounding_and_fails_a_misplaced_element():
-    values, tolerance = expected_and_tolerance("C = softmax(A @ B / 8)", *GEMM)
-    assert not mismatches(values.astype(np.float16), values, tolerance).any()
-    assert mismatches(np.roll(values, 1, axis=1), values, tolerance).mean() > 0.8
-    assert mismatches(np.full_like(values, np.nan), values, tolerance).all()
-
-
-def test_one_given_tolerance_leaves_the_other_zero():
-    assert expected_and_tolerance("C = 0.1 * (A @ B)", *GEMM, atol=0.5)[1][:2] == (0, 0.5)
+def test_a_file_of_a_type_that_numpy_does_not_name_is_read_only_as_that_type(tmp_path):
+    values = np.array([0.5, -3, 12])
+    for name, dtype in (("e5m2", "float8_e5m2"), ("e4m3", "float8_e4m3fn"), ("bf16", "bfloat16")):
+        np.save(tmp_path / f"{name}.npy", values.astype(getattr(ml_dtypes, dtype)))
+        assert contents(f"A:{name}[3]={name}.npy", tmp_path).astype(float).tolist() == values.tolist()
+    assert contents("A:f32[3]=e5m2.npy", tmp_path).tolist() == values.tolist()
+    assert contents("A:u16[3]=bf16.npy", tmp_path).tolist() == [0x3F00, 0xC040, 0x4140]
+    for text, likely in (("A:f16[3]=bf16.npy", "bf16"), ("A:e5m2[3]=e4m3.npy", "e4m3")):
+        with pytest.raises(BadInput, match=f"does not say what .* numpy.save writes {likely} that way"):
+            contents(text, tmp_path)
