@@ -62,7 +62,7 @@ _REWRITES = (
     ("maximum", r"\b((?:peak|best) = )-INFINITY", [r"\g<1>0.0f"]),
     ("rounding", r"(__float2(?:half|bfloat16|int))_rn", [r"\1_rz", r"\1_rd"]),
     ("rounding", r"\brintf\b", ["truncf", "floorf"]),
-    ("rounding", r"cvt\.rna", ["cvt.rz"]),
+    ("rounding", r"cvt\.rna\.tf32\.f32", ["mov.b32"]),  # the tensor cores then truncate
 )
 
 
