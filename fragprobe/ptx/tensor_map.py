@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fragprobe.errors import BadInput
 from fragprobe.ptx import tensor_map_bits
-from fragprobe.ptx.tensor_map_bits import FIELDS, MAX_RANK, SIZE
+from fragprobe.ptx.tensor_map_bits import FIELDS, MAX_RANK, REFUSED_BIT, SIZE
 from fragprobe.ptx.tensor_map_modes import ELEMENTS, SWIZZLES, MapElement, MapSwizzle
 
 ALIGNMENT = 64
@@ -128,10 +128,10 @@ def replace_address(encoded: bytes, address: int) -> bytes:
 def decode(encoded: bytes) -> TensorMap:
     """Raises `IllegalTensorMap` if the bytes are garbage, or if a kernel has edited them into nonsense."""
     bits = int.from_bytes(encoded, "little")
-    if bits == 0:
-        raise IllegalTensorMap("all of its bytes are zero. Was it ever encoded?")
-    if (stray := tensor_map_bits.first_stray_byte(bits)) is not None:
-        raise IllegalTensorMap(f"byte {stray} has bits that belong to no field. Was it ever encoded?")
+    if all(field.get(bits) == field.least for field in FIELDS.values()):
+        raise IllegalTensorMap("all of its fields are zero. Was it ever encoded?")
+    if bits >> REFUSED_BIT & 1:
+        raise IllegalTensorMap(f"bit {REFUSED_BIT} is set, as in no tiled map. Was it ever encoded?")
 
     def get(name: str) -> int:
         field = FIELDS[name]

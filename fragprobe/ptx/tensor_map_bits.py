@@ -1,6 +1,6 @@
 """Where each field lies in the 128 bytes of a tensor map.
 
-The bytes are opaque to a kernel, but programs do clear one bit, and build maps out of zeros. So we keep
+The bytes are opaque to a kernel, but programs do build maps out of zeros, or pack them by hand. So we keep
 each field where the hardware does, which the machine code of tensormap.replace shows.
 """
 
@@ -63,27 +63,29 @@ FIELDS: dict[str, MapField] = {
 }
 """By the names that tensormap.replace gives them."""
 
-# The hardware cuts off a value that does not fit, and later copies the wrong elements. We remember that
-# it happened in bits that it leaves unused.
-_OVERFLOWED = {name: 1 << (8 * SIZE - 1 - number) for number, name in enumerate(FIELDS)}
+REFUSED_BIT = 64
+"""A tiled copy is an illegal instruction if this is set. An H200 ignores every other spare bit."""
 
-_DRIVER_HINT = 1 << 85
-"""The driver sets this for large tensors, and CUTLASS and Triton clear it. It changes no result."""
-
-_USED = _DRIVER_HINT | sum(_OVERFLOWED.values()) | sum(each.put(0, each.most) for each in FIELDS.values())
+# The hardware cuts off a value that does not fit, and later copies the wrong elements. We remember that it
+# happened in the last 16 bytes, with a flag for each field. A program may leave anything in those bytes, so
+# the flags count only beside a signature.
+_FLAGS = _field(8 * (SIZE - 16), 32)
+_SIGNATURE = _field(8 * (SIZE - 12), 96)
+_SIGNED = int.from_bytes(b"out of range", "little")
+_FLAG_OF = {name: 1 << number for number, name in enumerate(FIELDS)}
 
 
 def put(bits: int, name: str, value: int) -> int:
-    field = FIELDS[name]
-    bits = field.put(bits, value)
-    return bits & ~_OVERFLOWED[name] if field.holds(value) else bits | _OVERFLOWED[name]
+    field, old = FIELDS[name], _overflow_flags(bits)
+    new = old & ~_FLAG_OF[name] if field.holds(value) else old | _FLAG_OF[name]
+    if new != old:
+        bits = _SIGNATURE.put(_FLAGS.put(bits, new), _SIGNED if new else 0)
+    return field.put(bits, value)
 
 
 def has_overflowed(bits: int, name: str) -> bool:
-    return bool(bits & _OVERFLOWED[name])
+    return bool(_overflow_flags(bits) & _FLAG_OF[name])
 
 
-def first_stray_byte(bits: int) -> int | None:
-    """The first byte with a bit that no tensor map sets."""
-    stray = bits & ~_USED
-    return ((stray & -stray).bit_length() - 1) // 8 if stray else None
+def _overflow_flags(bits: int) -> int:
+    return _FLAGS.get(bits) if _SIGNATURE.get(bits) == _SIGNED else 0

@@ -42,13 +42,15 @@ def test_a_refusal_names_the_field(change, words):
         encode_tiled(**HALF_MATRIX | change)
 
 
-def test_the_bit_that_cutlass_pokes_changes_nothing():
-    encoded = bytearray(encode_tiled(**HALF_MATRIX))
-    encoded[10] ^= 1 << 5
-    assert decode(bytes(encoded)) == decode(encode_tiled(**HALF_MATRIX))
-
-
-@pytest.mark.parametrize("garbage", [bytes(128), bytes(range(128)), b"\xff" * 128])
-def test_garbage_is_no_map(garbage):
-    with pytest.raises(IllegalTensorMap, match="Was it ever encoded"):
+@pytest.mark.parametrize(
+    ("garbage", "words"),
+    [
+        (bytes(128), "Was it ever encoded"),
+        (bytes(64) + b"\x3d" * 64, "Was it ever encoded"),
+        (b"\xff" * 128, "Was it ever encoded"),
+        (bytes(range(128)), "swizzle_atomicity|globalAddress"),
+    ],
+)
+def test_garbage_is_no_map(garbage, words):
+    with pytest.raises(IllegalTensorMap, match=words):
         decode(garbage)
