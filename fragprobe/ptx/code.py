@@ -10,6 +10,7 @@ from fragprobe.ptx.decoder import Decoder
 from fragprobe.ptx.errors import NotImplementedPtx
 from fragprobe.ptx.flow import Flow
 from fragprobe.ptx.kernel import lay_out
+from fragprobe.ptx.liveness import Liveness
 from fragprobe.ptx.opcodes import find_handler
 from fragprobe.ptx.parse.body import Scope, Statement
 from fragprobe.ptx.parse.module import Function
@@ -41,9 +42,10 @@ class Code:
         for statement in function.body.statements:
             self.steps.append(self._decode(statement))
         self.flow = Flow(self.steps)
+        self.liveness = Liveness(self.steps, self.flow, len(self.register_dtypes))
         for index, step in enumerate(self.steps):
             if step.successors is None:
-                step.dead = self.flow.dead_after(index)
+                step.dead = self.liveness.dead_after(index)
                 step.is_plain = not (step.guard or step.wait or index + 1 in self.flow.blocks)
 
     def register(self, statement: Statement, name: str) -> tuple[int, str] | None:

@@ -1,11 +1,14 @@
-"""A function's control flow: the order in which its steps should run, and which registers are live."""
+"""A function's control flow: the order in which its steps should run, and where its paths meet."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, reduce
+from itertools import chain, pairwise
 
 from fragprobe.ptx.step import Step
+
+_END = -1
+"""Stands for the block that follows every return."""
 
 
 class Flow:
@@ -20,57 +23,41 @@ class Flow:
         starts.add(len(steps))
         self._starts = sorted(starts)
         self.blocks = {start: range(start, end) for start, end in pairwise(self._starts)}
-        self._next = {start: self._successors(block[-1]) for start, block in self.blocks.items()}
-        self._order = self._sort()
+        self.successors = {start: self._successors(block[-1]) for start, block in self.blocks.items()}
+        self.order = self._sort()
+        """Of the blocks that can be reached."""
 
         self.rank = [0] * len(steps)
         """Running the lowest rank first brings threads together again after a branch or a loop."""
-        for rank, index in enumerate(index for start in self._order for index in self.blocks[start]):
+        for rank, index in enumerate(index for start in self.order for index in self.blocks[start]):
             self.rank[index] = rank
 
-        self.live = [0] * len(steps)
-        """Before each step, a bit for each register whose value may still be read."""
-        self._find_live_registers()
-
-    def dead_after(self, index: int) -> list[int]:
-        """The registers that a step which does not jump is the last to use."""
-        step, live = self._steps[index], self.live[index + 1]
-        return [register for register in {*step.reads, *step.writes} if not live >> register & 1]
-
-    def rejoins(self, waiting: int, start: int) -> bool:
-        """Whether threads at the block `start` have gone past the step `waiting`, and still have work to do.
-
-        That tells `if (c) __syncthreads();` from an early return, which is allowed.
-        """
-        if start not in self.blocks or waiting in self.blocks[start]:
-            return False
-        own = self._starts[bisect_right(self._starts, waiting) - 1]
-        if not self._unavoidable[own] >> start & 1:
-            return False
-        steps = (self._steps[index] for index in self.blocks[start])
-        return any(each.is_visible or each.guard for each in steps)
-
-    def branches_around(self, waiting: int, join: int) -> list[int]:
-        """The guarded steps before `waiting` from which every path leads to the block `join`."""
-        return [
-            block[-1]
-            for start, block in self.blocks.items()
-            if self._steps[block[-1]].guard
-            and self.rank[block[-1]] <= self.rank[waiting]
-            and self._unavoidable[start] >> join & 1
-        ]
+    def always_leads(self, first: int, later: int) -> bool:
+        """Whether every path from the step `first` to the function's end goes on through the step `later`."""
+        block, goal = self._block_of(first), self._block_of(later)
+        if block == goal:
+            return first < later
+        numbers, joins = self._post_dominators
+        while goal in numbers and numbers.get(block, 0) > numbers[goal]:
+            block = joins[block]
+        return block == goal
 
     def detour(self, branch: int) -> tuple[int, list[Step]] | None:
         """The first step that all paths from a branch come to, and those on the way. None if they part."""
-        own = self._starts[bisect_right(self._starts, branch) - 1]
-        later = [start for start in self._order if start != own and self._unavoidable[own] >> start & 1]
-        if not later or self._unavoidable[own] < 0:  # in an endless loop, every block is "unavoidable"
+        own = self._block_of(branch)
+        join = self._post_dominators[1].get(own, _END)
+        if join == _END:
             return None
-        join = max(later, key=lambda start: self._unavoidable[start].bit_count())
-        blocks = [start for start in self._next[own] if start != join]
-        for start in blocks:
-            blocks += [each for each in self._next[start] if each != join and each not in blocks]
+        blocks: list[int] = []
+        seen = {join}
+        for start in chain([own], blocks):
+            new = [each for each in dict.fromkeys(self.successors[start]) if each not in seen]
+            blocks += new
+            seen.update(new)
         return join, [self._steps[index] for start in blocks for index in self.blocks[start]]
+
+    def _block_of(self, index: int) -> int:
+        return self._starts[bisect_right(self._starts, index) - 1]
 
     def _successors(self, index: int) -> list[int]:
         step = self._steps[index]
@@ -115,41 +102,49 @@ class Flow:
         return components
 
     def _within(self, block: int, allowed: set[int]) -> Iterator[int]:
-        return iter(sorted(allowed.intersection(self._next[block]), reverse=True))
-
-    def _find_live_registers(self) -> None:
-        # A guarded step may leave a register as it was, so its write does not end the old value's life.
-        reads = [_bits(step.reads) for step in self._steps]
-        keeps = [-1 if step.guard else ~_bits(step.writes) for step in self._steps]
-        at_end: dict[int, int] = {}
-        changed = True
-        while changed:
-            changed = False
-            for start in reversed(self._order):
-                live = 0
-                for successor in self._next[start]:
-                    live |= self.live[successor]
-                if at_end.get(start) != live:
-                    at_end[start], changed = live, True
-                    for index in reversed(self.blocks[start]):
-                        self.live[index] = live = live & keeps[index] | reads[index]
+        return iter(sorted(allowed.intersection(self.successors[block]), reverse=True))
 
     @cached_property
-    def _unavoidable(self) -> dict[int, int]:
-        """For each block, a bit for each block that lies on every path from it to the function's end."""
-        found = dict.fromkeys(self.blocks, -1)
+    def _post_dominators(self) -> tuple[dict[int, int], dict[int, int]]:
+        """For each block that can reach the end: a number, and the first block that all its paths come to.
+
+        That block has a lower number. This is Cooper, Harvey and Kennedy's algorithm, on the reversed graph.
+        """
+        following = {start: list(self.successors[start]) for start in self.order}
+        preceding: dict[int, list[int]] = {start: [] for start in (*self.order, _END)}
+        for start, successors in following.items():
+            if self._steps[self.blocks[start][-1]].successors == ():
+                successors.append(_END)
+            for successor in successors:
+                preceding[successor].append(start)
+        order = _postorder(_END, preceding)[::-1]
+        numbers, joins = {start: number for number, start in enumerate(order)}, {_END: _END}
+
+        def meet(first: int, second: int) -> int:
+            while first != second:
+                if numbers[first] > numbers[second]:
+                    first = joins[first]
+                else:
+                    second = joins[second]
+            return first
+
         changed = True
         while changed:
             changed = False
-            for start in reversed(self._order):
-                last = self._steps[self.blocks[start][-1]]
-                shared = 0 if last.successors == () else -1
-                for successor in self._next[start]:
-                    shared &= found[successor]
-                if found[start] != shared | 1 << start:
-                    found[start], changed = shared | 1 << start, True
-        return found
+            for start in order[1:]:
+                join = reduce(meet, (each for each in following[start] if each in joins))
+                if joins.get(start) != join:
+                    joins[start], changed = join, True
+        return numbers, joins
 
 
-def _bits(registers: Sequence[int]) -> int:
-    return sum(1 << register for register in set(registers))
+def _postorder(root: int, edges: dict[int, list[int]]) -> list[int]:
+    order, seen, path = [], {root}, [(root, iter(edges[root]))]
+    while path:
+        node = next((each for each in path[-1][1] if each not in seen), None)
+        if node is None:
+            order.append(path.pop()[0])
+        else:
+            seen.add(node)
+            path.append((node, iter(edges[node])))
+    return order

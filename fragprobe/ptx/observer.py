@@ -97,6 +97,9 @@ class Observer:
     def divided_by_zero(self, group: Group, threads_mask: Mask) -> None:
         """An integer div or rem had a divisor of zero in these threads of the group. They go on."""
 
+    def shuffled_from_absent_lanes(self, group: Group, threads_mask: Mask) -> None:
+        """These threads of the group read a lane that takes no part, and so got an undefined value."""
+
     def barrier_arrived(self, group: Group, numbers: Array) -> None:
         """Each thread came to one of its block's barriers. After bar.arrive, it goes on at once."""
 

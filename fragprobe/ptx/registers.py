@@ -18,6 +18,7 @@ import numpy as np
 from fragprobe.ptx.types import Array
 
 if TYPE_CHECKING:
+    from fragprobe.ptx.liveness import Liveness
     from fragprobe.ptx.threads import ThreadSet
 
 Registers = dict[int, Array]
@@ -106,10 +107,10 @@ class SavedRegisters(dict[int, Array]):
         values = self[register] = self._unchanged[register] = self._file.fetch(register, self._threads)
         return values
 
-    def save(self, live: int) -> None:
-        """`live` has a bit for each register that is worth keeping."""
+    def save(self, liveness: Liveness, index: int) -> None:
+        """Keep those that are live before a step."""
         for register, values in self.items():
-            if values is not self._unchanged.get(register) and live >> register & 1:
+            if values is not self._unchanged.get(register) and liveness.is_live(register, index):
                 self._file.save(register, self._threads, values)
                 self._unchanged[register] = values
 

@@ -77,8 +77,6 @@ class Scheduler:
 
     def _advance(self, group: Group) -> None:
         """Run a group up to the next place at which it might part, wait or meet another."""
-        if self._waiting:
-            self._skips.notice(group, self._waiting.values())
         steps, registers = group.frame.code.steps, group.registers
         step = steps[group.index]
         while step.is_plain:
@@ -107,6 +105,7 @@ class Scheduler:
         """A group does not overtake others that wait for an mbarrier. It could complete two phases before
         they were asked again, and they would miss both, since they know a phase only by its parity.
         """
+        self._skips.notice(group, self._waiting.values())
         if stalls.may_give_up(group) and any(map(stalls.may_give_up, self._waiting.values())):
             _add(self._waiting, group)
         else:

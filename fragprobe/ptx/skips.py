@@ -1,18 +1,20 @@
-"""Find threads that go round a barrier or a shuffle, and then exit.
+"""Find threads that go round a barrier of the whole block, and so get out of step with the others.
 
-The hardware lets the others go on, as it does after an early return. But an early return is allowed,
-and a barrier under a condition that only some threads meet is undefined.
+Going round one and exiting is no fault. The hardware lets the others go on, and nvcc makes the same
+instructions of an early return: it merges `{ out[i] = 0; return; }` with the kernel's last store. If the
+threads needed the barrier, that is a race.
+
+But if they come to a later barrier, they release the others from the earlier one, and from then on each
+barrier pairs with the wrong one. Some kernels stagger their warps like this on purpose, and make up for it
+at the end. So it is a fault only if the threads exit while the others still have a barrier to pass.
 """
 
-import linecache
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from fragprobe.ptx.batch import Batch
-from fragprobe.ptx.code import Code
-from fragprobe.ptx.errors import Stack
+from fragprobe.ptx.errors import Finding, KernelFault, Site
 from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Mask
 
@@ -20,53 +22,53 @@ from fragprobe.ptx.types import Mask
 class Skips:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._skipped: dict[tuple[int, ...], Mask] = {}
-        """By the position that was skipped."""
+        self._skipped: dict[tuple[Site, Site], Mask] = {}
+        """By the barrier that the threads went round, and the one that they came to."""
 
     def notice(self, group: Group, waiting: Iterable[Group]) -> None:
-        """Call this before a group runs."""
-        for other in waiting:
-            for frame, index in other.frame.calls(other.index):
-                if frame is not group.frame or not frame.code.flow.rejoins(index, group.index):
-                    continue
-                missing = _missing(other)
-                if missing is None or not (skipping := missing & group.threads.mask).any():
-                    continue
-                if not _may_be_early_return(frame.code, index, group.index):
-                    self._skipped[other.position] = skipping | self._skipped.get(other.position, False)
+        """Call this when a group comes to a step, before it waits there."""
+        if not _is_at_block_barrier(group):
+            return
+        if self._skipped:
+            self._require_none_out_of_step(self._blocks_with(group.threads.mask) & ~self._batch.alive)
+        for other in filter(_is_at_block_barrier, waiting):
+            for behind, ahead in ((other, group), (group, other)):  # either may be the first to arrive
+                if _must_come_to(behind, ahead):
+                    skipping = self._blocks_with(_awaited(other) & group.threads.mask) & ahead.threads.mask
+                    if skipping.any():
+                        sites = (behind.site("wait"), ahead.site("later barrier"))
+                        self._skipped[sites] = skipping | self._skipped.get(sites, False)
 
     def check_exit(self, exited: Group, waiting: Iterable[Group]) -> None:
-        for other in waiting:
-            if other.position in self._skipped and (missing := _missing(other)) is not None:
-                culprits = self._skipped[other.position] & missing & exited.threads.mask
-                if culprits.any():
-                    who = self._batch.describe(int(np.argmax(culprits)))
-                    message = (
-                        f"{who} goes round this {other.step.statement.opcode} and runs on to its end, "
-                        "while other threads wait for it there."
-                    )
-                    raise other.fault("divergent", "wait", message, int(culprits.sum()))
+        if self._skipped:
+            for other in filter(_is_at_block_barrier, waiting):
+                self._require_none_out_of_step(_awaited(other) & exited.threads.mask)
+
+    def _require_none_out_of_step(self, exited: Mask) -> None:
+        for sites, skipping in self._skipped.items():
+            if (culprits := skipping & exited).any():
+                message = (
+                    f"{self._batch.describe(int(culprits.argmax()))} goes round this barrier, and meets the "
+                    "threads that wait here from a later one. The barriers after that are out of step."
+                )
+                raise KernelFault(Finding("divergent", message, sites, int(culprits.sum())))
+
+    def _blocks_with(self, threads: Mask) -> Mask:
+        """All threads of each block that has one of these."""
+        return np.repeat(threads.reshape(self._batch.block_count, -1).any(axis=1), self._batch.block_stride)
 
 
-def _missing(group: Group) -> Mask | None:
-    return group.step.wait.missing(group) if group.step.wait else None
+def _is_at_block_barrier(group: Group) -> bool:
+    return bool(group.step.wait and group.step.wait.is_for_whole_block)
 
 
-def _may_be_early_return(code: Code, waiting: int, join: int) -> bool:
-    """nvcc merges `{ out[i] = 0; return; }` with the kernel's last store. The PTX is then that of a
-    conditional barrier, and only the source can tell the two apart.
-    """
-    barrier = code.steps[waiting].statement.stack
-    branches = code.flow.branches_around(waiting, join)
-    return any(_has_return(code.steps[index].statement.stack, barrier) for index in branches)
+def _awaited(group: Group) -> Mask:
+    assert group.step.wait
+    return group.step.wait.missing(group)
 
 
-def _has_return(first: Stack, last: Stack) -> bool:
-    """Between two places, in the innermost function that holds both. True if the source cannot be read."""
-    for start, end in zip(reversed(first), reversed(last), strict=False):
-        if start != end:
-            break
-    linecache.checkcache(end.file)
-    lines = linecache.getlines(end.file)
-    between = "".join(lines[start.line - 1 : end.line])
-    return not lines or start.file != end.file or bool(re.search(r"\breturn\b", between))
+def _must_come_to(waiting: Group, ahead: Group) -> bool:
+    """Whether every path from one group's step leads to the other's, in the innermost call that has both."""
+    steps_ahead = dict(ahead.frame.calls(ahead.index))
+    frame, index = next(call for call in waiting.frame.calls(waiting.index) if call[0] in steps_ahead)
+    return frame.code.flow.always_leads(index, steps_ahead[frame])

@@ -65,8 +65,7 @@ class Idleness:
             group.save()
             parts += [group.position, group.threads.ids.tobytes()]
             for frame, index in group.frame.calls(group.index):
-                live = frame.code.flow.live[index]
-                for register in (each for each in range(live.bit_length()) if live >> each & 1):
+                for register in frame.code.liveness.all_live(index):
                     parts.append(group.spread(frame.registers.fetch(register, group.threads)).tobytes())
         return hash(tuple(parts))
 

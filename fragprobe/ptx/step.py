@@ -29,6 +29,8 @@ class Wait:
     """The finding, if it never does."""
     may_give_up = False
     """Whether the instruction may also run without it, as mbarrier.try_wait does."""
+    is_for_whole_block = False
+    """Whether it is a barrier that waits for every living thread of the block."""
 
     def ready(self, group: Group) -> Mask | bool:
         """Which of the threads can execute the instruction now."""
@@ -42,9 +44,9 @@ class Wait:
         """The instructions that are likely to blame, if the wait never ends."""
         return ()
 
-    def missing(self, group: Group) -> Mask | None:
-        """The threads of the batch that must come to this instruction and have not, if that is known."""
-        return None
+    def missing(self, group: Group) -> Mask:
+        """For a barrier of the whole block, the threads of the batch that it still waits for."""
+        raise NotImplementedError
 
 
 class FragmentUse(NamedTuple):

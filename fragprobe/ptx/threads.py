@@ -153,7 +153,7 @@ class Group:
     def save(self) -> None:
         """Hand the live registers to the frame, so that the threads can go on in other groups."""
         assert isinstance(self.registers, SavedRegisters), "a selection lasts for one instruction"
-        self.registers.save(self.frame.code.flow.live[self.index])
+        self.registers.save(self.frame.code.liveness, self.index)
         self.batch.remember(self.threads)
 
     def split(self, chosen: Mask) -> tuple[Group, Group]:

@@ -113,6 +113,7 @@ class _BarrierWait(Wait):
     ) -> None:
         self._number, self._count, self._vote = number, count, vote
         self._blocks_thread, self._is_aligned = blocks_thread, is_aligned
+        self.is_for_whole_block = count is None
 
     def ready(self, group: Group) -> Mask | bool:
         state, threads = group.batch.state(_Barriers), group.threads
@@ -148,9 +149,7 @@ class _BarrierWait(Wait):
             arrived = WARP * len(state.queues.get((block, number), ()))
         return f"barrier {number}, which expects {count:,} threads; {arrived:,} arrived"
 
-    def missing(self, group: Group) -> Mask | None:
-        if self._count:
-            return None
+    def missing(self, group: Group) -> Mask:
         state, batch = group.batch.state(_Barriers), group.batch
         holds = np.zeros(batch.block_count, np.bool_)
         holds[group.threads.blocks[state.stage[group.threads.ids] != _RELEASED]] = True

@@ -108,13 +108,6 @@ class _Collective(Wait):
         absent = int(lane_bits(group.batch.alive[lanes] & ~came)[0, 0]) & mask
         return f"the lanes {absent:#010x} of its mask {mask:#010x}, which do not execute it with that mask"
 
-    def missing(self, group: Group) -> Mask:
-        named = np.bitwise_or.reduce(_by_id(group, self._mask(group)), axis=1)
-        meeting = group.batch.state(_meetings)[self._name]
-        still_waiting = meeting.waiting.reshape(-1, WARP).any(axis=1, keepdims=True)
-        missing: Mask = (lane_flags(named) & still_waiting).ravel() & ~meeting.waiting
-        return missing
-
     def _results(self, partners: Array, *inputs: Array) -> list[Array]:
         return [np.broadcast_to(each, partners.shape).ravel() for each in self._compute(partners, *inputs)]
 

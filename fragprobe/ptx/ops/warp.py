@@ -21,15 +21,26 @@ def shuffle(op: Decoder) -> Run:
     mode, kind = op.require(SHUFFLES), op.take_type(("b32",))
     results, value, lane, limits, mask = op.operands(5)
     target, in_range = op.pair(results)
+    if op.register_number(target) is None:
+        raise op.malformed("needs a register for its result")
 
     def compute(partners: Array, values: Array, lanes: Array, limits: Array) -> Sequence[Array]:
         sources, is_valid = shuffle_sources(mode, lanes, limits)
-        return np.take_along_axis(values, sources, axis=1), is_valid
+        return (
+            np.take_along_axis(values, sources, axis=1),
+            is_valid,
+            partners >> sources.view(np.uint32) & 1 == 0,
+        )
 
     inputs = [op.source(value, kind), op.source(lane, "s32"), op.source(limits, "s32")]
-    return collective(
-        op, mask, inputs, compute, [op.destination(target, kind), op.destination(in_range, "pred")]
-    )
+    outputs = [op.destination(target, kind), op.destination(in_range, "pred"), _announce_absent_lanes]
+    return collective(op, mask, inputs, compute, outputs)
+
+
+def _announce_absent_lanes(group: Group, is_absent: Mask) -> None:
+    if is_absent.any():
+        for observer in group.batch.observers:
+            observer.shuffled_from_absent_lanes(group, is_absent)
 
 
 def shuffle_sources(mode: str, operand: Array, limits: Array) -> tuple[Array, Mask]:

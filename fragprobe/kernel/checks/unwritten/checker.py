@@ -21,6 +21,7 @@ from fragprobe.kernel.checks.unwritten.values import (
     NEVER_WRITTEN,
     GarbageSource,
     GarbageSources,
+    computed_garbage,
     garbage_like,
 )
 from fragprobe.ptx.batch import Batch
@@ -29,7 +30,7 @@ from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.parse.operands import Address, Name
 from fragprobe.ptx.threads import Frame, Group
-from fragprobe.ptx.types import Array
+from fragprobe.ptx.types import Array, Mask
 
 _USE_EVERY_ADDRESS = ("ld.", "ldu.", "st.", "atom.", "red.")
 """Unlike ldmatrix or cp.async, which ignore the addresses of some threads."""
@@ -46,11 +47,12 @@ class _BatchShadow:
         self.detours = Detours()
 
         self.step_number = -1
-        """Of the step that the next three belong to."""
+        """Of the step that the next four belong to."""
         self.accesses: list[Access] = []
         self.rehearsal: Rehearsal | None = None
         self.is_excused = False
         """Whether all that the step reads counts as written."""
+        self.reads_absent_lane: Mask | None = None
 
 
 class UnwrittenCheck(Observer):
@@ -67,8 +69,8 @@ class UnwrittenCheck(Observer):
         self._uses = GarbageUses(report, self._sources, self.global_memory, has_structs)
 
     def function_entered(self, group: Group) -> None:
-        live = group.frame.code.flow.live[0]  # which some path reads before it writes them
-        for register in (each for each in range(1, live.bit_length()) if live >> each & 1):
+        live = group.frame.code.liveness.all_live(0)  # which some path reads before it writes them
+        for register in filter(None, live):  # without the carry flag
             others = garbage_like(group.registers[register], register)
             self._registers(group).put(group, register, FROM_REGISTER, others)
         self._watch_if_needed(group)
@@ -121,9 +123,13 @@ class UnwrittenCheck(Observer):
                 state.rehearsal.will_write(access, shadow)
             shadow.clean(access)
 
+    def shuffled_from_absent_lanes(self, group: Group, threads_mask: Mask) -> None:
+        self._in_step(group.batch).reads_absent_lane = threads_mask
+        group.batch.set_watching(self, True)
+
     def after_step(self, group: Group) -> None:
         state, registers, step = self._in_step(group.batch), self._registers(group), group.step
-        if not state.rehearsal and not registers.tainted:
+        if not state.rehearsal and not registers.tainted and state.reads_absent_lane is None:
             return
         results = self._rehearse(state.rehearsal, state.accesses) if state.rehearsal else {}
         for register in step.writes:
@@ -133,6 +139,8 @@ class UnwrittenCheck(Observer):
                 )
             else:
                 registers.clean(group, register)
+        if state.reads_absent_lane is not None:
+            self._spoil_shuffle(group.select(state.reads_absent_lane))
         for register in step.dead:
             registers.clean(group, register)
         if not registers.tainted:
@@ -153,6 +161,12 @@ class UnwrittenCheck(Observer):
         for write in writes:
             self._store_garbage(rehearsal, write)
         return results
+
+    def _spoil_shuffle(self, group: Group) -> None:
+        source = GarbageSource("a lane", (group.site("shuffle"),), "took no part in a shuffle")
+        register = group.step.writes[0]
+        others = computed_garbage(group.registers[register])
+        self._registers(group).put(group, register, self._sources.mark_of(source), others)
 
     def _store_garbage(self, rehearsal: Rehearsal, write: RehearsedWrite) -> None:
         differs = write.real != write.other
@@ -218,7 +232,7 @@ class UnwrittenCheck(Observer):
         state = batch.state(_BatchShadow)
         if state.step_number != batch.steps_begun:
             state.step_number, state.accesses, state.rehearsal = batch.steps_begun, [], None
-            state.is_excused = False
+            state.is_excused, state.reads_absent_lane = False, None
         return state
 
     def _registers(self, group: Group) -> RegisterShadow:

@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fragprobe.kernel.checks.unwritten.registers import RegisterShadow
-from fragprobe.kernel.checks.unwritten.values import CLEAN
+from fragprobe.kernel.checks.unwritten.values import CLEAN, computed_garbage
 from fragprobe.ptx.step import Step
 from fragprobe.ptx.threads import Frame, Group
 from fragprobe.ptx.types import Array
-
-_OTHER_BYTE = 0x40
-"""Makes a modest number of any type, which does not look like a copy of garbage."""
 
 
 class Detour(NamedTuple):
@@ -26,13 +23,13 @@ class Detour(NamedTuple):
 
 def harmless_detour(group: Group) -> Detour | None:
     """What the guard of the group's step runs or skips. None if that does more than compute."""
-    flow, step = group.frame.code.flow, group.step
+    flow, liveness, step = group.frame.code.flow, group.frame.code.liveness, group.step
     found = flow.detour(group.index) if step.statement.opcode.startswith("bra") else (group.index + 1, [step])
     if found is None or any(map(_has_effect, found[1])):
         return None
     join, steps = found
     written = (register for each in steps for register in each.writes)
-    return Detour(join, frozenset(register for register in written if flow.live[join] >> register & 1))
+    return Detour(join, frozenset(register for register in written if liveness.is_live(register, join)))
 
 
 class Detours:
@@ -62,7 +59,8 @@ class Detours:
             if (chosen := marks != CLEAN).any():
                 some = group.select(chosen)
                 for register in detour.registers:
-                    registers.put(some, register, marks[chosen], _unlike(some.registers[register]))
+                    others = computed_garbage(some.registers[register])
+                    registers.put(some, register, marks[chosen], others)
         if all(by_id.min() == CLEAN for by_id in detours.values()):
             del self._by_join[group.frame, group.index]
 
@@ -72,9 +70,3 @@ def _has_effect(step: Step) -> bool:
     if statement.opcode.startswith("call"):  # those of the math library only compute
         return not getattr(statement.operands[1], "text", "").startswith("__internal_")
     return step.is_visible or step.wait is not None or step.successors == ()
-
-
-def _unlike(real: Array) -> Array:
-    if real.dtype == np.bool_:
-        return ~real
-    return np.full(real.itemsize, _OTHER_BYTE, np.uint8).view(real.dtype)

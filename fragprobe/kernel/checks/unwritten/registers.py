@@ -8,6 +8,9 @@ from fragprobe.kernel.checks.unwritten.values import CLEAN
 from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Array
 
+_REGISTERS_PER_SWEEP = 32
+"""On average. A look at all of them at each branch would take quadratic time."""
+
 
 class Garbage(NamedTuple):
     """In one register. Both arrays have an entry for each thread."""
@@ -23,6 +26,7 @@ class RegisterShadow:
     def __init__(self) -> None:
         self.tainted: dict[int, Garbage] = {}
         """By register, and then by thread id. Only those with garbage in some thread are here."""
+        self._credit = 0
 
     def marks(self, group: Group, register: int) -> Array | None:
         """For each thread of the group. None if all are clean."""
@@ -60,7 +64,11 @@ class RegisterShadow:
                 del self.tainted[register]
 
     def forget_dead(self, group: Group) -> None:
-        """Drop the garbage that these threads will never read."""
-        live = group.frame.code.flow.live[group.index]
-        for register in [each for each in self.tainted if not live >> each & 1]:
+        """Drop the garbage that these threads will never read. That only saves time, so it may wait."""
+        self._credit += _REGISTERS_PER_SWEEP
+        if self._credit < len(self.tainted):
+            return
+        self._credit = 0
+        liveness = group.frame.code.liveness
+        for register in [each for each in self.tainted if not liveness.is_live(each, group.index)]:
             self.clean(group, register)

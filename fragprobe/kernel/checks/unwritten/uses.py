@@ -93,7 +93,7 @@ class GarbageUses:
                 continue
             places = np.flatnonzero(by_thread == mark)
             who = threads.batch.describe(int(threads.ids[places[0]]))
-            message = f"{who} {_ACTIONS[use.role]}. It comes from {source.place} that was never written."
+            message = f"{who} {_ACTIONS[use.role]}. It comes from {source.place} that {source.reason}."
             self._report(Finding("uninitialized", message, (use, *source.sites), len(places)))
 
 

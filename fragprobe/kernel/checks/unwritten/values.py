@@ -20,12 +20,14 @@ CLEAN = 255
 _REGISTER = "a register"
 _HIGH_BYTE = 0x41
 _LOW_BYTE, _VARYING_BITS = 0x21, 0x1E
+_COMPUTED_BYTE = 0x40
 
 
 class GarbageSource(NamedTuple):
     place: str
     """Such as "shared memory"."""
     sites: tuple[Site, ...] = ()
+    reason: str = "was never written"
 
 
 class GarbageSources:
@@ -67,6 +69,13 @@ def garbage_like(values: Array, register: int) -> Array:
     if values.dtype == np.bool_:
         return np.ones(1, np.bool_)
     return garbage_at(16 * register + np.arange(values.itemsize)).view(values.dtype)
+
+
+def computed_garbage(real: Array) -> Array:
+    """Another value for a register: a modest number of any type, which does not look like a copy."""
+    if real.dtype == np.bool_:
+        return ~real
+    return np.full(real.itemsize, _COMPUTED_BYTE, np.uint8).view(real.dtype)
 
 
 def looks_copied(data: Array) -> Mask:
