@@ -30,6 +30,7 @@ _INSTRUCTION = re.compile(
 )
 _PLACE = r"(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})"
 _LOCATION = re.compile(rf"\s*{_PLACE}(?:.*inlined_at\s+{_PLACE})?")
+_FUNCTION_NAME = re.compile(rf"function_name\s+({IDENTIFIER})")
 _REGISTERS = re.compile(r"\.reg\s*(?:\.(v[248])\s*)?\.(\w+)\s*(.*)", re.DOTALL)
 _HINTS = (".pragma", ".callprototype", ".calltargets")
 _COLOURS = {"r": "x", "g": "y", "b": "z", "a": "w"}
@@ -81,6 +82,8 @@ class Statement(NamedTuple):
     """In the PTX."""
     stack: Stack
     """Code that the compiler made up has no line, and gets that of the code before it."""
+    inlined: tuple[str, ...]
+    """The functions that it was inlined from, as keys of `Module.debug_strings`."""
 
 
 class Body(NamedTuple):
@@ -102,7 +105,9 @@ class _BodyParser:
         self._label = ""
         self._has_vectors = False
         self._stack: Stack = ()
-        self._stacks: dict[tuple[str, ...], Stack] = {}
+        self._inlined: tuple[str, ...] = ()
+        self._places: dict[tuple[str, ...], tuple[Stack, tuple[str, ...]]] = {}
+        """The last two, as they were at each .loc."""
 
     def parse(self, text: str, line: int) -> Body:
         position = 0
@@ -148,11 +153,14 @@ class _BodyParser:
         if not location:
             raise ValueError(".loc needs a file, a line and a column")
         place, caller = location.groups()[:3], location.groups()[3:]
-        stack = self._source_line(place)
+        stack, inlined = self._source_line(place), tuple(_FUNCTION_NAME.findall(text))
         if caller[0]:
-            stack += self._stacks.get(caller) or self._source_line(caller)
-        self._stacks[place] = stack = stack[:_DEEPEST]
-        self._stack = stack or self._stack
+            outer_stack, outer_inlined = self._places.get(caller, ((), ()))
+            stack = (stack + (outer_stack or self._source_line(caller)))[:_DEEPEST]
+            inlined = (inlined + outer_inlined)[:_DEEPEST]
+        self._places[place] = stack, inlined
+        if stack:
+            self._stack, self._inlined = stack, inlined
 
     def _source_line(self, place: tuple[str, ...]) -> Stack:
         file, line = int(place[0]), int(place[1])
@@ -195,7 +203,7 @@ class _BodyParser:
             operands = tuple(map(self._without_vector_registers, operands))
         guard = Name(predicate, sign=negation) if predicate else None
         stack = self._stack or (SourceLine(PTX_FILE, line),)
-        return Statement(opcode, operands, guard, self._scope, line, stack)
+        return Statement(opcode, operands, guard, self._scope, line, stack, self._inlined)
 
     def _without_vector_registers(self, operand: Operand) -> Operand:
         """Each element becomes a register of its own, so a whole `v` becomes `{v.x, v.y}`."""

@@ -1,6 +1,7 @@
 """Values that were never written are findings where they matter, and nowhere else."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,13 @@ OWN_WORD = "mad.wide.u32 %d1, %t, 4, %data;"
 
 
 @pytest.fixture(scope="module")
-def findings_of(toolchain):
-    module = InterpretedModule(toolchain.compile_with_ptx(f'#include "{KERNELS}"', "sm_80")[1])
+def kernels(toolchain):
+    return toolchain.compile_with_ptx(f'#include "{KERNELS}"', "sm_80")[1]
+
+
+@pytest.fixture(scope="module")
+def findings_of(kernels):
+    module = InterpretedModule(kernels)
 
     def launch(kernel, n):
         found = []
@@ -104,13 +110,38 @@ def test_an_unwritten_pointer_comes_before_the_stray_access_that_it_causes():
     assert "undefined address. It comes from shared memory" in first and "null pointer" in second
 
 
-@pytest.mark.parametrize(("file", "count"), [("/cuda/cub/block/search.cuh", 0), ("/src/search.cuh", 1)])
-def test_only_cub_and_thrust_may_search_through_garbage(file, count):
-    body = """.loc 1 5 0
+@pytest.mark.parametrize(
+    ("function", "file", "count"),
+    [
+        ("_ZN3cub17CUB_300001_SM_8006SearchEPi", "/src/search.cuh", 0),
+        ("_ZNK6thrust6detail6searchclEi", "/src/search.cuh", 0),
+        ("_ZN8vendored3cub6SearchEPi", "/src/search.cuh", 0),
+        ("_ZZN3cub6SearchEPiENKUliE_clEi", "/src/search.cuh", 0),
+        ("_ZN30_INTERNAL_609301d6_4_a_cu_cond8vendored3cub6SearchEPi", "/src/search.cuh", 0),
+        ("_Z6searchPi", "/src/cub/search.cuh", 1),
+        ("_Z6searchPi", "/src/include/thrust/search.h", 1),
+        ("_Z6searchN3cub8NullTypeE", "/src/search.cuh", 1),
+        ("_ZN4mine6searchIN3cub3SumEEEvT_", "/src/search.cuh", 1),
+        ("_ZN4mine6thrustEf", "/src/search.cuh", 1),
+        ("_ZN4cube6searchEPi", "/src/search.cuh", 1),
+    ],
+)
+def test_only_cub_and_thrust_may_search_through_garbage_wherever_their_files_lie(function, file, count):
+    body = """.loc 1 9 0
+        .loc 1 5 0, function_name $L__name, inlined_at 1 9 0
         ld.shared.u32 %r1, [s]; and.b32 %r1, %r1, 0x3c; mov.u32 %r2, s; add.u32 %r1, %r1, %r2;
         ld.shared.u32 %r3, [%r1];"""
-    ptx = module_text(body, f'.file 1 "{file}"\n{SHARED}')
+    strings = f".section .debug_str {{\n$L__name:\n.b8 {','.join(map(str, function.encode()))},0\n}}"
+    ptx = module_text(body, f'.file 1 "{file}"\n{SHARED}') + strings
     assert len(fragprobe.launch(ptx, [np.zeros(1)], block=32).findings) == count
+
+
+def test_the_name_of_a_folder_changes_no_verdict_on_the_user_or_on_cub(kernels):
+    moved = re.sub(r'(\.file\s+(\d+)) "[^"]*"', r'\1 "/src/cub/\2.cu"', kernels)
+    hidden = re.sub(r'(\.file\s+(\d+)) "[^"]*"', r'\1 "/src/vendor/\2.cu"', kernels)
+    out = np.zeros(512, np.float32)
+    assert not fragprobe.launch(moved, [out, 7], kernel="branch", block=32).ok
+    assert fragprobe.launch(hidden, [out, 50], kernel="partial_tile", block=32).ok
 
 
 @pytest.mark.parametrize(("lanes", "count"), [(8, 0), (7, 1)])

@@ -12,6 +12,7 @@ its own, and garbage that is masked off, not selected or multiplied by zero disa
     rehearsal   the second run of an instruction
     detours     branches on garbage that only compute
     uses        which uses are findings
+    libraries   which code belongs to CUB and Thrust
     padding     which stores only copy the padding of a struct
     bit_fields  which stores only fill some bits of a word
 

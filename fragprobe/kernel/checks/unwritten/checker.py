@@ -6,6 +6,7 @@ import numpy as np
 
 from fragprobe.kernel.checks.unwritten.bit_fields import registers_of_filling_swap
 from fragprobe.kernel.checks.unwritten.detours import Detours, harmless_detour
+from fragprobe.kernel.checks.unwritten.libraries import is_in_library
 from fragprobe.kernel.checks.unwritten.memory import ByteMarks, GlobalShadow, other_bytes
 from fragprobe.kernel.checks.unwritten.registers import Garbage, RegisterShadow
 from fragprobe.kernel.checks.unwritten.rehearsal import (
@@ -14,7 +15,7 @@ from fragprobe.kernel.checks.unwritten.rehearsal import (
     RehearsedWrite,
     can_rehearse,
 )
-from fragprobe.kernel.checks.unwritten.uses import GarbageUses, is_in_library
+from fragprobe.kernel.checks.unwritten.uses import GarbageUses
 from fragprobe.kernel.checks.unwritten.values import (
     CLEAN,
     FROM_REGISTER,

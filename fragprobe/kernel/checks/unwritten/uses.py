@@ -1,6 +1,5 @@
 """Decide which uses of garbage are findings, and word them."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fragprobe.kernel.checks.unwritten import padding
 from fragprobe.kernel.checks.unwritten.bit_fields import fills_some_bits
+from fragprobe.kernel.checks.unwritten.libraries import is_in_library
 from fragprobe.kernel.checks.unwritten.memory import GlobalShadow
 from fragprobe.kernel.checks.unwritten.rehearsal import RehearsedWrite
 from fragprobe.kernel.checks.unwritten.values import CLEAN, GarbageSources
@@ -23,8 +23,6 @@ _ACTIONS = {
     "address": "uses an undefined address",
     "branch": "branches on an undefined value",
 }
-# In a partial tile, these libraries sort, search and move garbage that they never use.
-_LIBRARY = re.compile(r"(^|/)(cub|thrust)/")
 _MOST_COPIES_KEPT = 64
 
 
@@ -95,10 +93,6 @@ class GarbageUses:
             who = threads.batch.describe(int(threads.ids[places[0]]))
             message = f"{who} {_ACTIONS[use.role]}. It comes from {source.place} that {source.reason}."
             self._report(Finding("uninitialized", message, (use, *source.sites), len(places)))
-
-
-def is_in_library(group: Group) -> bool:
-    return any(_LIBRARY.search(line.file) for line in group.frame.stack(group.index))
 
 
 def _only(marks: Array, chosen: Mask) -> Array:
