@@ -28,13 +28,25 @@ def refusal(fragment: Fragment, executor: str) -> str | None:
 
 
 def needs_new_toolkit(fragment: Fragment) -> bool:
-    return fragment.family == "ldmatrix" and fragment.dtype == "s8"
+    return _oldest_toolkit(fragment) is not None
 
 
 def toolkit_refusal(fragment: Fragment, toolchain: Toolchain) -> str | None:
     """Why a toolkit that knows the architecture still cannot compile a fragment's probe."""
-    if needs_new_toolkit(fragment) and tuple(map(int, toolchain.version.split(".")[:2])) < (13, 4):
-        return f"ldmatrix with .s8.s4 needs CUDA 13.4 or later, and this is {toolchain.version}."
+    oldest = _oldest_toolkit(fragment)
+    if oldest and tuple(map(int, toolchain.version.split(".")[:2])) < oldest:
+        return (
+            f"{fragment.name} needs CUDA {oldest[0]}.{oldest[1]} or later, and this is {toolchain.version}."
+        )
+    return None
+
+
+def _oldest_toolkit(fragment: Fragment) -> tuple[int, int] | None:
+    """For an instruction that came later than its architecture."""
+    if fragment.family == "ldmatrix" and fragment.dtype == "s8":
+        return 13, 4
+    if fragment.family in ("mma", "mma.sp") and fragment.dtype == "ue8m0" and "4x" in fragment.variant:
+        return 13, 1
     return None
 
 

@@ -23,6 +23,7 @@ def products(k: int, targets: Targets, mxf4_targets: Targets) -> tuple[ProductRo
         packed._replace(kind=".kind::mxf4.block_scale", suffix=".ue8m0"),
         packed._replace(kind=".kind::mxf4nvf4.block_scale.scale_vec::2X", suffix=".ue8m0"),
         packed._replace(kind=".kind::mxf4nvf4.block_scale.scale_vec::4X", suffix=".ue4m3"),
+        packed._replace(kind=".kind::mxf4nvf4.block_scale.scale_vec::4X", suffix=".ue8m0"),  # since PTX 9.1
     )
 
 

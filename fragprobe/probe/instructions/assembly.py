@@ -13,6 +13,7 @@ from fragprobe.toolchain.nvcc import CUDA_DIR
 _VERSIONS = (
     ("9.4", r"sm_(?!10[013]|110|12[01])\d{3}"),  # sm_107, and the best guess for later ones
     ("9.4", r"ldmatrix\S+\.s8\.s4"),
+    ("9.1", r"scale_vec::4X\S*\.ue8m0"),
     ("9.0", r"sm_(88|110)"),
     ("8.8", r"sm_(103|121|\d+f)"),
     ("8.7", r"sm_1\d\d|m16n8k16\S*e[45]m|\.col\.f16\.e[45]m"),

@@ -39,6 +39,7 @@ PASTED = [
         "mma.m16n8k64.sfb.ue4m3.4x.sel0_3",
     ),
     (f"{SCALED}.ue8m0", "a", "mma.m16n8k64.a.e2m1"),
+    (f"{SCALED}.ue8m0", "sfb", "mma.m16n8k64.sfb.ue8m0.4x"),
     (
         "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n24k16.f32.f16.f16 {d}, a, b, p;",
         None,
@@ -107,6 +108,7 @@ PASTED = [
     ("BMMA.168256.AND.POPC", "b", "mma.m16n8k256.b.b1"),
     ("DMMA.8x8x4", None, "mma.m8n8k4.c.f64"),
     ("QMMA.SF.16832.F32.E2M1.E4M3.E8", "sfa", "mma.m16n8k32.sfa.ue8m0.1x"),
+    ("OMMA.SF.SP.168128.F32.E2M1.E2M1.E8.4X", "sfa", "mma.sp.m16n8k128.sfa.ue8m0.4x"),
     ("OMMA.SF.SP.168128.F32.E2M1.E2M1.UE4M3.4X", "a", "mma.sp.m16n8k128.a.e2m1"),
     ("HGMMA.64x128x16.F32.BF16 R24, gdesc[UR4], R24", "a", "wgmma.m64n128k16.a.bf16"),
     ("IGMMA.SP.64x8x64.S8.S8", None, "wgmma.sp.m64n8k64.c.s32"),

@@ -56,8 +56,9 @@ def assemble(toolchain, source, arch):
 
 
 def is_newest(fragment):
-    """Whether it needs CUDA 13.4."""
-    return fragment.family == "ldmatrix" and fragment.dtype == "s8"
+    """Whether it needs a later CUDA than 13.0."""
+    opcode = fragment.instructions[0].opcode
+    return bool(re.search(r"ldmatrix.*\.s8|scale_vec::4X.*\.ue8m0", opcode))
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +97,21 @@ def test_the_probes_assemble(toolchain_for, arch):
         assemble(toolchain_for(arch), probe.source(batch, arch, True), arch)
 
 
-def test_the_newest_toolkit_assembles_the_probes_of_the_newest_forms_and_an_old_one_is_refused():
-    batch, toolchain = list(filter(is_newest, fragments("ldmatrix"))), newest()
+@pytest.mark.parametrize(
+    ("family", "version", "targets"),
+    [
+        ("ldmatrix", "13.4", [Arch(90, "a"), Arch(100, "f"), Arch(120, "a")]),
+        ("mma", "13.1", [Arch(120, "f"), Arch(121, "a")]),
+        ("mma.sp", "13.1", [Arch(120, "a")]),
+    ],
+)
+def test_the_newest_toolkit_assembles_the_newest_forms_and_an_old_one_is_refused(family, version, targets):
+    batch, toolchain = list(filter(is_newest, fragments(family))), newest()
     if reason := registry.toolkit_refusal(batch[0], toolchain):
         lacking(reason)
-    for arch in (Arch(90, "a"), Arch(100, "f"), Arch(120, "a")):
+    for arch in targets:
         assemble(toolchain, probe_for(batch[0]).source(batch, arch, True), arch)
-    assert "needs CUDA 13.4" in registry.toolkit_refusal(batch[0], cuda_12())
+    assert f"needs CUDA {version}" in registry.toolkit_refusal(batch[0], cuda_12())
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def kernel(kind, k, blocks, types, selector):
         ("mxf8f6f4", 32, 1, "e2m1", "e3m2", "ue8m0"),
         ("mxf4", 64, 2, "e2m1", "e2m1", "ue8m0"),
         ("mxf4nvf4", 64, 4, "e2m1", "e2m1", "ue4m3"),
+        ("mxf4nvf4", 64, 4, "e2m1", "e2m1", "ue8m0"),
     ],
 )
 def test_each_block_is_scaled_by_the_byte_and_lane_that_are_selected(

@@ -77,9 +77,7 @@ def _as_catalogued(opcode: OpcodeParts) -> tuple[OpcodeParts, Targets | None]:
         qualifiers -= {"satfinite"}
     if not types or types[0] == "f64":
         qualifiers -= ROUNDING_MODES
-    if {"kind::mxf4nvf4", "scale_vec::4x"} <= qualifiers and types[-1:] == ("ue8m0",):  # since PTX 9.1
-        types = (*types[:-1], "ue4m3")
-    return opcode._replace(qualifiers=qualifiers, types=types), None
+    return opcode._replace(qualifiers=qualifiers), None
 
 
 def _find(wanted: OpcodeParts) -> tuple[dict[str, Instruction], list[Fragment]]:
