@@ -37,7 +37,7 @@ class _Region:
 
     @property
     def size(self) -> int:
-        return self.end + self.shift - self.address
+        return self.end - self.start
 
 
 class DeviceArrays:
@@ -49,15 +49,15 @@ class DeviceArrays:
 
     def upload(self, arrays: dict[str, Array]) -> None:
         for region in _overlapping(arrays):
-            padding = (region.start - _host_address(_owner(next(iter(region.arrays.values()))))) % _ALIGNMENT
-            size = region.end - region.start
-            address = self._memory.allocate(padding + size, region.name)
+            offset = (region.start - _host_address(_owner(next(iter(region.arrays.values()))))) % _ALIGNMENT
+            size = region.size
+            address = self._memory.allocate(size, region.name, offset=offset)
             if address is None:
                 limit = f"The limit for all arrays is {self._memory.limit:,} bytes."
                 raise BadInput(f"There is no room for the {size:,} bytes of {region.name}. {limit}")
-            region.address, region.shift = address, address + padding - region.start
+            region.address, region.shift = address, address - region.start
             self._regions.append(region)
-            ctypes.memmove(self._memory.view(address + padding, size).ctypes.data, region.start, size)
+            ctypes.memmove(self._memory.view(address, size).ctypes.data, region.start, size)
             self.addresses |= {
                 name: _host_address(each) + region.shift for name, each in region.arrays.items()
             }

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import subprocess
+import tracemalloc
 from pathlib import Path
 
 import ml_dtypes
@@ -86,6 +87,18 @@ def test_a_view_is_as_misaligned_as_it_would_be_on_a_gpu():
     ptx = module_text("ld.v2.u32 {%r1, %r2}, [%data];")
     assert fragprobe.launch(ptx, [np.zeros(8, np.uint32)[2:]], block=1).ok
     assert fragprobe.launch(ptx, [np.zeros(8, np.uint32)[1:]], block=1).findings[0]["kind"] == "misaligned"
+
+
+@pytest.mark.parametrize("start", [1, 4, 63, 64, 65])
+@pytest.mark.parametrize("access", ["ld.u32 %r1, [%data+{}];", "st.u32 [%data+{}], %t;"])
+def test_the_elements_on_either_side_of_a_view_are_out_of_bounds(start, access):
+    view = np.arange(200, dtype=np.int32)[start : start + 10]
+    before, first, last, after = (
+        fragprobe.launch(module_text(access.format(offset)), [view], block=1) for offset in (-4, 0, 36, 40)
+    )
+    assert first.ok and last.ok
+    assert "4 bytes before argument 0 (40 bytes)" in before.findings[0]["message"]
+    assert "just past the end of argument 0 (40 bytes)" in after.findings[0]["message"]
 
 
 def test_a_read_only_array_may_be_read_but_not_written():
@@ -303,3 +316,20 @@ def test_a_cpu_that_flushes_subnormals_is_refused(flag, tmp_path):
     finally:
         toggle(flag)
     assert copy(*arrays).ok
+
+
+def test_memory_grows_in_step_with_the_length_of_a_kernel():
+    def peak(length):
+        """Each value has a register of its own, as it does in a compiler's PTX."""
+        adds = "".join(f"add.u32 %v{n + 1}, %v{n}, 1;" for n in range(length))
+        body = f".reg .b32 %v<{length + 1}>; mov.u32 %v0, 0; {adds} st.u32 [%data], %v{length};"
+        out = np.zeros(1, np.int32)
+        tracemalloc.start()
+        try:
+            assert fragprobe.launch(module_text(body), [out], block=1).ok and out[0] == length
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(1)  # which loads the modules
+    assert peak(6000) < 4.4 * peak(1500)

@@ -52,15 +52,19 @@ class GlobalMemory:
         """Room for the gaps too."""
         return round_up(2 * limit + 16 * _MOST_GAP, mmap.PAGESIZE)
 
-    def allocate(self, size: int, name: str, alignment: int = 1, space: str | None = None) -> int | None:
-        """The address of zeroed memory on pages of its own. None if it does not fit."""
+    def allocate(
+        self, size: int, name: str, alignment: int = 1, space: str | None = None, offset: int = 0
+    ) -> int | None:
+        """The address of zeroed memory on pages of its own, `offset` bytes in. None if it does not fit."""
         if self.used + size > self.limit:
             return None
         alignment = max(alignment, mmap.PAGESIZE)
         # Addresses are reused as late as possible, so that a use after free is caught.
-        start = self._find_room(self._cursor, size, alignment) or self._find_room(BASE + 1, size, alignment)
+        room = offset + size
+        start = self._find_room(self._cursor, room, alignment) or self._find_room(BASE + 1, room, alignment)
         if start is None:
             return None
+        start += offset
         insort(self._allocations, Allocation(start, size, name, space))
         self._cursor, self._bounds = start + size + _gap(size), None
         self.used += size
@@ -76,7 +80,10 @@ class GlobalMemory:
         self._bounds = None
         self.used -= allocation.size
         if allocation.size:  # give the pages back, which also zeroes them
-            self._mapping.madvise(mmap.MADV_REMOVE, address - BASE, round_up(allocation.size, mmap.PAGESIZE))
+            first = address - address % mmap.PAGESIZE
+            self._mapping.madvise(
+                mmap.MADV_REMOVE, first - BASE, round_up(allocation.end - first, mmap.PAGESIZE)
+            )
         return True
 
     def find(self, address: int, size: int = 1) -> Allocation | None:
