@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+OUT_OF_MEMORY = "fragprobe ran out of memory. Try a smaller problem, or give the process more memory."
+
 
 class FragprobeError(Exception):
     """A message for the user: the cause first, then what to do."""

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import click
 
 from fragprobe import __version__
-from fragprobe.cli import streams
+from fragprobe.cli import memory, streams
 from fragprobe.cli.repeats import ignored_values
-from fragprobe.errors import BadInput, FragprobeError, nearest
+from fragprobe.errors import OUT_OF_MEMORY, BadInput, FragprobeError, nearest
 from fragprobe.toolchain import process
 
 # The commands, under the headings that --help gives them.
@@ -94,6 +94,10 @@ def _exit_codes() -> Iterator[None]:
     except OSError as error:  # such as a full disk under the output or the compiler
         _discard(1)
         _exit(3, f"Error: {error}")
+    except Exception as error:
+        if not memory.is_exhausted(error):
+            raise
+        _exit(3, f"Error: {OUT_OF_MEMORY}")
 
 
 def _exit(code: int, message: str) -> NoReturn:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import click
 
 from fragprobe.arch import Arch
-from fragprobe.cli import options
+from fragprobe.cli import memory, options
 from fragprobe.evidence.sources import Sources
 from fragprobe.kernel.build.options import STANDARDS, BuildOptions
 from fragprobe.kernel.settings import Settings
@@ -66,6 +66,7 @@ def kernel_options(command: options.Command) -> options.Command:
         build = BuildOptions(**{name: given.pop(name) for name in BuildOptions._fields})
         settings = Settings(**{name: given.pop(name) for name in Settings._fields})
         settings.validate()
+        memory.require_room_for_numpy()
         sources = Sources(nvcc=nvcc, warn=options.warn)
         return command(chosen=KernelOptions(*choose_target(arch, sources), build, settings, sources), **given)
 

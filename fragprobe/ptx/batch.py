@@ -65,6 +65,15 @@ class Batch:
         state: State = self._states[create]
         return state
 
+    def release(self) -> None:
+        """Drop what refers back to the batch, so that its arrays are freed now.
+
+        Python's collector of cycles counts objects and not bytes, so it would let gigabytes pile up.
+        """
+        self._states.clear()
+        self.final_checks.clear()
+        self.running = None
+
     def set_watching(self, observer: Observer, is_watching: bool) -> None:
         """Turn `before_step` and its kin on or off. Turned on within a step, it gets that `after_step`."""
         others = [each for each in self.watchers if each is not observer]

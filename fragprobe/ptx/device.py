@@ -8,6 +8,7 @@ import numpy as np
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
+from fragprobe.errors import OUT_OF_MEMORY
 from fragprobe.layout import Layout
 from fragprobe.ptx.backlog import Backlog
 from fragprobe.ptx.batch import Batch
@@ -66,6 +67,8 @@ class Device:
         self.launch_count += 1
         try:
             self._run_batches(launch)
+        except MemoryError:
+            raise LimitReached(OUT_OF_MEMORY) from None
         finally:
             for observer in launch.observers:
                 observer.launch_ended()
@@ -102,6 +105,7 @@ class Device:
                     check()
                 for observer in launch.observers:
                     observer.batch_finished(scheduler.batch)
+                scheduler.batch.release()
                 finished += scheduler.batch.block_count
                 report_progress()
 

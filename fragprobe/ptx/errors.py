@@ -59,4 +59,4 @@ class NotImplementedPtx(CannotRun):
 
 
 class LimitReached(CannotRun):
-    """The launch ran out of time or of steps."""
+    """The launch ran out of time, steps or memory."""

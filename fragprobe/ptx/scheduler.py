@@ -51,7 +51,6 @@ class Scheduler:
             while self._ready:
                 self._advance(self._ready.pop(min(self._ready)))
             if not self._waiting and not self._polling:
-                self.batch.running = None  # which would keep the batch's memory from being freed
                 return True
             if not self._start_round():
                 return False

@@ -38,7 +38,9 @@ class RaceChecker(Observer):
         self._has_wgmma = any("wgmma.mma_async" in each.text for each in launch.kernel.reachable)
 
     def batch_finished(self, batch: Batch) -> None:
-        self._findings.finish_batch(batch.state(self._create).clocks)
+        clocks = batch.state(self._create).clocks
+        self._findings.finish_batch(clocks)
+        clocks.alike.on_departure.clear()  # a cycle, which would keep the shadows in memory
 
     def launch_ended(self) -> None:
         self._findings.publish()

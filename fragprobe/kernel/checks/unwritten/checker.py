@@ -149,8 +149,6 @@ class UnwrittenCheck(Observer):
 
     def batch_finished(self, batch: Batch) -> None:
         self._uses.judge_copies(batch)
-        state = batch.state(_BatchShadow)
-        state.accesses, state.rehearsal = [], None  # they refer to the batch, and would keep it alive
 
     def _rehearse(self, rehearsal: Rehearsal, accesses: list[Access]) -> dict[int, Array]:
         try:

@@ -1,0 +1,83 @@
+"""Memory stays flat over many launches, and running out of it is no failed check."""
+
+import gc
+import resource
+import subprocess
+import tracemalloc
+
+import numpy as np
+import pytest
+from faults import FRAGPROBE, raises
+from ptx.handwritten import module_text
+
+import fragprobe
+
+LAUNCHES = """
+#include <cstdlib>
+__global__ void reverse(float *out) {
+  __shared__ float s[8192];
+  s[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[blockIdx.x * 32 + threadIdx.x] = s[31 - threadIdx.x];
+}
+int main(int, char **arguments) {
+  float *out;
+  cudaMalloc(&out, 64 * 128);
+  for (int i = atoi(arguments[1]); i--;) reverse<<<64, 32>>>(out);
+  return cudaDeviceSynchronize();
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program(toolchain, tmp_path_factory):
+    path = tmp_path_factory.mktemp("memory") / "launches.cu"
+    path.write_text(LAUNCHES)
+    return path
+
+
+def test_many_launches_need_no_more_memory_than_a_few_even_if_no_cycle_is_collected(run, program):
+    def peak(launches):
+        gc.disable()
+        tracemalloc.start()
+        try:
+            assert run("run", program, "--arch", "sm_80", "--", launches).exit_code == 0
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+
+    assert run("run", program, "--arch", "sm_80", "--", 1).exit_code == 0  # which builds it
+    assert peak(20) < 1.2 * peak(2)
+
+
+@pytest.mark.parametrize("megabytes", [30, 50, 70])
+def test_too_little_memory_to_start_is_exit_3(program, megabytes):
+    done = subprocess.run(
+        [*FRAGPROBE, "run", program, "--arch", "sm_80", "--", "1"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+    assert "ran out of memory" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        RuntimeError("can't start new thread"),
+        ImportError("libopenblas.so: failed to map segment from shared object"),
+    ],
+)
+def test_any_command_that_runs_out_of_memory_exits_3(run, monkeypatch, error):
+    monkeypatch.setattr("fragprobe.evidence.sources.Sources.__init__", raises(error))
+    result = run("map", "mma.m16n8k16.a.f16", "--arch", "sm_80")
+    assert result.exit_code == 3 and "ran out of memory" in result.stderr
+
+
+def test_a_launch_that_runs_out_of_memory_cannot_be_measured(monkeypatch):
+    monkeypatch.setattr("fragprobe.ptx.device.Device._run_batches", raises(MemoryError()))
+    with pytest.raises(fragprobe.CannotMeasure, match="ran out of memory"):
+        fragprobe.launch(module_text(""), [np.zeros(1)], block=1)
