@@ -7,9 +7,11 @@ Only the cases whose names hold all the words run, such as: matmul sm_90. It nee
 
 # mypy: allow-untyped-decorators
 
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from time import process_time
 from typing import Any
 
@@ -17,18 +19,16 @@ import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
 import fragprobe
 
+MANUAL = Path(__file__).parents[1] / "docs" / "launch.md"
 ARCHITECTURES = (80, 90, 100, 120)
 DTYPES = {
     "fp16": np.float16,
     "bf16": ml_dtypes.bfloat16,
     "fp8e4nv": ml_dtypes.float8_e4m3fn,
     "fp8e5": ml_dtypes.float8_e5m2,
-    "fp32": np.float32,
 }
 TILE, DEPTH = 128, 64
 M, N, K = 208, 144, 336
@@ -110,36 +110,29 @@ def attention(
     tl.store(out + head + rows[:, None] * DEPTH, total / weight[:, None])
 
 
-def build(kernel: Any, arch: int, args: list[Any]) -> Any:
-    """Compile as Triton would for these arguments."""
-    names = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
-    kinds = [
-        "*" + names[each.dtype] if isinstance(each, np.ndarray) else {int: "i32", float: "fp32"}[type(each)]
-        for each in args
-    ]
-    signature = dict(zip(kernel.arg_names, [*kinds, "constexpr", "constexpr"], strict=True))
-    aligned = {(place,): [["tt.divisibility", 16]] for place, kind in enumerate(kinds) if kind != "fp32"}
-    source = ASTSource(kernel, signature, {"TILE": TILE, "DEPTH": DEPTH}, aligned)
-    # Two stages fit in the smaller shared memory of sm_120.
-    return triton.compile(source, GPUTarget("cuda", arch, 32), {"num_stages": 2 if arch == 120 else 3})
+def manuals_recipe() -> Callable[..., tuple[Any, Any]]:
+    """The code that users copy is the code that is checked."""
+    blocks = re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
+    names: dict[str, Callable[..., tuple[Any, Any]]] = {}
+    exec(next(block for block in blocks if "def launch_triton" in block), names)
+    return names["launch_triton"]
 
 
-def run(kernel: Any, arch: int, args: list[Any], grid: tuple[int, int]) -> None:
-    compiled = build(kernel, arch, args)
-    scratch = np.zeros(compiled.metadata.global_scratch_size * grid[0] * grid[1], np.uint8)
-    report = fragprobe.launch(
-        compiled.asm["ptx"], [*args, scratch, 0], grid=grid, shared=compiled.metadata.shared
+def run(kernel: Any, arch: int, args: list[Any], grid: tuple[int, int], num_ctas: int = 1) -> None:
+    stages = 2 if arch == 120 else 3  # which fit in its shared memory
+    report, _ = manuals_recipe()(
+        kernel, grid, *args, TILE, DEPTH, arch=arch, num_stages=stages, num_ctas=num_ctas
     )
     assert report.ok, report
 
 
-def check_matmul(kernel: Any, dtype: str, arch: int) -> None:
+def check_matmul(kernel: Any, dtype: str, arch: int, num_ctas: int = 1) -> None:
     """Small integers make the product exact."""
     rng = np.random.default_rng(1)
     a, b = rng.integers(-3, 4, (M, K)), rng.integers(-3, 4, (K, N))
     c = np.full((M, N), np.nan, np.float32)
     inputs = [each.astype(np.float32).astype(DTYPES[dtype]) for each in (a, b)]
-    run(kernel, arch, [*inputs, c, M, N, K], (triton.cdiv(M, TILE), triton.cdiv(N, TILE)))
+    run(kernel, arch, [*inputs, c, M, N, K], (triton.cdiv(M, TILE), triton.cdiv(N, TILE)), num_ctas)
     np.testing.assert_array_equal(c, a @ b)
 
 
@@ -162,6 +155,8 @@ def all_cases() -> dict[str, Callable[[], None]]:
         if arch >= 90:
             cases[f"matmul_tma fp16 sm_{arch}"] = partial(check_matmul, matmul_tma, "fp16", arch)
         cases[f"attention fp16 sm_{arch}"] = partial(check_attention, arch)
+    for name, kernel in (("matmul", matmul), ("matmul_tma", matmul_tma)):
+        cases[f"{name} bf16 sm_90 num_ctas=2"] = partial(check_matmul, kernel, "bf16", 90, num_ctas=2)
     return cases
 
 
