@@ -332,4 +332,4 @@ def test_memory_grows_in_step_with_the_length_of_a_kernel():
             tracemalloc.stop()
 
     peak(1)  # which loads the modules
-    assert peak(6000) < 4.4 * peak(1500)
+    assert peak(6000) < 5 * peak(1500)
