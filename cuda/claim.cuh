@@ -1,4 +1,4 @@
-// Evaluates a user's index code for one slot, in every thread. A launch is one block, so blockIdx is 0.
+// Evaluates a user's index code in every thread. Each block takes one slot, and the blocks lie along z.
 #pragma once
 
 namespace fragprobe {
@@ -19,6 +19,13 @@ template <int Begin, int End, class Claim> __device__ void with_constant(int slo
 // This thread's row of a table that has one for each thread of the block.
 template <class T> __device__ T *own_row(T *table, int width) {
   return table + width * (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
+}
+
+// Volatile, so that the PTX shows whether the user's code reads blockIdx.z too.
+__device__ __forceinline__ int block_number() {
+  int number;
+  asm volatile("mov.u32 %0, %%ctaid.z;" : "=r"(number));
+  return number;
 }
 
 }  // namespace fragprobe

@@ -7,6 +7,7 @@ every file that the header might come to include.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -108,17 +109,20 @@ def _compile(jobs: Mapping[int, HeaderJob], tools: _Tools) -> tuple[bytes, Inter
         links = {os.path.join(folder, f"{n}.include"): path for n, path in enumerate(header.includes)}
         for link, path in links.items():
             os.symlink(path, link)
-        flags = [*(f'-I"{link}"' for link in links), *header.flags]
+        # The optimiser would give a variable that only some branches set the value of those branches.
+        flags = ["-G", *(f'-I"{link}"' for link in links), *header.flags]
         try:
             cubin, ptx = tools.toolchain.compile_with_ptx(text, arch, flags, printed.append)
         except CompileError as error:
-            raise CompileError(_with_real_folders(error.output, links)) from None
+            raise CompileError(_for_the_user(error.output, links)) from None
     from fragprobe.header.interpret import InterpretedHeader  # loads numpy
 
-    return cubin, InterpretedHeader(ptx, arch, tools.sources, links), _with_real_folders(printed[0], links)
+    return cubin, InterpretedHeader(ptx, arch, tools.sources, links), _for_the_user(printed[0], links)
 
 
-def _with_real_folders(output: str, links: Mapping[str, str]) -> str:
+def _for_the_user(output: str, links: Mapping[str, str]) -> str:
+    """With the real folders, and without nvcc's remark that our -G overrides our -lineinfo."""
+    output = re.sub(r"(?m)^nvcc warning.*(?:-lineinfo|--generate-line-info).*\n?", "", output)
     for link, path in links.items():
         output = output.replace(link, path)
     return output

@@ -18,11 +18,12 @@ from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Mask
 from fragprobe.toolchain.nvcc import CUDA_DIR
 
-MAX_STEPS = 50_000
-"""Instructions for each slot. An endless loop uses them up in about a second."""
+MAX_STEPS = 250_000
+"""Instructions for each slot. Unoptimised, CuTe's partition_C for a wgmma takes about 16,000."""
 
 _MOST_CALLERS = 4
-_THREAD = re.compile(r"Thread \(?(\d+(?:, \d+)*)\)? of block 0")  # a launch is one block
+_THREAD = re.compile(r"Thread \(?(\d+(?:, \d+)*)\)? of block 0")  # only one block's faults are shown
+_PLACE_IN_GRID = re.compile(r"%n?(?:ctaid|clusterid)(?!\.[xy])|%smid")
 
 
 class InterpretedHeader:
@@ -34,14 +35,20 @@ class InterpretedHeader:
     def _module(self) -> InterpretedModule:
         return InterpretedModule(self._ptx, self._arch, self._sources)
 
+    def can_run_side_by_side(self, kernel_name: str) -> bool:
+        """Whether the user's code cannot tell the blocks along z apart. Our own reads blockIdx.z once."""
+        functions = self._module.device.kernel(self._module.module.kernels[kernel_name]).reachable
+        return sum(len(_PLACE_IN_GRID.findall(each.text)) for each in functions) == 1
+
     def run(
-        self, kernel_name: str, args: Sequence[object], block: Block, place: Callable[[int], str]
+        self, kernel_name: str, args: Sequence[object], blocks: int, block: Block, place: Callable[[int], str]
     ) -> None:
         """Raises `BadInput` if the code is at fault. `place` puts a thread's number into words."""
         try:
             self._module.launch(
                 kernel_name,
                 args,
+                grid=(1, 1, blocks),
                 block=block,
                 observers=[
                     _DivisionCheck(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from fragprobe.errors import BadInput, CannotMeasure, FragprobeError
@@ -13,12 +14,13 @@ from fragprobe.header.source import INPUTS
 if TYPE_CHECKING:
     from fragprobe.header.interpret import InterpretedHeader
     from fragprobe.probe.gpu import GpuKernels
+    from fragprobe.ptx.types import Array
 
 _UNWRITTEN = -(1 << 63)
 
 
 class CompiledCode:
-    """One job's kernel, which is launched once for each block and step that is asked about."""
+    """One job's kernel, and what it has given for each block and step that was asked about."""
 
     def __init__(
         self,
@@ -33,6 +35,7 @@ class CompiledCode:
         self._body, self._kernel_name = body, kernel_name
         self._interpreted, self._on_gpu = interpreted, on_gpu
         self._launches: dict[tuple[Threads, int], list[list[int]] | FragprobeError] = {}
+        self._all_steps: dict[Threads, list[Array]] = {}
 
     def values(self, threads: Threads, thread: int, step: int) -> list[int]:
         """What each expression gives."""
@@ -52,21 +55,50 @@ class CompiledCode:
     def _launch(self, threads: Threads, step: int) -> list[list[int]]:
         import numpy as np
 
-        variables = map(threads.variables, range(threads.block.threads))
-        inputs = np.array([[of_thread[name] for name in INPUTS] for of_thread in variables], np.int32)
-        values = np.full((len(inputs), len(self._body.expressions)), _UNWRITTEN, np.int64)
+        if threads not in self._all_steps:
+            self._all_steps[threads] = self._interpret_all(threads)
         try:
-            self._interpreted.run(
-                self._kernel_name,
-                [inputs, values, np.int32(step)],
-                threads.block,
-                lambda thread: self._body.names.place(threads, thread, step),
-            )
+            known = self._all_steps[threads]
+            values = known[step] if step < len(known) else self._interpret(threads, range(step, step + 1))[0]
         except CannotMeasure:
             if not self._on_gpu:
                 raise
         if self._on_gpu:
-            values.fill(_UNWRITTEN)
-            self._on_gpu.launch(self._kernel_name, [inputs, values, np.int32(step)], block=threads.block)
+            (values,) = self._unwritten(threads, 1)
+            arguments: list[Array | np.generic] = [_inputs(threads), values, np.int32(step)]
+            self._on_gpu.launch(self._kernel_name, arguments, block=threads.block)
         by_thread: list[list[int]] = values.tolist()
         return by_thread
+
+    def _interpret_all(self, threads: Threads) -> list[Array]:
+        """Unoptimised code is long, and steps that run side by side take little longer than one.
+
+        After a fault there are none, so that the steps run one by one, and the first to fail is named.
+        """
+        with suppress(FragprobeError):
+            if not self._body.constant_step and self._interpreted.can_run_side_by_side(self._kernel_name):
+                return list(self._interpret(threads, range(self._body.steps)))
+        return []
+
+    def _interpret(self, threads: Threads, steps: range) -> Array:
+        values = self._unwritten(threads, len(steps))
+        self._interpreted.run(
+            self._kernel_name,
+            [_inputs(threads), values, steps.start],
+            len(steps),
+            threads.block,
+            lambda thread: self._body.names.place(threads, thread, steps.start),
+        )
+        return values
+
+    def _unwritten(self, threads: Threads, steps: int) -> Array:
+        import numpy as np
+
+        return np.full((steps, threads.block.threads, len(self._body.expressions)), _UNWRITTEN, np.int64)
+
+
+def _inputs(threads: Threads) -> Array:
+    import numpy as np
+
+    variables = map(threads.variables, range(threads.block.threads))
+    return np.array([[of_thread[name] for name in INPUTS] for of_thread in variables], np.int32)

@@ -15,6 +15,8 @@ INPUTS = ("lane", "laneid", "tid", "warp")
 def cuda_source(header: Header, bodies: Mapping[int, KernelBody]) -> str:
     """The header, followed by a kernel for each numbered body."""
     lines = [f'#include "{CUDA_DIR / "claim.cuh"}"']
+    if {"-G", "--device-debug"}.isdisjoint(header.flags):
+        lines += ["#undef __CUDACC_DEBUG__"]  # the -G is ours, and must not choose other code
     lines += [f"#define {name} {value}" for name, value in header.defines]
     lines += [f'#include "{header.path}"']
     for number, body in bodies.items():
@@ -31,6 +33,10 @@ def _kernel_lines(number: int, body: KernelBody) -> Iterator[str]:
     yield f'#line 1 "{MARKER}{number}"'
     yield f'extern "C" __global__ void {kernel_name(number)}('
     yield f"    const int *fragprobe_in, long long *fragprobe_out, int {step}) {{"
+    yield "const int fragprobe_block = ::fragprobe::block_number();"
+    yield f"{step} += fragprobe_block;"
+    yield "const int fragprobe_threads = blockDim.x * blockDim.y * blockDim.z;"
+    yield f"fragprobe_out += fragprobe_block * fragprobe_threads * {len(body.expressions)};"
     yield f"fragprobe_in = ::fragprobe::own_row(fragprobe_in, {len(INPUTS)});"
     for position, variable in enumerate(INPUTS):
         yield f"const int fragprobe_{variable} = fragprobe_in[{position}];"

@@ -42,8 +42,7 @@ class Scheduler:
         self._ready: Groups = {everyone.position: everyone}
         self._waiting: Groups = {}
         self._polling: Groups = {}
-        for observer in batch.observers:
-            observer.function_entered(everyone)
+        everyone.enter_function()
 
     def run(self) -> bool:
         """True once all threads have exited. False if they only poll memory, for other blocks to change."""

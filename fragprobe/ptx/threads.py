@@ -150,6 +150,17 @@ class Group:
         threads = ThreadSet(self.batch, self.threads.ids[places])
         return Group(threads, self.frame, self.index, SelectedRegisters(self.registers, places))
 
+    def enter_function(self) -> None:
+        """A register that a path leaves unset holds zero, and not what other threads or calls put there.
+
+        The check for unwritten values compares that with garbage, which is never zero.
+        """
+        code = self.frame.code
+        for register in code.liveness.all_live(0):
+            self.registers[register] = np.zeros(1, code.register_dtypes[register])
+        for observer in self.batch.observers:
+            observer.function_entered(self)
+
     def save(self) -> None:
         """Hand the live registers to the frame, so that the threads can go on in other groups."""
         assert isinstance(self.registers, SavedRegisters), "a selection lasts for one instruction"

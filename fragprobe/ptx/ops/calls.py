@@ -92,8 +92,7 @@ def _enter(group: Group, function: Function, results: list[Variable], arguments:
         frame.stack_pointers[group.threads.ids] = frame.fixed_end
     group.save()
     entered = Group(group.threads, frame, 0)
-    for observer in batch.observers:
-        observer.function_entered(entered)
+    entered.enter_function()
     return entered
 
 

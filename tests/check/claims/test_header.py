@@ -211,13 +211,30 @@ def test_a_header_is_built_with_its_own_options_and_runs_in_any_block(check, com
     assert re.search(r"k.cuh\(5\): missing return .*last_unset", unset)
 
 
-def test_without_optimisation_a_result_that_one_slot_leaves_unset_is_found(run, toolchain):
-    Path("k.cuh").write_text(
-        "__device__ int f(int i) { int r; if (i < 2) r = 0; if (i == 2) r = 8; return r; }"
-    )
-    options = ("--header", "k.cuh", "--row", "lane/4 + f(i)", "--col", COL, "--nvcc-option=-G")
-    result = run("check", C, "--source", "atlas", *options)
-    assert result.exit_code == 2 and re.search("slot 3: .*never written", result.stderr)
+PARTLY_SET = """
+#ifdef __CUDACC_DEBUG__
+#error not the code of an ordinary build
+#endif
+__device__ int branch(int i) { int r; if (i < 3) r = 0; return r + 8 * (i / 2); }
+__device__ int cases(int i) { int r; switch (i) { case 0: case 1: r = 0; break; case 2: r = 8; } return r; }
+__device__ int flag(int i) { bool low; if (i < 2) low = true; if (i == 2) low = false; return low ? 0 : 8; }
+__device__ __forceinline__ void put(int i, int &r) { if (i < 3) r = 0; }
+__device__ int reference(int i) { int r; put(i, r); return r + 8 * (i / 2); }
+__device__ int table(int i, int n) { int t[4]; for (int j = 0; j < n; ++j) t[j] = j / 2 * 8; return t[i]; }
+__device__ int after_a_call(int i) { return 0 * table(i, 4) + table(i, 3); }
+"""
+
+
+def test_a_result_that_one_slot_leaves_unset_is_found(check, toolchain):
+    faulty = {
+        name: f"lane/4 + {name}(i)" for name in ("branch", "cases", "flag", "reference", "after_a_call")
+    }
+    right = {"full": "lane/4 + table(i, 4)", "grid": "lane/4 + table(i, 4) + blockIdx.z + gridDim.z - 1"}
+    project(faulty | right, header=PARTLY_SET)
+    code, document = check("--source", "atlas")
+    results, errors = outcomes(document)
+    assert (code, results, errors.keys()) == (2, dict.fromkeys(right, 0), faulty.keys())
+    assert all(re.search("lane 0, slot 3: .*never written", reason) for reason in errors.values())
 
 
 def test_a_bad_expression_among_good_ones_names_its_own_entry(check, compiles):

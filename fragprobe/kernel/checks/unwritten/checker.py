@@ -28,6 +28,7 @@ from fragprobe.kernel.checks.unwritten.values import (
 from fragprobe.ptx.batch import Batch
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
+from fragprobe.ptx.memory.spaces import LocalMemory
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.parse.operands import Address, Name
 from fragprobe.ptx.threads import Frame, Group
@@ -74,6 +75,7 @@ class UnwrittenCheck(Observer):
         for register in filter(None, live):  # without the carry flag
             others = garbage_like(group.registers[register], register)
             self._registers(group).put(group, register, FROM_REGISTER, others)
+        self._forget_stack(group)
         self._watch_if_needed(group)
 
     def before_guard(self, group: Group) -> None:
@@ -160,6 +162,19 @@ class UnwrittenCheck(Observer):
         for write in writes:
             self._store_garbage(rehearsal, write)
         return results
+
+    def _forget_stack(self, group: Group) -> None:
+        """What earlier calls have left where this call's variables lie does not set them."""
+        batch, frame, ids = group.batch, group.frame, group.threads.ids
+        shadow, size = batch.state(_BatchShadow).spaces.get("local"), LocalMemory.CHUNK
+        if shadow is None or frame.local_start == frame.fixed_end:
+            return
+        chunks = shadow.marks.reshape(-1, batch.size, size)
+        threads = slice(None) if len(ids) == batch.size else ids
+        for start in range(frame.local_start // size * size, min(frame.fixed_end, len(chunks) * size), size):
+            own = slice(max(0, frame.local_start - start), frame.fixed_end - start)
+            chunks[start // size, threads, own] = NEVER_WRITTEN
+        shadow.forget_clean_pages()
 
     def _spoil_shuffle(self, group: Group) -> None:
         source = GarbageSource("a lane", (group.site("shuffle"),), "took no part in a shuffle")
