@@ -18,6 +18,10 @@ CUDA_DIR = _PACKAGE / "cuda" if (_PACKAGE / "cuda").is_dir() else _PACKAGE.paren
 INSTALL = "Install the toolkit extra (in the checkout: pip install '.[toolkit]'), or set CUDA_HOME."
 # Code only, with no dataflow analysis: the fastest output. It may warn about jump tables, which is harmless.
 _DISASSEMBLER_FLAGS = ("-c", "-ndf")
+_OUT_OF_MEMORY = (
+    r"^\S.*catastrophic error: out of memory|^(?:LLVM ERROR|cc1\w*): out of memory"
+    r"|^virtual memory exhausted|^terminate called .*bad_alloc|^ptxas fatal.*Memory allocation failure"
+)
 _NO_HOST_COMPILER = (
     r"^nvcc fatal.*host compiler|host_config\.h.*unsupported|execute .cc1plus|^gcc: No such file"
 )
@@ -142,6 +146,7 @@ class Toolchain:
                     on_output(output)
                 return [Path(folder, f"probe.{ending}").read_bytes() for ending in products]
         require_host_compiler(output)
+        require_memory(output)
         if done.returncode > 0 and re.search(r"\berror\b|ptxas\s+fatal", output):
             raise CompileError(output)
         raise CannotMeasure(
@@ -167,6 +172,12 @@ def require_host_compiler(output: str) -> None:
         raise CannotMeasure(
             f"nvcc has no working host compiler. Install g++, or name one in NVCC_CCBIN.\n{output}"
         )
+
+
+def require_memory(output: str) -> None:
+    """Raise if this output of nvcc says that one of its tools ran out. A quoted source line is indented."""
+    if re.search(_OUT_OF_MEMORY, output, re.MULTILINE):
+        raise CannotMeasure(f"nvcc ran out of memory. Give the process more.\n{output.strip()}")
 
 
 def scratch_folder() -> AbstractContextManager[str]:

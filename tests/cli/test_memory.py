@@ -81,3 +81,10 @@ def test_a_launch_that_runs_out_of_memory_cannot_be_measured(monkeypatch):
     monkeypatch.setattr("fragprobe.ptx.device.Device._run_batches", raises(MemoryError()))
     with pytest.raises(fragprobe.CannotMeasure, match="ran out of memory"):
         fragprobe.launch(module_text(""), [np.zeros(1)], block=1)
+
+
+@pytest.mark.parametrize("command", [("run",), ("smem", "banks", "--bytes=4", "--address=lane", "--header")])
+def test_a_compiler_that_runs_out_of_memory_is_no_error_in_the_source(run, program, fake_nvcc, command):
+    nvcc = fake_nvcc("echo 'vector.h(191): catastrophic error: out of memory' >&2; exit 1")
+    result = run(*command, program, "--arch", "sm_80", "--nvcc", nvcc)
+    assert result.exit_code == 3 and "nvcc ran out of memory" in result.stderr

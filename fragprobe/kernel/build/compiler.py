@@ -15,7 +15,7 @@ from fragprobe.kernel.build import libraries
 from fragprobe.kernel.build.options import Flags
 from fragprobe.toolchain import build_cache, cache, dependencies, process
 from fragprobe.toolchain.dependencies import Dependencies
-from fragprobe.toolchain.nvcc import CUDA_DIR, Toolchain, require_host_compiler
+from fragprobe.toolchain.nvcc import CUDA_DIR, Toolchain, require_host_compiler, require_memory
 
 _SECONDS = 1800  # one file of CUTLASS takes minutes
 _FORMAT = 1  # of a cached unit
@@ -96,6 +96,7 @@ class Compiler:
         if done.returncode == 0 and output.exists():
             return log
         require_host_compiler(log)
+        require_memory(log)
         if (header := _MISSING_HEADER.search(log)) and (library := libraries.library_of(header[1])):
             raise CannotMeasure(
                 f"The program includes {header[1]}, of {library}, which this toolkit lacks. fragprobe does "
