@@ -42,8 +42,7 @@ class Scheduler:
         self._ready: Groups = {everyone.position: everyone}
         self._waiting: Groups = {}
         self._polling: Groups = {}
-        for observer in batch.observers:
-            observer.function_entered(everyone)
+        everyone.enter_function()
 
     def run(self) -> bool:
         """True once all threads have exited. False if they only poll memory, for other blocks to change."""
@@ -51,7 +50,6 @@ class Scheduler:
             while self._ready:
                 self._advance(self._ready.pop(min(self._ready)))
             if not self._waiting and not self._polling:
-                self.batch.running = None  # which would keep the batch's memory from being freed
                 return True
             if not self._start_round():
                 return False
@@ -77,8 +75,6 @@ class Scheduler:
 
     def _advance(self, group: Group) -> None:
         """Run a group up to the next place at which it might part, wait or meet another."""
-        if self._waiting:
-            self._skips.notice(group, self._waiting.values())
         steps, registers = group.frame.code.steps, group.registers
         step = steps[group.index]
         while step.is_plain:
@@ -107,6 +103,7 @@ class Scheduler:
         """A group does not overtake others that wait for an mbarrier. It could complete two phases before
         they were asked again, and they would miss both, since they know a phase only by its parity.
         """
+        self._skips.notice(group, self._waiting.values())
         if stalls.may_give_up(group) and any(map(stalls.may_give_up, self._waiting.values())):
             _add(self._waiting, group)
         else:

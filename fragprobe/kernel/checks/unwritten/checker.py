@@ -6,6 +6,7 @@ import numpy as np
 
 from fragprobe.kernel.checks.unwritten.bit_fields import registers_of_filling_swap
 from fragprobe.kernel.checks.unwritten.detours import Detours, harmless_detour
+from fragprobe.kernel.checks.unwritten.libraries import is_in_library
 from fragprobe.kernel.checks.unwritten.memory import ByteMarks, GlobalShadow, other_bytes
 from fragprobe.kernel.checks.unwritten.registers import Garbage, RegisterShadow
 from fragprobe.kernel.checks.unwritten.rehearsal import (
@@ -14,22 +15,24 @@ from fragprobe.kernel.checks.unwritten.rehearsal import (
     RehearsedWrite,
     can_rehearse,
 )
-from fragprobe.kernel.checks.unwritten.uses import GarbageUses, is_in_library
+from fragprobe.kernel.checks.unwritten.uses import GarbageUses
 from fragprobe.kernel.checks.unwritten.values import (
     CLEAN,
     FROM_REGISTER,
     NEVER_WRITTEN,
     GarbageSource,
     GarbageSources,
+    computed_garbage,
     garbage_like,
 )
 from fragprobe.ptx.batch import Batch
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
+from fragprobe.ptx.memory.spaces import LocalMemory
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.parse.operands import Address, Name
 from fragprobe.ptx.threads import Frame, Group
-from fragprobe.ptx.types import Array
+from fragprobe.ptx.types import Array, Mask
 
 _USE_EVERY_ADDRESS = ("ld.", "ldu.", "st.", "atom.", "red.")
 """Unlike ldmatrix or cp.async, which ignore the addresses of some threads."""
@@ -46,11 +49,12 @@ class _BatchShadow:
         self.detours = Detours()
 
         self.step_number = -1
-        """Of the step that the next three belong to."""
+        """Of the step that the next four belong to."""
         self.accesses: list[Access] = []
         self.rehearsal: Rehearsal | None = None
         self.is_excused = False
         """Whether all that the step reads counts as written."""
+        self.reads_absent_lane: Mask | None = None
 
 
 class UnwrittenCheck(Observer):
@@ -67,10 +71,11 @@ class UnwrittenCheck(Observer):
         self._uses = GarbageUses(report, self._sources, self.global_memory, has_structs)
 
     def function_entered(self, group: Group) -> None:
-        live = group.frame.code.flow.live[0]  # which some path reads before it writes them
-        for register in (each for each in range(1, live.bit_length()) if live >> each & 1):
+        live = group.frame.code.liveness.all_live(0)  # which some path reads before it writes them
+        for register in filter(None, live):  # without the carry flag
             others = garbage_like(group.registers[register], register)
             self._registers(group).put(group, register, FROM_REGISTER, others)
+        self._forget_stack(group)
         self._watch_if_needed(group)
 
     def before_guard(self, group: Group) -> None:
@@ -121,9 +126,13 @@ class UnwrittenCheck(Observer):
                 state.rehearsal.will_write(access, shadow)
             shadow.clean(access)
 
+    def shuffled_from_absent_lanes(self, group: Group, threads_mask: Mask) -> None:
+        self._in_step(group.batch).reads_absent_lane = threads_mask
+        group.batch.set_watching(self, True)
+
     def after_step(self, group: Group) -> None:
         state, registers, step = self._in_step(group.batch), self._registers(group), group.step
-        if not state.rehearsal and not registers.tainted:
+        if not state.rehearsal and not registers.tainted and state.reads_absent_lane is None:
             return
         results = self._rehearse(state.rehearsal, state.accesses) if state.rehearsal else {}
         for register in step.writes:
@@ -133,6 +142,8 @@ class UnwrittenCheck(Observer):
                 )
             else:
                 registers.clean(group, register)
+        if state.reads_absent_lane is not None:
+            self._spoil_shuffle(group.select(state.reads_absent_lane))
         for register in step.dead:
             registers.clean(group, register)
         if not registers.tainted:
@@ -140,8 +151,6 @@ class UnwrittenCheck(Observer):
 
     def batch_finished(self, batch: Batch) -> None:
         self._uses.judge_copies(batch)
-        state = batch.state(_BatchShadow)
-        state.accesses, state.rehearsal = [], None  # they refer to the batch, and would keep it alive
 
     def _rehearse(self, rehearsal: Rehearsal, accesses: list[Access]) -> dict[int, Array]:
         try:
@@ -153,6 +162,25 @@ class UnwrittenCheck(Observer):
         for write in writes:
             self._store_garbage(rehearsal, write)
         return results
+
+    def _forget_stack(self, group: Group) -> None:
+        """What earlier calls have left where this call's variables lie does not set them."""
+        batch, frame, ids = group.batch, group.frame, group.threads.ids
+        shadow, size = batch.state(_BatchShadow).spaces.get("local"), LocalMemory.CHUNK
+        if shadow is None or frame.local_start == frame.fixed_end:
+            return
+        chunks = shadow.marks.reshape(-1, batch.size, size)
+        threads = slice(None) if len(ids) == batch.size else ids
+        for start in range(frame.local_start // size * size, min(frame.fixed_end, len(chunks) * size), size):
+            own = slice(max(0, frame.local_start - start), frame.fixed_end - start)
+            chunks[start // size, threads, own] = NEVER_WRITTEN
+        shadow.forget_clean_pages()
+
+    def _spoil_shuffle(self, group: Group) -> None:
+        source = GarbageSource("a lane", (group.site("shuffle"),), "took no part in a shuffle")
+        register = group.step.writes[0]
+        others = computed_garbage(group.registers[register])
+        self._registers(group).put(group, register, self._sources.mark_of(source), others)
 
     def _store_garbage(self, rehearsal: Rehearsal, write: RehearsedWrite) -> None:
         differs = write.real != write.other
@@ -218,7 +246,7 @@ class UnwrittenCheck(Observer):
         state = batch.state(_BatchShadow)
         if state.step_number != batch.steps_begun:
             state.step_number, state.accesses, state.rehearsal = batch.steps_begun, [], None
-            state.is_excused = False
+            state.is_excused, state.reads_absent_lane = False, None
         return state
 
     def _registers(self, group: Group) -> RegisterShadow:
