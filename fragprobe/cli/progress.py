@@ -76,7 +76,7 @@ def _launch_bar(kernel: str, finished: int, total: int) -> "rich.progress.Progre
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from fragprobe.kernel.demangle import demangle
+    from fragprobe.findings.demangle import demangle
 
     name, left = TextColumn("{task.description:.24}", markup=False), TextColumn("{task.fields[left]}")
     columns = (name, BarColumn(None), MofNCompleteColumn(), "blocks", TimeElapsedColumn(), left)

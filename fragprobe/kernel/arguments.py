@@ -10,7 +10,7 @@ from fragprobe.errors import BadInput
 from fragprobe.kernel.device_arrays import DeviceArrays
 from fragprobe.kernel.tiled_array import TiledArray
 from fragprobe.ptx.kernel import Kernel
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.observer import Observer
 from fragprobe.ptx.parse.variables import Variable
 from fragprobe.ptx.tensor_map_bits import SIZE as MAP_SIZE

@@ -8,9 +8,9 @@ from fragprobe.evidence.sources import Sources
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.launch_shape import dim3, directive
 from fragprobe.kernel.layouts import UsedLayouts
-from fragprobe.ptx.device import Device
-from fragprobe.ptx.launch import Launch
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.device import Device
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.parse.module import parse_module
 
 MEMORY_LIMIT = 1 << 30

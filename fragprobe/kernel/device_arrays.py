@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fragprobe.errors import BadInput
-from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
+from fragprobe.machine.memory import BASE, GlobalMemory
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.types import Array, Mask
 

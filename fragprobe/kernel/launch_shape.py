@@ -7,7 +7,7 @@ from typing import Any
 from fragprobe.errors import BadInput
 from fragprobe.kernel.runtime import chips
 from fragprobe.ptx.kernel import Kernel
-from fragprobe.ptx.launch import Dim3, Launch
+from fragprobe.machine.launch import Dim3, Launch
 
 
 def checked_launch(

@@ -12,10 +12,10 @@ from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
 from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.settings import Progress, Settings
-from fragprobe.ptx.device import Device
+from fragprobe.machine.device import Device
 from fragprobe.ptx.errors import Finding, KernelFault
-from fragprobe.ptx.launch import Launch
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.observer import Observer
 
 

@@ -18,9 +18,9 @@ from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 from fragprobe.kernel.settings import Settings
 from fragprobe.ptx.errors import CannotRun
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.parse.module import Function, Module, parse_module
-from fragprobe.ptx.verify import verify
+from fragprobe.ir.verify import verify
 
 _FIRST_WITH_TENSOR_CORES = 70
 

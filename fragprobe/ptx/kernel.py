@@ -1,18 +1,13 @@
 """A loaded kernel, and what must be known to launch it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function
 from fragprobe.ptx.parse.variables import Variable
 from fragprobe.ptx.types import round_up
-
-if TYPE_CHECKING:
-    from fragprobe.ptx.linker import Linker
 
 RESERVED_SHARED = 1024
 """The bytes of each block's shared memory that CUDA keeps for itself, from sm_80 on."""

@@ -1,19 +1,30 @@
 """Give the variables and functions of loaded modules their addresses."""
 
+from typing import Protocol
+
 from fragprobe.ptx.errors import CannotRun, MalformedPtx, NotImplementedPtx
-from fragprobe.ptx.memory.allocator import GlobalMemory
 from fragprobe.ptx.parse.module import Function, Module
 from fragprobe.ptx.parse.operands import Literal
 from fragprobe.ptx.parse.variables import SymbolAddress, Variable, initial_values, masked_bits
-from fragprobe.ptx.types import DTYPES
+from fragprobe.ptx.types import DTYPES, Array
 from fragprobe.ptx.values import literal_value
 
 _FIRST_FUNCTION = 0x1000
 _FUNCTION_SPACING = 16
 
 
+class Memory(Protocol):
+    """Where the variables go."""
+
+    def allocate(self, size: int, name: str, alignment: int, space: str) -> int | None: ...
+
+    def view(self, address: int, size: int) -> Array: ...
+
+    def write(self, address: int, data: bytes) -> None: ...
+
+
 class Linker:
-    def __init__(self, memory: GlobalMemory) -> None:
+    def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._visible_functions: dict[str, Function] = {}
         self._visible_variables: dict[str, Variable] = {}

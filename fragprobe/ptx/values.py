@@ -23,6 +23,15 @@ def literal_value(literal: Literal, kind: str) -> Array:
     return np.array([literal.value != 0]) if kind == "pred" else from_bits(literal.value, kind)
 
 
+def literal_bits(literal: Literal, kind: str) -> int:
+    """The same, as one number. A predicate that is true has all bits set."""
+    if kind == "pred" and not isinstance(literal.value, float):
+        return -bool(literal.value)
+    if isinstance(literal.value, int) and DTYPES[kind].kind != "f":
+        return literal.value % (1 << 8 * DTYPES[kind].itemsize)
+    return int.from_bytes(literal_value(literal, kind).tobytes(), "little")
+
+
 def from_bits(bits: int, kind: str) -> Array:
     """An array of one value, made of the low bits of a number."""
     size = DTYPES[kind].itemsize

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from fragprobe.kernel.build import libraries
-from fragprobe.kernel.demangle import signature
+from fragprobe.findings.demangle import signature
 from fragprobe.toolchain import process
 
 VARIABLES_SECTION = "fragprobe_unlinked"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.kernel.source_paths import SourcePaths
+from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.layout.element_types import TYPE_BITS
-from fragprobe.ptx.launch import Launch
-from fragprobe.ptx.memory.allocator import BASE
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import BASE
 from fragprobe.ptx.types import Array, Mask
 
 CELL_BITS = 4

@@ -10,8 +10,8 @@ from fragprobe.kernel.origins.follow.follower import Recording
 from fragprobe.kernel.origins.follow.recorder import ValueRecorder
 from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor, TracedCall
 from fragprobe.ptx.errors import Stack
-from fragprobe.ptx.launch import Launch
-from fragprobe.ptx.memory.allocator import BASE, Allocation
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import BASE, Allocation
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.types import Array, Mask
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from fragprobe.kernel.runtime.channel import MOST_BYTES_IN_ROWS
 from fragprobe.kernel.runtime.status import require
-from fragprobe.ptx.launch import Dim3
-from fragprobe.ptx.memory.rows import Rows
+from fragprobe.machine.launch import Dim3
+from fragprobe.machine.rows import Rows
 
 _LONGEST_ROW = 1 << 24
 _ADDRESSES = 2**64

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from fragprobe.kernel.runtime.status import require
-from fragprobe.ptx.memory.rows import Rows
+from fragprobe.machine.rows import Rows
 
 STACK = struct.Struct("32Q")
 MOST_BYTES_IN_ROWS = 1 << 16

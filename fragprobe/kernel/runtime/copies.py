@@ -10,9 +10,9 @@ from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, MemoryType, memory_type
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
-from fragprobe.ptx.launch import Dim3
-from fragprobe.ptx.memory.allocator import BASE
-from fragprobe.ptx.memory.rows import Rows
+from fragprobe.machine.launch import Dim3
+from fragprobe.machine.memory import BASE
+from fragprobe.machine.rows import Rows
 
 _BLOCKING = 2**64 - 1
 """The stream of a call that has none, and that waits for the device."""

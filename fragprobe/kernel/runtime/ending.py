@@ -9,7 +9,7 @@ from fragprobe.kernel.runtime.process import LastNote
 from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
 from fragprobe.kernel.runtime.unnoticed import report_failures
 from fragprobe.ptx.errors import CannotRun, Finding
-from fragprobe.ptx.memory.allocator import BASE
+from fragprobe.machine.memory import BASE
 
 
 def explain(context: Context, status: int, note: LastNote) -> Ending:

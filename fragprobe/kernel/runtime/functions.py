@@ -11,7 +11,7 @@ from fragprobe.kernel.runtime.launches import cluster_of, max_cluster_size
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import carve_out, resident_blocks
 from fragprobe.kernel.runtime.status import Status, require
-from fragprobe.ptx.launch import Dim3
+from fragprobe.machine.launch import Dim3
 
 # By cudaFuncAttribute.
 _SETTABLE = {

@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from fragprobe.kernel.build.executable import Executable, Symbol
-from fragprobe.kernel.demangle import signature
+from fragprobe.findings.demangle import signature
 
 _ADDRESS = re.compile(r"\b(?:0x)?([0-9a-f]{6,8})\b")
 _CALL = re.compile(r"(?:\w+ )?(?:call|jmp) ")

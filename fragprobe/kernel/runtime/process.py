@@ -15,7 +15,7 @@ from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runtime.channel import STACK
 from fragprobe.kernel.runtime.relay import output_streams
 from fragprobe.ptx.errors import CannotRun
-from fragprobe.ptx.memory.allocator import BASE
+from fragprobe.machine.memory import BASE
 
 _NOTE = struct.Struct("2Q" + STACK.format)
 _MFD_CLOEXEC = 1

@@ -18,7 +18,7 @@ from fragprobe.kernel.runtime.chips import MEMORY_LIMIT
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.memory import GlobalMemory
 
 for _subject in ("copies", "device", "driver", "errors", "functions", "launches", "symbols"):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table

@@ -12,7 +12,7 @@ from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.serve import serve
 from fragprobe.kernel.trace.tensors import TensorOption
 from fragprobe.ptx.errors import CannotRun
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.types import Array, Mask
 
 _UNWRITTEN = 0xFF

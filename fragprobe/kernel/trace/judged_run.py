@@ -18,8 +18,8 @@ from fragprobe.kernel.trace.outcome import TraceOutcome, TriedInputs
 from fragprobe.kernel.trace.plan import TracePlan
 from fragprobe.kernel.trace.rounding.arithmetic import Arithmetic
 from fragprobe.kernel.trace.verdict import Judge
-from fragprobe.ptx.launch import Launch
-from fragprobe.ptx.memory.allocator import GlobalMemory
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import GlobalMemory
 
 _SHORT_ACCUMULATORS = (89, 90)
 """The architectures whose fp8 tensor cores keep few bits of a sum, which only --bit-exact shows."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fragprobe.kernel.demangle import demangle
+from fragprobe.findings.demangle import demangle
 from fragprobe.kernel.result import Reported, Result
 from fragprobe.ptx.errors import CannotRun, Site, Stack
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fragprobe.kernel.demangle import demangle
+from fragprobe.findings.demangle import demangle
 from fragprobe.kernel.result import Result
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import CannotRun, Site, Stack

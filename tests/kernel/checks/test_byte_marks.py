@@ -5,8 +5,8 @@ import pytest
 
 from fragprobe.kernel.checks.unwritten.memory import ByteMarks, GlobalShadow
 from fragprobe.kernel.checks.unwritten.values import CLEAN, NEVER_WRITTEN
-from fragprobe.ptx.memory.allocator import GlobalMemory
-from fragprobe.ptx.memory.rows import Rows
+from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.rows import Rows
 from fragprobe.ptx.observer import Access, Tiles
 
 SIZE, WIDTH, GARBAGE = 5008, 16, 7

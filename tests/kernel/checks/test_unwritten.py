@@ -11,7 +11,7 @@ from ptx.handwritten import module_text
 import fragprobe
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
-from fragprobe.ptx.memory.rows import Rows
+from fragprobe.machine.rows import Rows
 from fragprobe.ptx.observer import Observer
 
 KERNELS = Path(__file__).with_name("unwritten.cu")

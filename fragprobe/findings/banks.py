@@ -1,0 +1,42 @@
+"""Sum up the bank conflicts of each place."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fragprobe.findings.faults import VERBS
+from fragprobe.findings.names import shared_variable
+from fragprobe.ir.codes import Code
+from fragprobe.ir.rules import Touch
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.observations import BankCount
+from fragprobe.ptx.errors import Finding, Site, Stack
+
+_TOUCHES = {Code.LOAD: Touch.LOAD, Code.STORE: Touch.STORE, Code.ATOMIC: Touch.ATOMIC}
+
+
+class BankUse(NamedTuple):
+    """How one place accesses shared memory."""
+
+    stack: Stack
+    ways: int
+    """The most of any phase."""
+    wavefronts: int
+    ideal: int
+    """The wavefronts that it would take with no conflict."""
+
+
+def bank_use(count: BankCount) -> BankUse:
+    ways = [each for each, phases in enumerate(count.phases) if phases]
+    return BankUse(count.place.stack, ways[-1], sum(each * count.phases[each] for each in ways), sum(count.phases))
+
+
+def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> Iterator[Finding]:
+    by_stack: dict[Stack, list[BankCount]] = {}
+    for count in counts:
+        by_stack.setdefault(count.place.stack, []).append(count)
+    for stack, own in by_stack.items():
+        worst = max(own, key=lambda each: bank_use(each).ways)
+        if (ways := bank_use(worst).ways) > max_ways:
+            touch, (variable, _) = _TOUCHES[Code(worst.place.operation.code)], shared_variable(launch, worst.addresses[ways])
+            message = f"A warp {VERBS[touch]} {variable} with a {ways}-way bank conflict, and the limit is {max_ways}."
+            yield Finding("bank-conflict", message, (Site(touch.name.lower(), stack),), sum(sum(each.phases[max_ways + 1 :]) for each in own))

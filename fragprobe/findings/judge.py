@@ -1,0 +1,59 @@
+"""All the findings of one launch, in their rank."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from fragprobe.findings.banks import BankUse, bank_use, word_banks
+from fragprobe.findings.faults import Case, word_fault
+from fragprobe.findings.races import word_races
+from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.findings.stalls import word_stall
+from fragprobe.findings.undefined import word_undefined
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.observations import Fault, Observations
+from fragprobe.ptx.errors import CannotRun, Finding
+
+_FAMILIES: tuple[str, ...] = ()
+"""The modules that add wordings."""
+
+for _name in _FAMILIES:
+    import_module(f"{__package__}.{_name}")
+
+
+class Judgement(NamedTuple):
+    findings: list[Finding]
+    """What the other checks found may only follow from a race, so those come first."""
+    warnings: list[Finding]
+    banks: list[BankUse]
+    stop: Finding | CannotRun | None
+    """What kept the kernel from running to its end. A finding is among the others too."""
+
+
+def judge(
+    observations: Observations, launch: Launch, memory: GlobalMemory, paths: SourcePaths, max_ways: int | None = None
+) -> Judgement:
+    findings, warnings = word_races(observations.races, launch, paths)
+    findings += word_undefined(observations.undefined, launch)
+    stop: Finding | CannotRun | None = None
+    try:
+        if isinstance(observations.stop, Fault):
+            stop = word_fault(Case(observations.stop, launch, memory))
+        elif observations.stop:
+            stop = word_stall(observations.stop, launch)
+    except CannotRun as error:
+        stop = error
+    if isinstance(stop, Finding):
+        findings.insert(0 if _explains_race(stop, findings) else len(findings), stop)
+    if max_ways:
+        findings += word_banks(observations.banks, launch, max_ways)
+    return Judgement(findings, warnings, list(map(bank_use, observations.banks)), stop)
+
+
+def _explains_race(stop: Finding, findings: list[Finding]) -> bool:
+    """An access that runs off the last stage has first run into the next, which looks like a race."""
+    if stop.kind != "out-of-bounds" or not findings or findings[0].kind != "race":
+        return False
+    racers = findings[0].sites[:2]
+    is_copy = any(site.role.startswith(("cp.async", "TMA")) for site in racers)
+    return is_copy and stop.sites[0].stack in [site.stack for site in racers]

@@ -1,0 +1,39 @@
+"""Report each cause of a race once, with a count.
+
+Races have one cause if the same synchronisation falls short, if the same place comes too early, or if the
+same asynchronous operation is still under way.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from fragprobe.findings.race_reasons import Explanation
+from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.observations import Race
+from fragprobe.ptx.errors import Finding
+
+
+@dataclass(eq=False)
+class _Cause:
+    finding: Finding
+    counts: dict[Hashable, int]
+    """For each later operation, the times that a warp executed it in a race."""
+
+
+def word_races(races: Sequence[Race], launch: Launch, paths: SourcePaths) -> tuple[list[Finding], list[Finding]]:
+    """The findings, and the warnings."""
+    causes: dict[Hashable, _Cause] = {}
+    counts: dict[tuple[Hashable, ...], int] = {}
+    for race in races:  # workers count apart
+        pair = (race.later.place, race.earlier.place, race.lacks_only_fence)
+        counts[pair] = counts.get(pair, 0) + race.count
+    for race in races:
+        if count := counts.pop((race.later.place, race.earlier.place, race.lacks_only_fence), 0):
+            finding, keys = Explanation(race, launch, paths).finding()
+            cause = next((causes[key] for key in keys if key in causes), _Cause(finding, {}))
+            for key in keys:
+                causes.setdefault(key, cause)
+            cause.counts[race.later.place] = max(count, cause.counts.get(race.later.place, 0))
+    found = [each.finding._replace(count=sum(each.counts.values())) for each in dict.fromkeys(causes.values())]
+    return [each for each in found if each.kind == "race"], [each for each in found if each.kind != "race"]

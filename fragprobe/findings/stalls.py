@@ -1,0 +1,100 @@
+"""Say who waits for what, when threads will never go on or a kernel does not end."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+
+from fragprobe.findings.faults import describe_mbarrier
+from fragprobe.findings.names import thread_name
+from fragprobe.ir.codes import WARP, Code
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.observations import BarrierWait, MaskWait, MbarrierState, Stall, TeamWait, Waiter
+from fragprobe.ptx.errors import Finding, LimitReached, Site
+
+_MOST_PLACES = 8
+
+
+def word_stall(stall: Stall, launch: Launch) -> Finding:
+    """Raises `LimitReached` unless it is a deadlock."""
+    if stall.cause == "deadlock":
+        return _deadlock(stall.waiters, launch)
+    account, sites = _whereabouts(sorted(stall.waiters, key=lambda each: each.wait is not None), launch)
+    if stall.cause != "polling":
+        limit = "at the time limit" if stall.cause == "time" else f"after {launch.max_steps:,} instructions"
+        if stall.unstarted:
+            limit += f", with {stall.unstarted:,} of its {launch.block_count:,} blocks to go"
+        raise LimitReached(f"The kernel was still running {limit}. {account}".strip(), sites)
+    if stall.unstarted:
+        account += f" The device is full, and {stall.unstarted:,} of the launch's blocks cannot start."
+    # This is no finding, because on a GPU the write could come from outside the launch.
+    raise LimitReached(
+        f"The kernel keeps reading memory that none of its running threads will change. {account} "
+        "A GPU would hang, unless the host or another kernel wrote there. Neither runs during a launch here.",
+        sites,
+    )
+
+
+@singledispatch
+def explain_wait(wait: object) -> str:
+    """In words that follow "It waits for"."""
+    raise TypeError(wait)
+
+
+@explain_wait.register
+def _at_barrier(wait: BarrierWait) -> str:
+    name = "the cluster's barrier" if wait.number is None else f"barrier {wait.number}"
+    return f"{name}, which expects {wait.expected:,} threads; {wait.arrived:,} arrived"
+
+
+@explain_wait.register
+def _for_mask(wait: MaskWait) -> str:
+    return f"the lanes {wait.absent:#010x} of its mask {wait.mask:#010x}, which do not execute it with that mask"
+
+
+@explain_wait.register
+def _for_team(wait: TeamWait) -> str:
+    if not wait.needs_all:
+        return "the other lanes of its warp"
+    counts = (
+        (wait.size - wait.existing, "do not exist in a block of this size"),
+        (wait.existing - wait.alive, "have exited"),
+        (wait.alive - wait.present, "are elsewhere"),
+    )
+    reasons = " and ".join(f"{count} {reason}" for count, reason in counts if count)
+    return f"the rest of its {'warp' if wait.size == WARP else 'warpgroup'}: of the {wait.size} threads, {reasons}"
+
+
+explain_wait.register(MbarrierState, describe_mbarrier)
+
+
+def _deadlock(waiters: Sequence[Waiter], launch: Launch) -> Finding:
+    """A divergent wait is the cause of the others. A block's barrier seldom is: it waits for the stuck ones."""
+    ranked = sorted(waiters, key=lambda each: (not _is_divergent(each), not _suspects(each), not isinstance(each.wait, MbarrierState), each.wait is None))
+    (account, sites), first = _whereabouts(ranked, launch), ranked[0]
+    opening = "No thread can go on."
+    if _is_divergent(first):
+        opening = f"Only some of the threads that must execute {first.place.operation.statement.opcode} reach it."
+    count = sum(each.threads for each in ranked if _is_divergent(each) == _is_divergent(first))
+    kind = "divergent" if _is_divergent(first) else "deadlock"
+    return Finding(kind, f"{opening} {account}", (sites[0], *_suspects(first), *sites[1:]), count)
+
+
+def _is_divergent(waiter: Waiter) -> bool:
+    return isinstance(waiter.wait, MaskWait | TeamWait)
+
+
+def _suspects(waiter: Waiter) -> list[Site]:
+    """Where the bytes that an mbarrier lacks were announced or sent."""
+    wait = waiter.wait
+    if not isinstance(wait, MbarrierState) or wait.bytes_expected == wait.bytes_arrived:
+        return []
+    return list(dict.fromkeys(Site("copy" if each.operation.engine else "expected bytes", each.stack) for each in wait.byte_places))
+
+
+def _whereabouts(waiters: Sequence[Waiter], launch: Launch) -> tuple[str, tuple[Site, ...]]:
+    """A sentence and a site for each."""
+    sentences, sites = [], []
+    for waiter in waiters[:_MOST_PLACES]:
+        who = thread_name(launch, waiter.thread) + (f" (with {waiter.threads - 1:,} more)" if waiter.threads > 1 else "")
+        sentences.append(f"{who} is running." if waiter.wait is None else f"{who} waits for {explain_wait(waiter.wait)}.")
+        sites.append(Site("running" if waiter.wait is None else "wait", waiter.place.stack))
+    return " ".join(sentences), tuple(sites)

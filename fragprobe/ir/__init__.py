@@ -1,0 +1,14 @@
+"""A small set of typed operations, and the lowering of each PTX instruction to them.
+
+    codes, arithmetic   the operations, each with its effects
+    rules               what a running kernel can do wrong
+    operation           one operation, and a lowered function
+    instruction         takes a PTX instruction apart
+    symbols             what the names in a function stand for
+    builder             what a lowering emits operations with
+    opcodes, lower/     the lowerings, one module for each kind of instruction
+    lowering            lowers a function
+    flow, program       put a kernel's operations in order, and give them registers
+
+Nothing that comes after this package reads an opcode's name, except to quote it.
+"""

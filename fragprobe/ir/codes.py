@@ -1,0 +1,294 @@
+"""The operations of the IR, each with its effects, and the attributes that one can have.
+
+A register is a *word* of 32 bits in each lane. A wider value takes several words, lowest first. A narrower
+one is extended with zeros, and a predicate is 0 or all ones. Building the core imports this, so it needs no
+other package.
+"""
+
+from enum import IntEnum, IntFlag
+
+
+class Effect(IntFlag):
+    NONE = 0
+    READS = 1
+    WRITES = 2
+    """Memory that other threads can see, or anything else that they can."""
+    WAITS = 4
+    """For other threads. Lanes whose guard is false then go on alone."""
+    JUMPS = 8
+
+
+class Spread(IntEnum):
+    """How undefined bits pass from the sources of an arithmetic operation to its results."""
+
+    WHOLE = 0
+    """Any one spoils all."""
+    HALVES = 1
+    """Any one spoils its half of the word."""
+    UPWARDS = 2
+    """One spoils its own place and those above, as a carry does."""
+    PRODUCT = 3
+    """The same, unless one of the first two sources is a defined zero."""
+    EQUALITY = 4
+    """All, unless some defined bits differ."""
+    AND = 5
+    OR = 6
+    XOR = 7
+    SELECT = 8
+    MOVES_ONE = 9
+    MOVES_TWO = 10
+    """They move like the bits of the first source, or the first two. The others say where to."""
+
+
+class Opcode(IntEnum):
+    effect: Effect
+    spread: Spread
+    words: int
+    """Of its result, unless it says so itself."""
+
+    def __new__(
+        cls, number: int, effect: Effect = Effect.NONE, spread: Spread = Spread.WHOLE, words: int = 1
+    ) -> "Opcode":
+        code = int.__new__(cls, number)
+        code._value_, code.effect, code.spread, code.words = number, effect, spread, words
+        return code
+
+
+_SYNCS = Effect.WRITES | Effect.WAITS
+
+
+class Code(Opcode):
+    """All but arithmetic. An address is two words, to which the operation's `number` is added."""
+
+    JUMP = 0, Effect.JUMPS
+    """To its one target."""
+    JUMP_TABLE = 1, Effect.JUMPS
+    """To the target that its source counts to."""
+    CALL = 2, Effect.JUMPS | Effect.WRITES
+    """The function's address, then the local address of each of its results and parameters."""
+    RETURN = 3, Effect.JUMPS | Effect.WRITES
+    EXIT = 4, Effect.JUMPS | Effect.WRITES
+    REQUIRE = 5
+    """A predicate, then words for the report. Lanes in which it is false break the `Rule` in `number`."""
+    HOST = 6, _SYNCS
+    """Python carries it out. Its `detail` says what it is."""
+    GROW_STACK = 7
+    """Moves the end of the stack to its source."""
+    CLOCK = 8, Effect.NONE, Spread.WHOLE, 2
+    """Advances the clock by its source, and reads it."""
+
+    LOAD = 10, Effect.READS
+    """An address, and perhaps how many bytes to read. Each result gets `width` bytes."""
+    STORE = 11, Effect.WRITES
+    """An address, then words of `width` bytes each."""
+    ATOMIC = 12, Effect.READS | Effect.WRITES
+    """As a store, with an `Update` as `mode` and a `Number` as `type`. A swap has its comparand first."""
+    FENCE = 13
+    PROXY_FENCE = 14
+
+    TOGETHER = 20, Effect.WAITS
+    """Waits for a `Team`."""
+    ACTIVE_LANES = 21
+    COLLECTIVE = 22, Effect.WAITS
+    """A mask of members, then the inputs of the `Collective` in `mode`. It gives a value and a predicate."""
+    BARRIER = 23, _SYNCS
+    """Its number, its count of threads or 0 for all, and a vote. It gives the yes votes and the voters."""
+    CLUSTER_ARRIVE = 24, Effect.WRITES
+    CLUSTER_WAIT = 25, _SYNCS
+    MBARRIER_INIT = 26, Effect.WRITES
+    """An address and a count. A count of 0 makes it invalid."""
+    MBARRIER_UPDATE = 27, Effect.WRITES, Spread.WHOLE, 2
+    """An address, arrivals, bytes to expect and bytes that came. It gives the phase and the pending count."""
+    MBARRIER_TEST = 28, _SYNCS
+    """An address and a phase. It gives whether that phase is over."""
+    COMMIT = 29
+    """Closes a group of the engine's operations."""
+    AWAIT = 30
+    """All but the latest `number` groups of the engine's operations."""
+
+    # Bulk copies have the numbers from 32 to 47.
+    BULK_COPY = 32, Effect.READS | Effect.WRITES
+    TENSOR_COPY = 33, Effect.READS | Effect.WRITES
+
+    # The tensor cores have the numbers from 48 to 63.
+    REARRANGE = 48
+    MULTIPLY = 49, Effect.WAITS
+
+
+FIRST_BULK, FIRST_MATRIX, FIRST_ARITHMETIC = 32, 48, 64
+
+
+class Space(IntEnum):
+    GENERIC = 0
+    GLOBAL = 1
+    CONSTANT = 2
+    PARAMETER = 3
+    LOCAL = 4
+    SHARED = 5
+    """The block's own."""
+    CLUSTER = 6
+    """The shared memory of any block in the cluster."""
+    TENSOR = 7
+
+
+class Order(IntEnum):
+    """An access with any but the first is *strong*."""
+
+    WEAK = 0
+    VOLATILE = 1
+    RELAXED = 2
+    ACQUIRE = 3
+    RELEASE = 4
+    ACQUIRE_RELEASE = 5
+    SEQUENTIAL = 6
+
+
+class Scope(IntEnum):
+    BLOCK = 0
+    CLUSTER = 1
+    DEVICE = 2
+    SYSTEM = 3
+
+
+class Proxy(IntEnum):
+    GENERIC = 0
+    ASYNC = 1
+    TENSOR_MAP = 2
+    ALIAS = 3
+    FABRIC = 4
+
+
+class Engine(IntEnum):
+    """What carries out an operation, which may then still be under way when the thread goes on."""
+
+    THREAD = 0
+    CP_ASYNC = 1
+    TMA = 2
+    ST_ASYNC = 3
+    LAUNCH_CONTROL = 4
+    WGMMA = 5
+    TCGEN05 = 6
+    TCGEN05_LOAD = 7
+    TCGEN05_STORE = 8
+
+
+ENGINE_COUNT = len(Engine)
+
+
+class Banks(IntEnum):
+    """How the lanes of an access to shared memory share its banks."""
+
+    UNCOUNTED = 0
+    LOAD = 1
+    STORE = 2
+    ATOMIC = 3
+
+
+class Update(IntEnum):
+    ADD = 0
+    MIN = 1
+    MAX = 2
+    AND = 3
+    OR = 4
+    XOR = 5
+    EXCHANGE = 6
+    INCREMENT = 7
+    DECREMENT = 8
+    SWAP = 9
+
+
+class Number(IntEnum):
+    """How an update reads the `width` bytes of each element."""
+
+    UNSIGNED = 0
+    SIGNED = 1
+    F16 = 2
+    BF16 = 3
+    F32 = 4
+    F32_FLUSHED = 5
+    F32_FLUSHED_IF_GLOBAL = 6
+    F64 = 7
+
+
+class Team(IntEnum):
+    WARP = 0
+    LIVING_LANES = 1
+
+
+class Collective(IntEnum):
+    SYNC = 0
+    SHUFFLE_UP = 1
+    SHUFFLE_DOWN = 2
+    SHUFFLE_BUTTERFLY = 3
+    SHUFFLE_INDEX = 4
+    BALLOT = 5
+    """Its predicate says whether all members voted yes."""
+    MATCH = 6
+    """Of two words. It gives the members with an equal value, and whether that is all."""
+    ELECT = 7
+    REDUCE = 8
+    """With an `Update` as `number`, and a `Number` as `type`."""
+
+
+class Barrier(IntFlag):
+    WAITS = 1
+    ALIGNED = 2
+
+
+class Preset(IntEnum):
+    """What a register holds when its function starts. Each has a value as well."""
+
+    CONSTANT = 0
+    PARAMETER = 1
+    """The word at that byte of the kernel's parameters."""
+    LAUNCH = 2
+    """The word with that `Setting`."""
+    SHARED = 3
+    """That address, in the block's own shared memory."""
+    THREAD = 4
+    BLOCK = 5
+    """The index along that axis."""
+    RANK = 6
+    BLOCK_NUMBER = 7
+    LANE = 8
+    WARP = 9
+
+
+class Setting(IntEnum):
+    """Where each word of a launch's settings is. Sizes take three places, and the environment 32."""
+
+    BLOCK_SIZE = 0
+    GRID_SIZE = 3
+    CLUSTER_SIZE = 6
+    BLOCKS_IN_CLUSTER = 9
+    HAS_CLUSTERS = 10
+    DYNAMIC_SHARED = 11
+    MULTIPROCESSORS = 12
+    LAUNCH_NUMBER = 13
+    ENVIRONMENT = 14
+
+
+class Fixed(IntEnum):
+    """The registers with which every function starts."""
+
+    ZERO = 0
+    RETURN_TO = 1
+    CALLER_SITES = 2
+    FRAME = 3
+    """The local address of its variables."""
+    STACK = 4
+    """Where they end."""
+    ARGUMENTS = 5
+
+
+WARP = 32
+ALL = 0xFFFF_FFFF
+"""Every lane of a warp, or every bit of a word."""
+
+# The upper word of a generic address says which space it is in. All others are global.
+SHARED_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW = 0x1F00, 0x1E00, 0x1D00
+RANK_SHIFT = 24
+"""From this bit on, a shared address holds the rank of a block in its cluster, as on the hardware."""
+MAX_CALL_DEPTH = 1024
+MAX_STACK_BYTES = 512 * 1024
+"""A thread's local memory, which is the same on every architecture."""

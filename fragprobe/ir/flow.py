@@ -1,0 +1,147 @@
+"""A function's control flow: the order in which its operations should run, and where its paths meet."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import chain, pairwise
+
+from fragprobe.ir.codes import Code
+from fragprobe.ir.operation import Operation
+
+_END_A_BLOCK = frozenset((Code.JUMP, Code.JUMP_TABLE, Code.RETURN, Code.EXIT))
+_END = -1
+"""Stands for the block that follows every return."""
+
+
+class Flow:
+    """A *basic block* is a run of operations that is entered only at its first, which also names it."""
+
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self._operations = operations
+        starts = {0}
+        for index, operation in enumerate(operations):
+            if operation.code in _END_A_BLOCK:
+                starts.update((*operation.targets, index + 1))
+        starts.add(len(operations))
+        self._starts = sorted(starts)
+        self.blocks = {start: range(start, end) for start, end in pairwise(self._starts)}
+        self.successors = {start: self._successors(block[-1]) for start, block in self.blocks.items()}
+        self.order = self._sort()
+        """Of the blocks that can be reached. Running the earliest first brings lanes together again."""
+
+    def always_leads(self, first: int, later: int) -> bool:
+        """Whether every path from the operation `first` to the function's end goes on through the operation `later`."""
+        block, goal = self._block_of(first), self._block_of(later)
+        if block == goal:
+            return first < later
+        numbers, joins = self._post_dominators
+        while goal in numbers and numbers.get(block, 0) > numbers[goal]:
+            block = joins[block]
+        return block == goal
+
+    def detour(self, branch: int) -> tuple[int, list[Operation]] | None:
+        """The first operation that all paths from a branch come to, and those on the way. None if they part."""
+        own = self._block_of(branch)
+        join = self._post_dominators[1].get(own, _END)
+        if join == _END:
+            return None
+        blocks: list[int] = []
+        seen = {join}
+        for start in chain([own], blocks):
+            new = [each for each in dict.fromkeys(self.successors[start]) if each not in seen]
+            blocks += new
+            seen.update(new)
+        return join, [self._operations[index] for start in blocks for index in self.blocks[start]]
+
+    def _block_of(self, index: int) -> int:
+        return self._starts[bisect_right(self._starts, index) - 1]
+
+    def _successors(self, index: int) -> list[int]:
+        operation = self._operations[index]
+        if operation.code not in _END_A_BLOCK:
+            return [index + 1]
+        return [*operation.targets, index + 1] if operation.guard else list(operation.targets)
+
+    def _sort(self) -> list[int]:
+        """The blocks in the order of execution, with each loop whole and before whatever follows it."""
+        order = []
+        pending = self._components(0, set(self.blocks))
+        while pending:
+            head, *rest = pending.pop()
+            order.append(head)
+            if rest:  # without its head, a loop falls apart into its blocks and inner loops
+                pending += self._components(head, set(rest))[:-1]
+        return order
+
+    def _components(self, root: int, allowed: set[int]) -> list[list[int]]:
+        """Tarjan's strongly connected components, last first, each led by the block that enters it."""
+        components, stack = [], [root]
+        place, lowest = {root: 0}, {root: 0}
+        done: set[int] = set()
+        path = [(root, self._within(root, allowed))]
+        while path:
+            block, successors = path[-1]
+            successor = next(successors, None)
+            if successor is None:
+                path.pop()
+                if lowest[block] == place[block]:
+                    components.append(stack[place[block] :])
+                    done.update(components[-1])
+                    del stack[place[block] :]
+                else:
+                    lowest[path[-1][0]] = min(lowest[path[-1][0]], lowest[block])
+            elif successor not in place:
+                place[successor] = lowest[successor] = len(stack)
+                stack.append(successor)
+                path.append((successor, self._within(successor, allowed)))
+            elif successor not in done:
+                lowest[block] = min(lowest[block], place[successor])
+        return components
+
+    def _within(self, block: int, allowed: set[int]) -> Iterator[int]:
+        return iter(sorted(allowed.intersection(self.successors[block]), reverse=True))
+
+    @cached_property
+    def _post_dominators(self) -> tuple[dict[int, int], dict[int, int]]:
+        """For each block that can reach the end: a number, and the first block that all its paths come to.
+
+        That block has a lower number. This is Cooper, Harvey and Kennedy's algorithm, on the reversed graph.
+        """
+        following = {start: list(self.successors[start]) for start in self.order}
+        preceding: dict[int, list[int]] = {start: [] for start in (*self.order, _END)}
+        for start, successors in following.items():
+            if self._operations[self.blocks[start][-1]].code in (Code.RETURN, Code.EXIT):
+                successors.append(_END)
+            for successor in successors:
+                preceding[successor].append(start)
+        order = _postorder(_END, preceding)[::-1]
+        numbers, joins = {start: number for number, start in enumerate(order)}, {_END: _END}
+
+        def meet(first: int, second: int) -> int:
+            while first != second:
+                if numbers[first] > numbers[second]:
+                    first = joins[first]
+                else:
+                    second = joins[second]
+            return first
+
+        changed = True
+        while changed:
+            changed = False
+            for start in order[1:]:
+                join = reduce(meet, (each for each in following[start] if each in joins))
+                if joins.get(start) != join:
+                    joins[start], changed = join, True
+        return numbers, joins
+
+
+def _postorder(root: int, edges: dict[int, list[int]]) -> list[int]:
+    order, seen, path = [], {root}, [(root, iter(edges[root]))]
+    while path:
+        node = next((each for each in path[-1][1] if each not in seen), None)
+        if node is None:
+            order.append(path.pop()[0])
+        else:
+            seen.add(node)
+            path.append((node, iter(edges[node])))
+    return order

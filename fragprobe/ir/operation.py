@@ -1,0 +1,89 @@
+"""An operation, and the functions and the kernel that operations make up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fragprobe.ir.codes import Banks, Effect, Engine, Opcode, Order, Preset, Proxy, Scope, Space
+from fragprobe.ptx.errors import Stack
+from fragprobe.ptx.parse.body import Statement
+from fragprobe.ptx.parse.module import Function
+
+Value = tuple[int, ...]
+"""The registers that hold something, from its lowest word."""
+
+
+@dataclass(eq=False, slots=True)
+class Operation:
+    code: Opcode
+    results: Value
+    sources: Value
+    statement: Statement
+    """The instruction that it comes from, for reports."""
+    guard: int = 0
+    """A predicate, or 0 for none."""
+    is_negated: bool = False
+    mode: int = 0
+    number: int = 0
+    type: int = 0
+    """The code says what these three mean."""
+    targets: Sequence[int] = ()
+    """Of a jump: places among the function's operations."""
+    detail: object = None
+    """Anything more, such as a table."""
+
+    space: Space = Space.GENERIC
+    order: Order = Order.WEAK
+    scope: Scope = Scope.DEVICE
+    proxy: Proxy = Proxy.GENERIC
+    engine: Engine = Engine.THREAD
+    banks: Banks = Banks.UNCOUNTED
+    size: int = 0
+    """The bytes that each lane accesses, to which its address must be aligned."""
+    width: int = 4
+    """The bytes of each element."""
+
+    @property
+    def stack(self) -> Stack:
+        return self.statement.stack
+
+    @property
+    def effect(self) -> Effect:
+        """A thread's stack is its own."""
+        return Effect.NONE if self.space == Space.LOCAL else self.code.effect
+
+
+class Register(NamedTuple):
+    """One that the PTX declares."""
+
+    name: str
+    type: str
+    words: Value
+
+
+@dataclass(eq=False)
+class LoweredFunction:
+    source: Function
+    operations: list[Operation] = field(default_factory=list)
+    register_count: int = 0
+    registers: list[Register] = field(default_factory=list)
+    """All others hold presets, or what an instruction needs on its way."""
+    presets: dict[tuple[Preset, int], int] = field(default_factory=dict)
+    local_size: int = 0
+    local_alignment: int = 1
+
+
+class Refusal(NamedTuple):
+    """The `detail` of a host operation: an instruction that fragprobe lacks."""
+
+    message: str
+
+
+class LibraryCall(NamedTuple):
+    """The same, for a function that the driver gives to device code. Each argument is two words."""
+
+    name: str
+
+
+class IsConstant:
+    """The same, for whether an address lies in a constant variable."""

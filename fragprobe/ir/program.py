@@ -1,0 +1,173 @@
+"""A kernel's functions as one list of operations, in the order in which they should run, with few registers."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from fragprobe.ir.codes import Banks, Code, Effect, Engine, Fixed, Order, Preset, Space, Update, Number
+from fragprobe.ir.flow import Flow
+from fragprobe.ir.lowering import lower_function
+from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
+from fragprobe.ir.symbols import Target
+from fragprobe.ptx.kernel import Kernel
+from fragprobe.ptx.parse.module import Function
+
+_ANY_ORDER = (Update.ADD, Update.MIN, Update.MAX, Update.AND, Update.OR, Update.XOR)
+
+
+class Detour(NamedTuple):
+    """Code that a guard runs or skips, and that only computes."""
+
+    join: int
+    """Where its paths meet."""
+    registers: list[int]
+    """Those that it may set."""
+
+
+@dataclass(eq=False)
+class Routine:
+    """One function. Its operations' targets count from its start."""
+
+    source: Function
+    start: int
+    operations: list[Operation]
+    presets: dict[tuple[Preset, int], int]
+    lasting: range
+    """The registers that keep a value from one basic block to another. Those after them do not."""
+    register_count: int
+    local_size: int
+    local_alignment: int
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.operations)
+
+
+class Program:
+    def __init__(self, target: Target, kernel: Kernel) -> None:
+        """Raises `MalformedPtx`."""
+        self.target, self.kernel = target, kernel
+        self.operations: list[Operation] = []
+        self.routines: dict[Function, Routine] = {}
+        for function in kernel.reachable:
+            routine = self.routines[function] = _arrange(lower_function(target, kernel, function), len(self.operations))
+            self.operations += routine.operations
+        self._in_order = list(self.routines.values())
+        self._starts = [each.start for each in self._in_order]
+        self.engines = {each.engine for each in self.operations}
+        self.communicates = any(map(_communicates, self.operations))
+        """Whether what one block does may depend on when another runs."""
+        self.polls = any(each.order != Order.WEAK and Effect.READS in each.code.effect for each in self.operations)
+
+    def routine_at(self, place: int) -> Routine:
+        return self._in_order[bisect_right(self._starts, place) - 1]
+
+    def harmless_detour(self, place: int) -> Detour | None:
+        """What the guard of an operation runs or skips. None if that does more than compute."""
+        routine, operation = self.routine_at(place), self.operations[place]
+        index = place - routine.start
+        found = routine.flow.detour(index) if operation.code == Code.JUMP else (index + 1, [operation])
+        if found is None or any(map(_has_effect, found[1])):
+            return None
+        written = {word for each in found[1] for word in each.results if word in routine.lasting}
+        return Detour(routine.start + found[0], sorted(written))
+
+
+def _has_effect(operation: Operation) -> bool:
+    only_computes = operation.code == Code.CALL and operation.mode
+    return bool(operation.effect & (Effect.WRITES | Effect.WAITS)) and not only_computes
+
+
+def _communicates(operation: Operation) -> bool:
+    if operation.code in (Code.HOST, Code.CLOCK):
+        return not isinstance(operation.detail, Refusal) and operation.space != Space.TENSOR
+    if operation.order == Order.WEAK or operation.space not in (Space.GLOBAL, Space.GENERIC):
+        return False
+    if operation.code == Code.ATOMIC and not operation.results:  # integers add up alike in any order
+        is_integer = operation.type in (Number.UNSIGNED, Number.SIGNED)
+        return not (is_integer and operation.mode in _ANY_ORDER and operation.order == Order.RELAXED)
+    return bool(operation.code.effect & (Effect.READS | Effect.WRITES)) and operation.code != Code.CLUSTER_ARRIVE and not _is_on_mbarrier(operation)
+
+
+def _is_on_mbarrier(operation: Operation) -> bool:
+    return Code.CLUSTER_ARRIVE <= operation.code <= Code.MBARRIER_TEST
+
+
+def _arrange(function: LoweredFunction, start: int) -> Routine:
+    operations, starts = _in_running_order(function.operations)
+    _drop_unused_results(operations)
+    first = Fixed.ARGUMENTS + (0 if function.source.is_kernel else len(function.source.results + function.source.parameters))
+    numbers = {word: word for word in range(first)}
+    numbers |= {word: number for number, word in enumerate(function.presets.values(), first)}
+    presets = {key: numbers[word] for key, word in function.presets.items()}
+    lasting = range(len(numbers), len(numbers) + len(words := _lasting_words(function, operations, starts) - numbers.keys()))
+    numbers |= zip(sorted(words), lasting, strict=True)
+    count = lasting.stop
+    for first, end in pairwise([*starts, len(operations)]):
+        count = max(count, _renumber(operations[first:end], numbers, lasting.stop))
+    return Routine(function.source, start, operations, presets, lasting, count, function.local_size, function.local_alignment)
+
+
+def _in_running_order(operations: Sequence[Operation]) -> tuple[list[Operation], list[int]]:
+    """With the start of each basic block."""
+    flow = Flow(operations)
+    ordered: list[Operation] = []
+    places = {}
+    for start, following in zip(flow.order, [*flow.order[1:], None], strict=True):
+        block, places[start] = flow.blocks[start], len(ordered)
+        ordered += operations[block.start : block.stop]
+        last = ordered[-1]
+        falls_through = last.guard or Effect.JUMPS not in last.code.effect or last.code == Code.CALL
+        if falls_through and block.stop != following:
+            ordered.append(Operation(Code.JUMP, (), (), last.statement, targets=[block.stop]))
+    for operation in ordered:
+        if operation.targets:
+            operation.targets = [places[each] for each in operation.targets]
+    return ordered, list(places.values())
+
+
+def _drop_unused_results(operations: Sequence[Operation]) -> None:
+    """An atomic whose result nothing reads neither waits for other threads nor learns anything from them."""
+    atomics = [each for each in operations if each.code == Code.ATOMIC]
+    read = {word for each in operations for word in each.sources} if atomics else set()
+    for atomic in atomics:
+        if read.isdisjoint(atomic.results):
+            atomic.results = ()
+        else:
+            atomic.banks = Banks.ATOMIC
+
+
+def _lasting_words(function: LoweredFunction, operations: Sequence[Operation], starts: Sequence[int]) -> set[int]:
+    """Those that some block reads before it has set them."""
+    declared = {word for register in function.registers for word in register.words}
+    lasting: set[int] = set()
+    for first, end in pairwise([*starts, len(operations)]):
+        known = {0}
+        for operation in operations[first:end]:
+            lasting.update(word for word in (*operation.sources, operation.guard) if word not in known)
+            known.update(word for word in operation.results if not (operation.guard and word in declared))
+            if operation.engine == Engine.WGMMA:  # which goes on using its registers
+                lasting.update(operation.results, operation.sources)
+    return lasting
+
+
+def _renumber(block: Sequence[Operation], lasting: dict[int, int], first: int) -> int:
+    """The other words share the registers from `first` on. Returns where those end."""
+    last_uses = {word: each for each in block for word in (*each.sources, each.guard, *each.results)}
+    own: dict[int, int] = {}
+    free: list[int] = []
+    end = first
+    for operation in block:
+        words = (*operation.sources, operation.guard, *operation.results)
+        for word in operation.results:
+            if word not in lasting and word not in own:
+                own[word], end = (free.pop(), end) if free else (end, end + 1)
+        numbers = [lasting[word] if word in lasting else own[word] for word in words]
+        count = len(operation.sources)
+        operation.sources, operation.guard = tuple(numbers[:count]), numbers[count]
+        operation.results = tuple(numbers[count + 1 :])
+        free += [own.pop(word) for word in words if last_uses[word] is operation and word in own]
+    return end

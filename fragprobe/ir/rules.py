@@ -1,0 +1,71 @@
+"""The rules that a running kernel can break. `findings` puts each into words.
+
+A broken rule comes with some values, which its comment names.
+"""
+
+from enum import IntEnum
+
+
+class Rule(IntEnum):
+    """Each family of instructions has a subclass, with numbers of its own."""
+
+
+class Basic(Rule):
+    # An access: its space, its `Touch`, its size and its address.
+    STRAY = 1
+    MISALIGNED = 2
+    """Then the alignment."""
+    NOT_SHARED = 3
+    BLOCK_HAS_EXITED = 4
+    READ_ONLY = 5
+    LONG_COPY = 6
+    """The bytes asked for, and those of the copy."""
+
+    TRAP = 10
+    ASSERTION = 11
+    """Its text."""
+    BAD_FREE = 12
+    """The address."""
+    BAD_JUMP = 13
+    """The entry, and the length of the table."""
+    NO_FUNCTION = 14
+    """The address."""
+    WRONG_SIGNATURE = 15
+    """The function's name, the call's arguments and results, and the function's."""
+    DEEP_RECURSION = 16
+    """The depth, and the bytes of stack."""
+    LARGE_ALLOCA = 17
+    """The bytes, in two words."""
+    BAD_STACK_POINTER = 18
+    DIVISION_BY_ZERO = 19
+
+    BARRIER_NUMBER = 30
+    BARRIER_COUNT = 31
+    """The number, or the count."""
+    TORN_BARRIER = 32
+    BARRIERS_OUT_OF_STEP = 33
+    """The sites of the barrier that was skipped, and of the later one."""
+    NOT_A_MEMBER = 34
+    """The mask."""
+    SECOND_CLUSTER_ARRIVAL = 35
+    MBARRIER_COUNT = 36
+    """The count."""
+    MBARRIER_NOT_INITIALISED = 37
+    TOO_MANY_ARRIVALS = 38
+    """Both: the block's rank, and the mbarrier's address."""
+    TOO_MANY_MBARRIERS = 39
+
+    # These do not stop the kernel.
+    RACE = 50
+    NO_PROXY_FENCE = 51
+    """Both: the earlier access's stamp and agent, the space, the block's rank and the offset."""
+    UNDEFINED_ADDRESS = 52
+    UNDEFINED_BRANCH = 53
+    UNDEFINED_STORE = 54
+    """All three: the origin."""
+
+
+class Touch(IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2

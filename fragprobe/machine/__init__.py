@@ -1,0 +1,15 @@
+"""Run the operations of the IR, with the shadow state of the checks.
+
+    device         the entry point: load a module, and launch a kernel
+    launch         what a launch consists of, and `observations` what came of it
+    memory         global memory; `shadows` knows what has been written
+    encoding       a program as the core reads it
+    team           the workers of one launch, each on a core of the host
+    worker         runs the core, and serves what it asks for
+    questions      what the core asks once; `host` has the operations that it leaves to Python
+    reading        copies the core's reports and its state into observations
+    core/          the compiled part, which `build` compiles and `loader` loads
+    c, records/    the types and the structs that both sides share
+
+Nothing here puts a fault into words. `findings` does.
+"""

@@ -1,0 +1,20 @@
+"""The compiled core. Python never runs these modules: `machine/build.py` joins them, and Cython compiles them.
+
+They are written in the types of `machine/c.py`, hold no Python object, and put nothing into words.
+
+    native       what C provides
+    reports      leave the core with a fault or a question, and keep notes
+    lanes        masks of lanes, and the groups of a warp
+    undefined    the undefined bits of registers
+    arithmetic   compute in each lane
+    clocks       the order of events, and `races` the accesses that it leaves unordered
+    memory       find and check an address; `accesses` and `atomics` use it, and `banks` counts conflicts
+    collectives, barriers, mbarriers    how threads wait for each other
+    calls        functions and their stacks
+    execute      run one group of lanes
+    clusters     set up the state of a cluster
+    scheduler    choose what runs next, and notice when nothing can
+    entries      what Python calls
+
+A function whose name has no underscore in front must be the only one of that name in the package.
+"""

@@ -1,0 +1,210 @@
+"""Atomic updates. Lanes that update the same place take turns, from the lowest."""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import WARP, Number, Update
+from fragprobe.ir.rules import Touch
+from fragprobe.machine.c import NULL, Bytes, Longs, Shorts, Words, f32, u32, u64
+from fragprobe.machine.core.accesses import begin_shared, next_lanes, pack_defined, pack_sources, read_addresses
+from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
+from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
+from fragprobe.machine.core.native import (
+    acquire_lock,
+    bits_of,
+    bits_of_double,
+    double_of,
+    first_lane,
+    float_of,
+    inlined,
+    is_rare,
+    memcmp,
+    memcpy,
+    memset,
+    release_lock,
+)
+from fragprobe.machine.core.races import acquire_flags, check_bytes, release_flags
+from fragprobe.machine.core.undefined import spoil
+from fragprobe.machine.records.program import COMPUTED, MERGED
+from fragprobe.machine.records.state import Access, Addresses, Window, Worker
+
+_LARGEST = 16
+_FLOAT_NAN = 0x7FFF_FFFF
+
+
+def atomic(w: Worker) -> None:
+    op, window = w.op, w.window
+    at: Annotated[Addresses, 1]
+    read_addresses(w, at)
+    w.is_polling = w.cluster.has_polled = True
+    # Each lane has whole words, and for a swap its comparand comes first.
+    data: Annotated[Bytes, WARP * 2 * _LARGEST]
+    defined: Annotated[Bytes, WARP * 2 * _LARGEST]
+    old: Annotated[Words, _LARGEST // 4]
+    count = int(op.source_count) - 2
+    stride, size = 4 * count, int(op.size)
+    undefined = pack_sources(w, 2, count, 4, data) & w.lanes
+    origin = pack_defined(w, 2, count, 4, defined) if undefined else 0
+    waiting = w.lanes
+    while waiting:
+        lanes = next_lanes(w, at, waiting, Touch.ATOMIC, size)
+        waiting &= ~lanes
+        if begin_shared(w, at, lanes, Access.STRONG_WRITE):
+            _check_updates(w, at.offsets, lanes)
+        if window.region != NULL:  # blocks on other cores may be counting here too
+            acquire_lock(window.region)
+        spoiled: u32 = 0
+        while lanes:
+            lane = first_lane(lanes)
+            lanes &= lanes - 1
+            offset, own = int(at.offsets[lane]), data + lane * stride
+            if is_rare(undefined >> lane & 1 or not _is_defined_here(window, offset, size)):
+                if window.region != NULL:
+                    release_lock(window.region)
+                found = update_shadow(w, window, offset, size, op.mode, own, defined + lane * stride if undefined >> lane & 1 else NULL, origin, lane)
+                if window.region != NULL:
+                    acquire_lock(window.region)
+                spoiled |= u32(found != 0) << lane
+                origin = found if found else origin
+            old[0] = 0
+            _update_lane(w, window.planes.data + offset, own, stride, Bytes(old))
+            for place in range(op.result_count):
+                w.registers[WARP * op.results[place] + lane] = old[place]
+                w.undefined_lanes[op.results[place]] &= ~(u32(1) << lane)
+        if window.region != NULL:
+            release_lock(window.region)
+        for place in range(op.result_count if spoiled else 0):
+            spoil(w.warp, w.group.base + op.results[place], spoiled, origin)
+
+
+@inlined
+def _is_defined_here(window: Window, offset: int, size: int) -> bool:
+    if size == 4 and window.planes.defined != NULL:
+        return ~Words(window.planes.defined + offset)[0] == 0
+    return is_defined(window, offset, size)
+
+
+@inlined
+def _check_updates(w: Worker, offsets: Words, lanes: u32) -> None:
+    previous = -1
+    for lane in range(WARP):
+        if lanes >> lane & 1 and offsets[lane] != previous:
+            previous = int(offsets[lane])
+            check_bytes(w, previous, w.op.size, NULL, NULL)
+    release_flags(w)
+    for lane in range(WARP if w.op.result_count else 0):
+        if lanes >> lane & 1:
+            acquire_flags(w, offsets[lane])
+
+
+@inlined
+def _update_lane(w: Worker, target: Bytes, own: Bytes, stride: int, old: Bytes) -> None:
+    op, size = w.op, int(w.op.size)
+    if size == 4 and op.mode == Update.ADD and op.type <= Number.SIGNED:  # as in a histogram
+        Words(old)[0] = Words(target)[0]
+        Words(target)[0] += Words(own)[0]
+        w.changes += Words(own)[0] != 0
+        return
+    memcpy(old, target, size)
+    if op.mode == Update.EXCHANGE:
+        memcpy(target, own, size)
+    elif op.mode == Update.SWAP:
+        if memcmp(target, own, size) == 0:
+            memcpy(target, own + stride // 2, size)
+    else:
+        update_elements(target, own, size, op.width, op.mode, number_in(w.window, op.type))
+    w.changes += memcmp(target, old, size) != 0
+
+
+def number_in(window: Window, number: int) -> int:
+    if number != Number.F32_FLUSHED_IF_GLOBAL:
+        return number
+    return Number.F32_FLUSHED if window.region != NULL else Number.F32
+
+
+def update_shadow(
+    w: Worker, window: Window, offset: int, size: int, update: int, own: Bytes, own_defined: Bytes, origin: int, lane: int
+) -> int:
+    """Before an update of up to 16 bytes. `own_defined` is null if all of `own` is.
+
+    Returns the origin of the undefined bits that the update finds in memory, or 0.
+    """
+    found = 0 if is_defined(window, offset, size) else origin_at(w, window, offset, size)
+    if update == Update.SWAP:  # other bits would let other threads win, and loop again, to the same end
+        found = 0 if own_defined == NULL else found
+        own_defined = own_defined + max(size, 4) if own_defined != NULL and origin & COMPUTED else NULL
+    defined: Annotated[Bytes, _LARGEST]
+    is_spoiled = False
+    for place in range(size):
+        old = window.planes.defined[offset + place] if window.planes.defined != NULL else 0xFF
+        new = own_defined[place] if own_defined != NULL else 0xFF
+        if update in (Update.AND, Update.OR):  # a defined bit may decide alone
+            deciding = 0 if update == Update.OR else 0xFF
+            new = old & new | new & (own[place] ^ deciding) | old & (window.planes.data[offset + place] ^ deciding)
+        elif update not in (Update.EXCHANGE, Update.SWAP):
+            new &= old
+        defined[place] = new
+        is_spoiled = is_spoiled or new != 0xFF
+    if not is_spoiled:
+        define(window, offset, size)
+        return 0 if update == Update.SWAP else found
+    origin = origin if own_defined != NULL else found
+    if update in (Update.AND, Update.OR, Update.XOR):
+        origin |= MERGED
+    elif update != Update.EXCHANGE:
+        origin |= COMPUTED
+        memset(defined, 0, size)
+    store_undefined(w, window, offset, size, defined, origin)
+    judge_store(w, window, offset, size, origin, lane, 0, False)
+    return found
+
+
+def update_elements(target: Bytes, own: Bytes, size: int, width: int, update: int, number: int) -> None:
+    """Of 2, 4 or 8 bytes each."""
+    for place in range(size // width):
+        if width == 2:
+            Shorts(target)[place] = updated(Shorts(target)[place], Shorts(own)[place], 2, update, number)
+        elif width == 4:
+            Words(target)[place] = updated(Words(target)[place], Words(own)[place], 4, update, number)
+        else:
+            Longs(target)[place] = updated(Longs(target)[place], Longs(own)[place], 8, update, number)
+
+
+def updated(old: u64, own: u64, width: int, update: int, number: int) -> u64:
+    """The bits of one element, down to the NaNs that an H200 gives."""
+    if number > Number.SIGNED:
+        return _updated_float(old, own, update, number)
+    sign = u64(number == Number.SIGNED) << 8 * width - 1
+    if update == Update.ADD:
+        return old + own
+    if update in (Update.MIN, Update.MAX):
+        return own if (own ^ sign < old ^ sign) == (update == Update.MIN) else old
+    if update == Update.INCREMENT:
+        return 0 if old >= own else old + 1
+    if update == Update.DECREMENT:
+        return own if old == 0 or old > own else old - 1
+    return old & own if update == Update.AND else old | own if update == Update.OR else old ^ own
+
+
+def _updated_float(old: u64, own: u64, update: int, number: int) -> u64:
+    first, second = _number(old, number), _number(own, number)
+    result: float = first + second
+    if update != Update.ADD:  # a number beats a NaN, and -0 is less than +0
+        is_less = second < first or (second == first and bits_of_double(second) >> 63 != 0)
+        result = second if first != first or (second == second and is_less == (update == Update.MIN)) else first
+    if number == Number.F64:
+        return bits_of_double(result) if result == result else own if second != second else old if first != first else bits_of_double(result)
+    if number == Number.F16:
+        return to_f16(f32(result))
+    if number == Number.BF16:
+        return to_bf16(f32(result))
+    return _FLOAT_NAN if result != result else _flushed(bits_of(f32(result)), number)
+
+
+def _number(bits: u64, number: int) -> float:
+    if number == Number.F64:
+        return double_of(bits)
+    return from_f16(bits) if number == Number.F16 else from_bf16(bits) if number == Number.BF16 else float_of(_flushed(bits, number))
+
+
+def _flushed(bits: u32, number: int) -> u32:
+    return bits & 0x8000_0000 if number == Number.F32_FLUSHED and bits & 0x7F80_0000 == 0 else bits

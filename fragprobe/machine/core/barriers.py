@@ -1,0 +1,225 @@
+"""The barriers of a block and of a cluster.
+
+As on the hardware, a thread first waits for the living lanes of its warp, and then the warp arrives.
+"""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import WARP, Barrier, Code
+from fragprobe.ir.rules import Basic
+from fragprobe.machine.c import Words, u32
+from fragprobe.machine.core.clocks import join, tick_at_sync
+from fragprobe.machine.core.lanes import advance, fill_result, guarded_lanes, lanes_equal_to, source, source_of, split
+from fragprobe.machine.core.native import count_bits, first_lane, lane_flag, memcpy, memset, true_lanes
+from fragprobe.machine.core.reports import ask, fault
+from fragprobe.machine.records.state import BARRIER_COUNT, Block, BlockBarrier, Group, Outcome, Stage, Topic, Warp, Worker
+
+FIRST_IS_BEHIND, SECOND_IS_BEHIND = 1, 2
+"""Answers about two barriers: whether every path from one leads to the other."""
+
+
+def barrier(w: Worker) -> int:
+    warp, group = w.warp, w.group
+    if group.stage == Stage.RELEASED:
+        group.stage = Stage.NEW
+        fill_result(w, 0, warp.yes_votes)
+        fill_result(w, 1, warp.voters)
+        return Outcome.NEXT
+    if group.stage == Stage.NEW:
+        _check_operands(w)
+        if _is_for_whole_block(w, warp, group):
+            _notice_skips(w)
+        if _has_gathered(w):
+            _arrive(w)
+            return Outcome.REGROUPED
+    if warp.block.has_lost_skipper and _is_for_whole_block(w, warp, group):
+        _refuse_skip(w)
+    return Outcome.BLOCKED
+
+
+def _check_operands(w: Worker) -> None:
+    numbers, counts = source(w, 0), source(w, 1)
+    wrong: u32 = 0
+    for lane in range(WARP):
+        wrong |= (numbers[lane] // BARRIER_COUNT | counts[lane] % WARP) & lane_flag(w.lanes, lane)
+    for lane in range(WARP if wrong else 0):
+        if w.lanes >> lane & 1 and numbers[lane] >= BARRIER_COUNT:
+            fault(w, Basic.BARRIER_NUMBER, u32(1) << lane, numbers[lane], 0)
+        if w.lanes >> lane & 1 and counts[lane] % WARP:
+            fault(w, Basic.BARRIER_COUNT, u32(1) << lane, counts[lane], 0)
+
+
+def _is_at_barrier(w: Worker, warp: Warp, group: Group) -> bool:
+    op = w.launch.ops + group.place
+    is_here = op.code == Code.BARRIER and group.lanes != 0 and group.stage != Stage.RELEASED
+    return is_here and guarded_lanes(warp, group, op) == group.lanes
+
+
+def _is_for_whole_block(w: Worker, warp: Warp, group: Group) -> bool:
+    return source_of(warp, group, w.launch.ops + group.place, 1)[first_lane(group.lanes)] == 0
+
+
+def _has_gathered(w: Worker) -> bool:
+    """Whether all living lanes of the warp are at a barrier of the same number."""
+    warp = w.warp
+    number = source(w, 0)[first_lane(w.lanes)]
+    present: u32 = 0
+    for place in range(warp.group_count):
+        group = warp.groups + place
+        if _is_at_barrier(w, warp, group):
+            if w.op.mode & Barrier.ALIGNED and u32(group.place + group.sites) != w.site:
+                fault(w, Basic.TORN_BARRIER, w.lanes, 0, 0)
+            present |= group.lanes & lanes_equal_to(source_of(warp, group, w.launch.ops + group.place, 0), number)
+    return present == warp.alive
+
+
+def _arrive(w: Worker) -> None:
+    warp, block = w.warp, w.warp.block
+    number = source(w, 0)[first_lane(w.lanes)]
+    state = block.barriers + number
+    if block.has_lost_skipper and _is_for_whole_block(w, warp, w.group):
+        _refuse_skip(w)
+    if state.arrivals == 0:
+        state.count = source(w, 1)[first_lane(w.lanes)]
+        state.site = w.site
+        state.is_mixed = False
+        memset(state.clock, 0, 8 * w.cluster.agent_count)
+    state.is_mixed = state.is_mixed or state.site != w.site or warp.group_count > 1
+    state.arrivals += 1
+    tick_at_sync(w, number, 0)
+    join(w, state.clock, warp.clock)
+    waits = w.op.mode & Barrier.WAITS
+    for place in range(warp.group_count):
+        group = warp.groups + place
+        if waits:
+            group.stage = Stage.ARRIVED
+            state.yes_votes += count_bits(group.lanes & true_lanes(source_of(warp, group, w.launch.ops + group.place, 2)))
+        else:
+            advance(group)
+    if waits:
+        state.voters += count_bits(warp.alive)
+        state.warps |= u32(1) << warp.number % w.launch.warps_in_block
+        warp.is_at_barrier = True
+        warp.barrier = number
+    w.cluster.has_moved = True
+    _release_if_complete(w, block, state)
+
+
+def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
+    if state.arrivals == 0 or state.arrivals < (int(state.count // WARP) if state.count else block.living_warps):
+        return
+    for number in range(w.launch.warps_in_block if state.count == 0 and block.living_warps < w.launch.warps_in_block else 0):
+        if (block.warps + number).alive == 0:  # it has waited for these to exit
+            join(w, state.clock, (block.warps + number).clock)
+    while state.warps:
+        warp = block.warps + first_lane(state.warps)
+        state.warps &= state.warps - 1
+        warp.is_at_barrier = False
+        warp.yes_votes = state.yes_votes
+        warp.voters = state.voters
+        join(w, warp.clock, state.clock)
+        for place in range(warp.group_count):
+            (warp.groups + place).stage = Stage.RELEASED
+            (warp.groups + place).is_resting = False
+    state.arrivals = state.yes_votes = state.voters = 0
+
+
+def _notice_skips(w: Worker) -> None:
+    """Threads that go round a barrier release the others from a later one, and are then out of step.
+
+    Some kernels stagger their warps like this on purpose, and make up for it at the end. So it is a fault
+    only if those threads exit while the others still have a barrier to pass.
+    """
+    block = w.warp.block
+    state = block.barriers + source(w, 0)[first_lane(w.lanes)]
+    if w.warp.group_count == 1 and (state.arrivals == 0 or (state.site == w.site and not state.is_mixed)):
+        return
+    key: Annotated[Words, 2]
+    for number in range(w.launch.warps_in_block):
+        warp = block.warps + number
+        for place in range(warp.group_count if warp.is_at_barrier or warp == w.warp else 0):
+            group = warp.groups + place
+            key[0], key[1] = group.place + group.sites, w.site
+            if key[0] != key[1] and _is_at_barrier(w, warp, group) and _is_for_whole_block(w, warp, group):
+                order = int(ask(w, Topic.BARRIER_ORDER, key, 2))
+                if order == FIRST_IS_BEHIND:
+                    _mark_skippers(w.warp, w.lanes, key[0], key[1])
+                elif order == SECOND_IS_BEHIND:
+                    _mark_skippers(warp, group.lanes, key[1], key[0])
+
+
+def _mark_skippers(warp: Warp, lanes: u32, skipped: u32, later: u32) -> None:
+    if warp.skipping == 0:
+        warp.skipped_sites[0] = skipped
+        warp.skipped_sites[1] = later
+    warp.skipping |= lanes
+
+
+def _refuse_skip(w: Worker) -> None:
+    block = w.warp.block
+    for number in range(w.launch.warps_in_block):
+        warp = block.warps + number
+        if warp.skipping & ~warp.alive:
+            w.warp = warp
+            fault(w, Basic.BARRIERS_OUT_OF_STEP, warp.skipping & ~warp.alive, warp.skipped_sites[0], warp.skipped_sites[1])
+
+
+def arrive_in_cluster(w: Worker) -> None:
+    """A relaxed arrival orders accesses too, since it usually follows a fence."""
+    warp = w.warp
+    twice = w.lanes & (warp.cluster_arrived | warp.cluster_released)
+    if twice:
+        fault(w, Basic.SECOND_CLUSTER_ARRIVAL, twice, 0, 0)
+    warp.cluster_arrived |= w.lanes
+    tick_at_sync(w, 0, 0)
+    join(w, w.cluster.arrivals_clock, warp.clock)
+    w.cluster.has_arrivals = True
+    w.changes += 1
+    _release_cluster_if_complete(w)
+
+
+def wait_in_cluster(w: Worker) -> int:
+    warp = w.warp
+    released = w.lanes & warp.cluster_released
+    if released == 0:
+        return Outcome.BLOCKED
+    warp.cluster_released &= ~released
+    tick_at_sync(w, 0, 0)
+    join(w, warp.clock, w.cluster.barrier_clock)
+    advance(split(warp, w.group, released))
+    return Outcome.REGROUPED
+
+
+def _release_cluster_if_complete(w: Worker) -> None:
+    cluster = w.cluster
+    for number in range(w.launch.warps_in_cluster):
+        if (cluster.warps + number).alive & ~(cluster.warps + number).cluster_arrived:
+            return
+    for number in range(w.launch.warps_in_cluster):
+        warp = cluster.warps + number
+        if warp.cluster_arrived == 0:  # a thread that has exited counts as arrived
+            join(w, cluster.arrivals_clock, warp.clock)
+        warp.cluster_released |= warp.cluster_arrived
+        warp.cluster_arrived = 0
+    memcpy(cluster.barrier_clock, cluster.arrivals_clock, 8 * cluster.agent_count)
+    cluster.has_arrivals = False
+
+
+def exit_lanes(w: Worker) -> None:
+    """The barriers no longer wait for them."""
+    warp, block = w.warp, w.warp.block
+    warp.alive &= ~w.lanes
+    w.group.lanes &= ~w.lanes
+    w.changes += 1
+    if warp.skipping & w.lanes:
+        block.has_lost_skipper = True
+        for number in range(BARRIER_COUNT):
+            if (block.barriers + number).warps and (block.barriers + number).count == 0:
+                _refuse_skip(w)
+    if warp.alive == 0:
+        block.living_warps -= 1
+        w.cluster.living_warps -= 1
+        for number in range(BARRIER_COUNT if block.living_warps else 0):
+            _release_if_complete(w, block, block.barriers + number)
+    if w.cluster.has_arrivals:
+        _release_cluster_if_complete(w)

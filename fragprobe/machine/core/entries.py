@@ -1,0 +1,58 @@
+"""The functions that Python calls."""
+
+from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
+from fragprobe.ir.rules import Basic, Touch
+from fragprobe.machine.c import NULL, Bytes, Pointer, u32, u64
+from fragprobe.machine.core.memory import bad_access, locate
+from fragprobe.machine.core.native import calloc, fetch_and_add, free, memset, set_escape, size_of
+from fragprobe.machine.core.reports import MOST_ANSWERS, remember
+from fragprobe.machine.core.scheduler import run_clusters
+from fragprobe.machine.records.program import Launch
+from fragprobe.machine.records.state import Answer, Status, Worker
+
+
+def create_worker() -> Worker:
+    """Null if there is no room."""
+    w = Worker(calloc(1, size_of(Worker) + MOST_ANSWERS * size_of(Answer)))
+    if w != NULL:
+        w.answers = Answer(w + 1)
+    return w
+
+
+def destroy_worker(w: Worker) -> None:
+    while w.allocations != NULL:
+        memory = w.allocations
+        w.allocations = Pointer[Bytes](memory[0])
+        free(memory)
+    free(w)
+
+
+def run(w: Worker, budget: int) -> int:
+    """For about so many operations. Returns the status."""
+    w.status = Status.RUNNING
+    w.budget = budget
+    memset(w.recent_regions, 0, 8 * 64)  # Python may have freed one
+    if not set_escape(w.escape):
+        run_clusters(w)
+    w.steps += budget - w.budget
+    return w.status
+
+
+def start_no_more(launch: Launch) -> None:
+    fetch_and_add(launch.next_cluster, launch.cluster_count)
+
+
+def answer(w: Worker, value: Bytes) -> None:
+    remember(w, value)
+
+
+def find_bytes(w: Worker, address: u64, size: int, lane: int) -> Bytes:
+    """For a host operation: what a lane would read at a generic address. Null, and a fault, if it cannot."""
+    if set_escape(w.escape):
+        return Bytes(NULL)
+    if address >> 32 != LOCAL_WINDOW:
+        offset = locate(w, w.window, Space.GENERIC, address, size, size, Touch.LOAD, lane)
+        return w.window.planes.data + offset
+    if u32(address) + size > w.registers[WARP * Fixed.STACK + lane]:
+        bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, 0)
+    return w.warp.local.data + lane * w.warp.local_stride + u32(address)

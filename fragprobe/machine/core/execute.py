@@ -1,0 +1,262 @@
+"""Run the lanes of one warp. The group that is earliest in the program goes first, so that they meet again."""
+
+from typing import Annotated
+
+from fragprobe.ir.arithmetic import FIRST_WIDE
+from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
+from fragprobe.ir.rules import Basic
+from fragprobe.machine.c import NULL, Words, u32
+from fragprobe.machine.core.accesses import load, store
+from fragprobe.machine.core.arithmetic import compute, compute_slowly
+from fragprobe.machine.core.atomics import atomic
+from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lanes, wait_in_cluster
+from fragprobe.machine.core.bulk import run_bulk_operation
+from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
+from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
+from fragprobe.machine.core.collectives import collective, come_together
+from fragprobe.machine.core.lanes import advance, copy_lanes, fill_result, focus, lanes_equal_to, source, split
+from fragprobe.machine.core.matrix import run_matrix_operation
+from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
+from fragprobe.machine.core.reports import fault, leave
+from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
+from fragprobe.machine.records.state import Group, Outcome, Stage, Status, Warp, Worker
+
+_NOWHERE = 0xFFFF_FFFF
+_LONGEST_TURN = 1 << 16
+"""After this many operations a loop lets the others run, even if it seems to be working."""
+
+
+def run_warp(w: Worker, warp: Warp) -> None:
+    """Until each group has ended, waits or has had its turn, or the worker has a status."""
+    w.turn_ends = w.budget - _LONGEST_TURN
+    while w.status == Status.RUNNING and not warp.is_at_barrier:
+        if warp.group_count > 1 or warp.detour_count:
+            _merge_groups(warp)
+        group = _earliest(warp)
+        if group == NULL:
+            return
+        _run_group(w, warp, group, _next_meeting(warp, group))
+
+
+def _merge_groups(warp: Warp) -> None:
+    kept = 0
+    for number in range(warp.group_count):
+        group = warp.groups + number
+        if warp.detour_count:
+            end_detours(warp, group)
+        twin = 0
+        while twin < kept and not _can_merge(warp.groups + twin, group):
+            twin += 1
+        if twin < kept:
+            (warp.groups + twin).lanes |= group.lanes
+            (warp.groups + twin).is_resting = (warp.groups + twin).is_resting and (group.is_resting or group.lanes == 0)
+        elif group.lanes:
+            if kept != number:
+                memcpy(warp.groups + kept, group, size_of(Group))
+            kept += 1
+    warp.group_count = kept
+
+
+@inlined
+def _can_merge(one: Group, other: Group) -> bool:
+    return one.place == other.place and one.sites == other.sites and one.base == other.base and one.stage == other.stage and one.depth == other.depth
+
+
+@inlined
+def _earliest(warp: Warp) -> Group:
+    best: Group = NULL
+    for number in range(warp.group_count):
+        group = warp.groups + number
+        if group.lanes and not group.is_resting and (best == NULL or group.depth > best.depth or (group.depth == best.depth and group.place < best.place)):
+            best = group
+    return best
+
+
+@inlined
+def _next_meeting(warp: Warp, own: Group) -> u32:
+    """The first place ahead at which another group is, or a detour ends."""
+    nearest: u32 = _NOWHERE
+    for number in range(warp.group_count):
+        group = warp.groups + number
+        if group.base == own.base and own.place < group.place < nearest:
+            nearest = group.place
+    for number in range(warp.detour_count):
+        if own.place < (warp.detours + number).detour.join < nearest:
+            nearest = (warp.detours + number).detour.join
+    return nearest
+
+
+def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
+    """Up to a meeting, or until the groups may have changed. This is the machine's innermost loop."""
+    focus(w, warp, group)
+    ops, place, everyone = w.launch.ops, group.place, group.lanes
+    registers, undefined = w.registers, w.undefined_lanes
+    start = place
+    out: Annotated[Words, WARP]
+    while place != meeting:
+        op, lanes = ops + place, everyone
+        if op.guard:
+            lanes &= true_lanes(registers + WARP * op.guard) ^ op.negation
+            if is_rare(undefined[op.guard] & everyone != 0):
+                _enter(w, group, place, everyone)
+                follow_undefined_guard(w)
+                meeting = _next_meeting(warp, group)
+            if lanes == 0:
+                place += 1
+                continue
+        if FIRST_ARITHMETIC <= op.code < FIRST_WIDE and (undefined[op.a] | undefined[op.b] | undefined[op.c]) & lanes == 0:
+            compute(op, registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c, out)
+            copy_lanes(registers + WARP * op.d, out, lanes)
+            undefined[op.d] &= ~lanes
+            place += 1
+            continue
+        if op.code == Code.JUMP:
+            w.budget -= place + 1 - start
+            w.cluster.has_moved = True
+            rests = op.number <= place and _ends_turn(w)
+            if lanes == everyone and op.number < meeting and not rests and warp.detour_count == 0 and (op.number > place or warp.group_count == 1):
+                place = start = op.number
+                if w.status == Status.RUNNING:
+                    continue
+                group.place = place
+                return
+            group.place = place + 1
+            jumping = split(warp, group, lanes)
+            jumping.place, jumping.is_resting = op.number, rests
+            return
+        _enter(w, group, place, lanes)
+        if op.code >= FIRST_ARITHMETIC:
+            compute_slowly(w)
+        elif op.waits and lanes != everyone:
+            advance(split(warp, group, everyone & ~lanes))
+            break
+        else:
+            outcome = _run_operation(w)
+            if outcome != Outcome.NEXT:
+                w.budget -= place + 1 - start
+                w.cluster.has_moved |= outcome == Outcome.REGROUPED or place != start
+                group.is_resting |= outcome == Outcome.BLOCKED
+                return
+        place += 1
+        if is_rare(w.status != Status.RUNNING):
+            break
+    group.place = place
+    w.budget -= place - start
+    w.cluster.has_moved = True
+
+
+@inlined
+def _enter(w: Worker, group: Group, place: u32, lanes: u32) -> None:
+    group.place = place
+    w.op = w.launch.ops + place
+    w.site = u32(place + group.sites)
+    w.lanes = lanes
+
+
+@inlined
+def _ends_turn(w: Worker) -> bool:
+    """At the end of an iteration: whether it only polled, or the loop has had its share of time."""
+    only_polled = w.is_polling and w.changes == w.changes_at_loop
+    w.is_polling = False
+    w.changes_at_loop = w.changes
+    return only_polled or w.budget < w.turn_ends
+
+
+@inlined
+def _run_operation(w: Worker) -> int:
+    op = w.op
+    code = op.code
+    if code == Code.LOAD:
+        load(w)
+    elif code == Code.STORE:
+        store(w)
+    elif code == Code.ATOMIC:
+        atomic(w)
+    elif code == Code.COLLECTIVE:
+        return collective(w)
+    elif code == Code.BARRIER:
+        return barrier(w)
+    elif code == Code.TOGETHER:
+        return come_together(w)
+    elif code == Code.MBARRIER_TEST:
+        return test_mbarriers(w)
+    elif code == Code.MBARRIER_UPDATE:
+        update_mbarriers(w)
+    elif code == Code.MBARRIER_INIT:
+        initialise_mbarrier(w)
+    elif code == Code.COMMIT:
+        commit(w, op.engine)
+    elif code == Code.AWAIT:
+        await_groups(w, op.engine, op.number)
+    elif code == Code.CLUSTER_ARRIVE:
+        arrive_in_cluster(w)
+    elif code == Code.CLUSTER_WAIT:
+        return wait_in_cluster(w)
+    elif code == Code.ACTIVE_LANES:
+        fill_result(w, 0, w.lanes)
+    elif code == Code.REQUIRE:
+        _require(w)
+    elif code == Code.CLOCK:
+        _read_clock(w)
+    elif code == Code.GROW_STACK:
+        grow_stack(w)
+    elif code == Code.PROXY_FENCE:
+        if op.proxy == Proxy.ASYNC and op.space != Space.GLOBAL:
+            fence_async_proxy(w)
+    elif code == Code.HOST:
+        if w.group.stage != Stage.RELEASED:
+            leave(w, Status.HOST)
+        w.group.stage = Stage.NEW
+    elif code in (Code.JUMP_TABLE, Code.CALL, Code.RETURN, Code.EXIT):
+        return _jump(w)
+    elif code >= FIRST_MATRIX:
+        return run_matrix_operation(w)
+    elif code >= FIRST_BULK:
+        return run_bulk_operation(w)
+    return Outcome.NEXT
+
+
+def _jump(w: Worker) -> int:
+    if w.lanes != w.group.lanes:
+        advance(split(w.warp, w.group, w.group.lanes & ~w.lanes))
+    elif w.op.code == Code.EXIT:
+        exit_lanes(w)
+    elif w.op.code == Code.RETURN:
+        return_to_caller(w)
+    elif w.op.code == Code.CALL:
+        rests = _ends_turn(w)  # a recursion is a loop too
+        call(w)
+        w.group.is_resting = rests and w.budget < w.turn_ends
+    else:
+        require_defined(w, 0, 1, Basic.UNDEFINED_BRANCH)
+        entry = source(w, 0)[first_lane(w.lanes)]
+        lanes = w.lanes & lanes_equal_to(source(w, 0), entry)
+        if entry >= w.op.size:
+            fault(w, Basic.BAD_JUMP, lanes, entry, w.op.size)
+        target = Words(w.op.detail)[entry]
+        rests = target <= w.group.place and _ends_turn(w)
+        jumping = split(w.warp, w.group, lanes)
+        jumping.place, jumping.is_resting = target, rests
+    return Outcome.REGROUPED
+
+
+def _require(w: Worker) -> None:
+    broken = w.lanes & (true_lanes(source(w, 0)) ^ ALL)
+    if broken:
+        values = w.fault.values
+        for place in range(1, w.op.source_count):
+            values[place - 1] = source(w, place)[first_lane(broken)]
+        fault(w, w.op.number, broken, values[0], values[1])
+
+
+def _read_clock(w: Worker) -> None:
+    """It only ever rises, and measures nothing."""
+    w.is_polling = w.cluster.reads_clock = True
+    longest: u32 = 0
+    for lane in range(WARP):
+        if w.lanes >> lane & 1:
+            longest = max(longest, source(w, 0)[lane])
+    w.clock += longest
+    fill_result(w, 0, w.clock)
+    fill_result(w, 1, w.clock >> 32 & 0x7FFF_FFFF)

@@ -1,0 +1,245 @@
+"""Find the memory that an address lies in, check an access to it, and keep its shadow of defined bits."""
+
+from fragprobe.ir.codes import LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, SHARED_WINDOW, Setting, Space
+from fragprobe.ir.rules import Basic, Touch
+from fragprobe.machine.c import NULL, Bytes, Longs, u32, u64
+from fragprobe.machine.core.native import (
+    acquire_lock,
+    clear_all_defined,
+    inlined,
+    is_all_defined,
+    is_rare,
+    memset,
+    release_lock,
+    size_of,
+)
+from fragprobe.machine.core.reports import allocate, fault, grown
+from fragprobe.machine.core.undefined import new_origin, note_use
+from fragprobe.machine.records.program import COMPUTED, MERGED, REGION_SHIFT, Region
+from fragprobe.machine.records.state import MOST_COPIES, Block, CopiedGarbage, Planes, Status, Window, Worker
+
+_REGION_NUMBERS = 1 << 63 - REGION_SHIFT
+
+
+def create_planes(w: Worker, planes: Planes, size: int) -> None:
+    planes.data = allocate(w, size)
+    planes.defined = allocate(w, size)
+    planes.origins = Longs(allocate(w, 2 * size + 8))
+
+
+def reset_planes(planes: Planes, size: int) -> None:
+    """The data is cleared too, so that no result depends on which block had it before."""
+    memset(planes.data, 0, size)
+    memset(planes.defined, 0, size)
+    if planes.has_origins:
+        memset(planes.origins, 0, 2 * size + 8)
+        planes.has_origins = False
+
+
+def bad_access(w: Worker, rule: int, lanes: u32, space: int, touch: int, size: int, address: u64, alignment: int) -> None:
+    w.fault.values[2] = size
+    w.fault.values[3] = address
+    w.fault.values[4] = alignment
+    fault(w, rule, lanes, space, touch)
+
+
+@inlined
+def open_window(w: Worker, window: Window, space: int, address: u64) -> None:
+    """If the address lies in no memory, the window has no valid offset. A local one is that of lane 0."""
+    window.upper = address >> 32
+    window.bias = 0
+    window.least = 0
+    window.region = NULL
+    window.block = NULL
+    if space == Space.GENERIC:
+        space = Space.GLOBAL
+        if window.upper == SHARED_WINDOW:
+            space = Space.CLUSTER
+        elif window.upper == LOCAL_WINDOW:
+            space = Space.LOCAL
+        elif window.upper == PARAMETER_WINDOW:
+            space = Space.PARAMETER
+    elif space == Space.PARAMETER and window.upper:
+        space = Space.GLOBAL
+    window.space = space
+    if space in (Space.SHARED, Space.CLUSTER):
+        block = w.warp.block
+        rank = u32(address) >> RANK_SHIFT
+        if rank < w.launch.settings[Setting.BLOCKS_IN_CLUSTER]:
+            window.bias = rank << RANK_SHIFT
+            block = w.cluster.blocks + rank if space == Space.CLUSTER else block
+        open_shared(w, window, block)
+    elif space == Space.LOCAL:
+        _show(window, w.warp.local)
+        window.end = w.warp.local_stride
+    elif space == Space.PARAMETER:
+        window.planes.data = w.launch.parameters
+        window.planes.defined = NULL
+        window.end = w.launch.parameter_size
+    else:
+        _open_global(w, window, address)
+
+
+@inlined
+def open_shared(w: Worker, window: Window, block: Block) -> None:
+    _show(window, block.shared)
+    window.block = block
+    window.region = NULL
+    window.least = w.launch.shared_start
+    window.end = w.launch.shared_end if block.living_warps else 0
+
+
+@inlined
+def _show(window: Window, planes: Planes) -> None:
+    window.planes.data = planes.data
+    window.planes.defined = planes.defined
+    window.planes.origins = planes.origins
+
+
+@inlined
+def _open_global(w: Worker, window: Window, address: int) -> None:
+    recent = w.recent_regions + w.site % 64
+    region = recent[0]
+    if is_rare(region == NULL or not region.start <= address < region.end):
+        region = find_region(w, address)
+        recent[0] = region
+    window.end = 0
+    if region != NULL:
+        start = region.start - (int(window.upper) << 32)
+        window.region = region
+        window.least = start
+        window.end = start + region.end - region.start
+        window.planes.data = Bytes(int(region.data) - start)
+        window.planes.defined = NULL if is_all_defined(region) else Bytes(int(region.defined) - start)
+        window.planes.origins = Longs(int(region.origins) - 8 * (start >> 2))
+
+
+def find_region(w: Worker, address: int) -> Region:
+    regions = w.launch.regions
+    least, end = 0, regions.count
+    while least < end:
+        middle = (least + end) // 2
+        region = regions.sorted[middle]
+        if address < region.start:
+            end = middle
+        elif address >= region.end:
+            least = middle + 1
+        else:
+            return region
+    return Region(NULL)
+
+
+def stray(w: Worker, window: Window, lanes: u32, touch: int, size: int, address: u64) -> None:
+    """It does not return."""
+    has_exited = window.block != NULL and window.block.living_warps == 0
+    bad_access(w, Basic.BLOCK_HAS_EXITED if has_exited else Basic.STRAY, lanes, window.space, touch, size, address, 0)
+
+
+def locate(w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int) -> int:
+    """Check one lane's access, in any space but the local one. Returns its offset in the window."""
+    open_window(w, window, space, address)
+    offset = int(u32(u32(address) - window.bias))
+    lanes = u32(1) << lane
+    is_refused = window.space == Space.LOCAL or (window.space == Space.PARAMETER and touch != Touch.LOAD)
+    if offset < window.least or offset + size > window.end or is_refused:
+        stray(w, window, lanes, touch, size, address)
+    if address & alignment - 1:
+        bad_access(w, Basic.MISALIGNED, lanes, window.space, touch, size, address, alignment)
+    if touch != Touch.LOAD:
+        require_writable(w, window, offset, size, touch, lane)
+    return offset
+
+
+def locate_shared(w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int) -> int:
+    """The same, for an instruction that works only on shared memory, but may be given a generic address."""
+    if space == Space.GENERIC and address >> 32 != SHARED_WINDOW:
+        bad_access(w, Basic.NOT_SHARED, u32(1) << lane, space, touch, 0, address, 0)
+    return locate(w, window, space, address, size, alignment, touch, lane)
+
+
+@inlined
+def require_writable(w: Worker, window: Window, offset: int, size: int, touch: int, lane: int) -> None:
+    if window.region != NULL and window.region.writable != NULL:
+        for place in range(offset - window.least, offset - window.least + size):
+            if not window.region.writable[place]:
+                bad_access(w, Basic.READ_ONLY, u32(1) << lane, window.space, touch, size, window.region.start + place, 0)
+
+
+def is_defined(window: Window, offset: int, size: int) -> bool:
+    if window.planes.defined == NULL:
+        return True
+    common: u64 = 0xFFFF_FFFF_FFFF_FFFF
+    for place in range(size >> 3):
+        common &= Longs(window.planes.defined + offset)[place]
+    for place in range(size & ~7, size):
+        common &= window.planes.defined[offset + place] | ~0xFF
+    return ~common == 0
+
+
+def origin_at(w: Worker, window: Window, offset: int, size: int) -> int:
+    """Of the first undefined byte among some. If nothing has written it, the current operation is named."""
+    for place in range(offset, offset + size):
+        if window.planes.defined[place] != 0xFF:
+            origin = window.planes.origins[place >> 2]
+            if origin:
+                return origin
+            break
+    number = window.region.number % _REGION_NUMBERS if window.region != NULL else 0
+    return new_origin(w, Space.SHARED if window.block != NULL else window.space) | number << REGION_SHIFT
+
+
+@inlined
+def define(window: Window, offset: int, size: int) -> None:
+    if window.planes.defined != NULL:
+        memset(window.planes.defined + offset, 0xFF, size)
+
+
+def store_undefined(w: Worker, window: Window, offset: int, size: int, defined: Bytes, origin: int) -> None:
+    """Set the shadow of some bytes, of which some bits are not defined."""
+    region = window.region
+    if window.planes.defined == NULL:
+        acquire_lock(region)
+        if is_all_defined(region):
+            memset(region.defined, 0xFF, region.end - region.start)
+            clear_all_defined(region)
+        release_lock(region)
+        window.planes.defined = Bytes(int(region.defined) - window.least)
+    elif window.block != NULL:
+        window.block.shared.has_origins = True
+    elif region == NULL:
+        w.warp.local.has_origins = True
+    for place in range(size):
+        window.planes.defined[offset + place] = defined[place]
+        if defined[place] != 0xFF:
+            window.planes.origins[offset + place >> 2] = origin
+
+
+def judge_store(w: Worker, window: Window, offset: int, size: int, origin: int, lane: int, spacing: int, is_lone: bool) -> None:
+    """After `store_undefined`, for global memory. What is only copied is judged when the launch ends."""
+    if window.region == NULL or not w.launch.is_checked:
+        return
+    is_filling = False
+    for place in range(offset, offset + size):
+        is_filling = is_filling or (origin & MERGED != 0 and 0 < window.planes.defined[place] < 0xFF)
+    if origin & COMPUTED:
+        note_use(w, Basic.UNDEFINED_STORE, u32(1) << lane, origin)
+        return
+    if w.copy_count == w.copy_room:
+        used = w.copy_room * size_of(CopiedGarbage)
+        w.copies = CopiedGarbage(grown(w, Bytes(w.copies), used, 2 * used + 64 * size_of(CopiedGarbage)))
+        w.copy_room = 2 * w.copy_room + 64
+    copy = w.copies + w.copy_count
+    w.copy_count += 1
+    copy.address = (int(window.upper) << 32) + offset
+    copy.size = size
+    copy.spacing = spacing
+    copy.origin = origin
+    copy.site = w.site
+    copy.order = w.cluster.order
+    copy.cluster_number = w.cluster.number
+    copy.warp = w.warp.number
+    copy.lane = lane
+    copy.is_filling = is_filling
+    copy.is_lone = is_lone
+    if w.copy_count >= MOST_COPIES and w.status == Status.RUNNING:
+        w.status = Status.COPIES_FULL

@@ -1,0 +1,42 @@
+// What the core needs from C beyond its library. native.py declares each of these.
+#include <math.h>
+#include <setjmp.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#define first_lane(lanes) __builtin_ctz(lanes)
+#define lowest_bit(bits) __builtin_ctzll(bits)
+#define count_bits(bits) __builtin_popcountll(bits)
+#define is_rare(condition) __builtin_expect(!!(condition), 0)
+#define fetch_and_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
+#define set_escape(buffer) _setjmp(*(jmp_buf *)(buffer))
+#define escape_to(buffer) _longjmp(*(jmp_buf *)(buffer), 1)
+#define acquire_lock(record) while (__atomic_exchange_n(&(record)->lock, 1, __ATOMIC_ACQUIRE)) {}
+#define release_lock(record) __atomic_store_n(&(record)->lock, 0, __ATOMIC_RELEASE)
+#define is_all_defined(region) __atomic_load_n(&(region)->is_defined, __ATOMIC_ACQUIRE)
+#define clear_all_defined(region) __atomic_store_n(&(region)->is_defined, 0, __ATOMIC_RELEASE)
+
+static inline float float_of(uint32_t bits) { float value; memcpy(&value, &bits, 4); return value; }
+static inline uint32_t bits_of(float value) { uint32_t bits; memcpy(&bits, &value, 4); return bits; }
+static inline double double_of(uint64_t bits) { double value; memcpy(&value, &bits, 8); return value; }
+static inline uint64_t bits_of_double(double value) { uint64_t bits; memcpy(&bits, &value, 8); return bits; }
+
+static inline uint32_t true_lanes(const uint32_t *predicate) {
+  uint32_t lanes = 0;
+#ifdef __AVX2__
+  for (int lane = 0; lane < 32; lane += 8)
+    lanes |= (uint32_t)_mm256_movemask_ps(_mm256_loadu_ps((const float *)predicate + lane)) << lane;
+#else
+  for (int lane = 0; lane < 32; lane++) lanes |= predicate[lane] & (1u << lane);
+#endif
+  return lanes;
+}
+
+static const uint32_t LANE_BITS[32] = {
+#define FOUR(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
+    FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), FOUR(20), FOUR(24), FOUR(28)};
+#define lane_flag(lanes, lane) (-(uint32_t)(((lanes) & LANE_BITS[lane]) != 0))

@@ -1,0 +1,104 @@
+"""Leave the core with a fault or a question, and keep the notes that do not stop a kernel."""
+
+from fragprobe.machine.c import NULL, Bytes, Pointer, Words, u32, u64
+from fragprobe.machine.core.native import calloc, count_bits, escape_to, memcmp, memcpy, memset, size_of
+from fragprobe.machine.records.state import BUCKETS, Answer, Report, Status, Worker
+
+MOST_ANSWERS = 4096
+_CACHE_LINE = 64
+
+
+def leave(w: Worker, status: int) -> None:
+    """It does not return. If the run goes on, the operation starts again."""
+    w.status = status
+    escape_to(w.escape)
+
+
+def allocate(w: Worker, size: int) -> Bytes:
+    """Zeroed memory that lasts as long as the worker."""
+    memory = calloc(1, size + 8 + _CACHE_LINE)
+    if memory == NULL:
+        leave(w, Status.OUT_OF_MEMORY)
+    Pointer[Bytes](memory)[0] = Bytes(w.allocations)
+    w.allocations = Pointer[Bytes](memory)
+    return memory + (_CACHE_LINE - (int(memory) + 8) % _CACHE_LINE) % _CACHE_LINE + 8
+
+
+def grown(w: Worker, old: Bytes, size: int, new_size: int) -> Bytes:
+    memory = allocate(w, new_size)
+    if size:
+        memcpy(memory, old, size)
+    return memory
+
+
+def fault(w: Worker, rule: int, lanes: u32, first: int, second: int) -> None:
+    """It does not return. Any further values are in the worker's `fault` already."""
+    _describe(w, w.fault, rule, lanes)
+    w.fault.count = count_bits(lanes)
+    w.fault.values[0] = first
+    w.fault.values[1] = second
+    leave(w, Status.FAULT)
+
+
+def note(w: Worker, rule: int, other: int, lanes: u32) -> Report:
+    """The caller counts it. Only while its count is 0 does it need values."""
+    bucket = (u64(other * 31 + w.site) * 0x9E3779B97F4A7C15 >> 32) % BUCKETS
+    report = w.note_buckets[bucket]
+    while report != NULL:
+        if report.rule == rule and report.site == w.site and report.other == other:
+            return report
+        report = report.in_bucket
+    report = Report(allocate(w, size_of(Report)))
+    _describe(w, report, rule, lanes)
+    report.other = other
+    report.following = w.notes
+    report.in_bucket = w.note_buckets[bucket]
+    w.notes = report
+    w.note_buckets[bucket] = report
+    w.cluster.has_notes = True
+    w.status = Status.NOTES
+    return report
+
+
+def _describe(w: Worker, report: Report, rule: int, lanes: u32) -> None:
+    report.rule = rule
+    report.site = w.site
+    report.order = w.cluster.order
+    report.cluster_number = w.cluster.number
+    report.warp = w.warp.number
+    report.lanes = lanes
+
+
+def ask(w: Worker, topic: int, key: Words, length: int) -> Bytes:
+    """What Python says to some words. The first time, the core leaves, so ask before changing anything."""
+    answer = w.answer_buckets[_bucket(topic, key, length)]
+    while answer != NULL:
+        if answer.topic == topic and answer.length == length and memcmp(answer.key, key, 4 * length) == 0:
+            return answer.value
+        answer = answer.in_bucket
+    w.question.topic = topic
+    w.question.length = length
+    memcpy(w.question.key, key, 4 * length)
+    leave(w, Status.QUESTION)
+    return Bytes(NULL)
+
+
+def remember(w: Worker, value: Bytes) -> None:
+    """The answer to the question. When the table is full, it starts afresh."""
+    if w.answer_count % MOST_ANSWERS == 0:
+        w.answer_count = 0
+        memset(w.answer_buckets, 0, 8 * BUCKETS)
+    answer = w.answers + w.answer_count
+    w.answer_count += 1
+    memcpy(answer, w.question, size_of(Answer))
+    bucket = _bucket(answer.topic, answer.key, answer.length)
+    answer.value = value
+    answer.in_bucket = w.answer_buckets[bucket]
+    w.answer_buckets[bucket] = answer
+
+
+def _bucket(topic: int, key: Words, length: int) -> int:
+    mixed: u64 = topic
+    for place in range(length):
+        mixed = mixed * 1000003 + key[place]
+    return (mixed * 0x9E3779B97F4A7C15 >> 32) % BUCKETS

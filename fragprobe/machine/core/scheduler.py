@@ -1,0 +1,147 @@
+"""Choose the warp and the cluster that run next, and notice when none can.
+
+Work goes in *rounds*, in which each warp of a cluster has a turn. A worker runs one cluster to its end,
+unless that only polls memory. Then it steps aside for others, while a GPU would have room for those.
+"""
+
+from fragprobe.ir.codes import WARP
+from fragprobe.machine.c import NULL, u64
+from fragprobe.machine.core.clusters import create_cluster, start_cluster
+from fragprobe.machine.core.execute import run_warp
+from fragprobe.machine.core.native import fetch_and_add
+from fragprobe.machine.records.state import Cluster, Status, Warp, Worker
+
+_PATIENCE = 8
+"""Rounds in which nothing changes are common, so only a longer run of them is looked into."""
+_TIMER_ROUNDS = 48
+"""The clock doubles its stride in each idle round, so after this many any timer has run out."""
+_MOST_POLLING_ROUNDS = 64
+
+
+def run_clusters(w: Worker) -> None:
+    """Until the worker has a status."""
+    while w.status == Status.RUNNING:
+        if w.cluster != NULL and w.cluster.living_warps == 0:
+            _retire(w)
+        if w.cluster == NULL and not _admit(w):
+            w.status = Status.FINISHED
+        elif w.budget <= 0:
+            w.status = Status.PAUSED
+        elif _run_round(w, w.cluster):
+            _end_round(w, w.cluster)
+
+
+def _admit(w: Worker) -> bool:
+    """Start another cluster, if there is one, and make it the current one."""
+    if w.resident_count >= w.launch.most_resident:
+        return False
+    order = fetch_and_add(w.launch.next_cluster, 1)
+    if order >= w.launch.cluster_count:
+        return False
+    cluster = w.spare_clusters if w.spare_clusters != NULL else create_cluster(w)
+    w.spare_clusters = cluster.following
+    start_cluster(w, cluster, order)
+    cluster.following = w.cluster.following if w.cluster != NULL else cluster
+    if w.cluster != NULL:
+        w.cluster.following = cluster
+    w.cluster = cluster
+    w.resident_count += 1
+    w.budget -= w.launch.warps_in_cluster + w.launch.shared_end // 256
+    return True
+
+
+def _retire(w: Worker) -> None:
+    cluster = previous = w.cluster
+    while previous.following != cluster:
+        previous = previous.following
+    previous.following = cluster.following
+    w.resident_count -= 1
+    w.finished_clusters += 1
+    w.cluster = cluster.following if w.resident_count else NULL
+    cluster.following = w.spare_clusters
+    w.spare_clusters = cluster
+
+
+def _run_round(w: Worker, cluster: Cluster) -> bool:
+    """False if it was interrupted."""
+    while cluster.turn < w.launch.warps_in_cluster:
+        warp = cluster.warps + cluster.turn
+        if warp.alive and not warp.is_at_barrier:
+            if w.budget <= 0:
+                return False
+            if not cluster.is_in_turn:
+                cluster.is_in_turn = True
+                warp.has_ended_phase = w.is_polling = False
+                for number in range(warp.group_count):
+                    (warp.groups + number).is_resting = False
+            run_warp(w, warp)
+            if w.status != Status.RUNNING:
+                return False
+        cluster.is_in_turn = False
+        cluster.turn += 1
+    cluster.turn = 0
+    return True
+
+
+def _end_round(w: Worker, cluster: Cluster) -> None:
+    if cluster.living_warps == 0:
+        w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
+        return
+    has_moved, has_polled, is_impatient = cluster.has_moved, cluster.has_polled, cluster.is_impatient
+    cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
+    if not (has_moved or is_impatient):
+        w.status = Status.DEADLOCK
+        return
+    _watch_idleness(w, cluster, has_polled)
+    cluster.gives_up = cluster.idle_rounds > 0
+    cluster.polling_rounds += has_polled
+    if cluster.is_stuck and is_impatient and not cluster.waits_for_memory:
+        w.status = Status.DEADLOCK
+    elif cluster.is_stuck or (has_polled and cluster.idle_rounds > 1) or cluster.polling_rounds > _MOST_POLLING_ROUNDS:
+        cluster.polling_rounds = 0
+        if not _admit(w):
+            w.cluster = cluster.following
+            if _are_all_stuck(w):
+                w.status = Status.ENDLESS_POLLING
+
+
+def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool) -> None:
+    """Threads are stuck if they return to the same state while nothing changes that another could see."""
+    if cluster.seen_changes != w.changes:
+        cluster.seen_changes = w.changes
+        cluster.idle_rounds = 0
+        cluster.is_stuck = cluster.waits_for_memory = False
+        return
+    cluster.idle_rounds += 1
+    rounds = cluster.idle_rounds - _PATIENCE
+    if rounds <= 0:
+        return
+    cluster.waits_for_memory = cluster.waits_for_memory or has_polled
+    if rounds <= _TIMER_ROUNDS:
+        w.clock += int(cluster.reads_clock) << rounds
+        return
+    fingerprint: u64 = 0
+    for number in range(w.launch.warps_in_cluster):
+        fingerprint = _mixed_with(cluster.warps + number, fingerprint)
+    cluster.is_stuck = cluster.is_stuck or fingerprint == cluster.fingerprint and rounds > _TIMER_ROUNDS + 1
+    if rounds == _TIMER_ROUNDS + 1 or rounds & rounds - 1 == 0:  # Brent's way to find a cycle of any length
+        cluster.fingerprint = fingerprint
+
+
+def _mixed_with(warp: Warp, fingerprint: u64) -> u64:
+    for number in range(warp.group_count):
+        fingerprint = fingerprint * 1000003 + (warp.groups + number).place * 33 + (warp.groups + number).lanes
+    for place in range(WARP * warp.register_room if warp.alive else 0):
+        fingerprint = fingerprint * 1000003 + warp.registers[place]
+    for place in range(WARP * warp.local_stride if warp.alive else 0):
+        fingerprint = fingerprint * 1000003 + warp.local.data[place]
+    return fingerprint
+
+
+def _are_all_stuck(w: Worker) -> bool:
+    cluster = w.cluster
+    for _ in range(w.resident_count):
+        if not cluster.is_stuck or cluster.seen_changes != w.changes:
+            return False
+        cluster = cluster.following
+    return True

@@ -1,0 +1,89 @@
+"""A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from fragprobe.arch import Arch
+from fragprobe.catalog.fragment import Fragment
+from fragprobe.ir.opcodes import lowerings
+from fragprobe.ir.program import Program
+from fragprobe.ir.symbols import Target
+from fragprobe.layout import Layout
+from fragprobe.machine.encoding import EncodedProgram
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.loader import core
+from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.observations import Observations
+from fragprobe.machine.records.program import PROGRAM_SHIFT, REGION_SHIFT
+from fragprobe.machine.team import Team
+from fragprobe.ptx.kernel import Kernel
+from fragprobe.ptx.linker import Linker
+from fragprobe.ptx.parse.module import Function, Module, parse_module
+
+_FAMILIES: tuple[str, ...] = ()
+"""The modules that register details, answers and host operations."""
+_KEPT_TEAMS = 4
+
+for _name in _FAMILIES:
+    import_module(f"{__package__}.{_name}")
+
+
+def load_engine() -> None:
+    """Ahead of the first launch, as while nvcc works. Raises `Unavailable`."""
+    core()
+    lowerings()
+
+
+class Device:
+    def __init__(
+        self,
+        arch: Arch,
+        memory: GlobalMemory,
+        layout_of: Callable[[Fragment], Layout],
+        output: Callable[[bytes], object],
+        bit_exact: bool = False,
+        stops_at_division_by_zero: bool = False,
+    ) -> None:
+        """`layout_of` gives a fragment's layout on this architecture. `output` gets what kernels print."""
+        self.arch, self.memory, self.output = arch, memory, output
+        self.multiprocessors = 16
+        self.linker = Linker(memory)
+        self.target = Target(arch, self.linker, layout_of, bit_exact, stops_at_division_by_zero)
+        self.rounding_rules: dict[str, str] = {}
+        """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
+        self._launch_count = self._clock = 0
+        self._kernels: dict[Function, Kernel] = {}
+        self._programs: dict[Kernel, EncodedProgram] = {}
+        self._by_number: dict[int, EncodedProgram] = {}
+        self._teams: dict[tuple[object, ...], Team] = {}
+
+    def load(self, ptx: str) -> Module:
+        module = parse_module(ptx)
+        self.linker.add(module)
+        return module
+
+    def kernel(self, function: Function) -> Kernel:
+        if function not in self._kernels:
+            self._kernels[function] = Kernel(function, self.linker, self.arch.number)
+        return self._kernels[function]
+
+    def program(self, kernel: Kernel) -> EncodedProgram:
+        """Raises `MalformedPtx`."""
+        if kernel not in self._programs:
+            number = len(self._programs) % (1 << REGION_SHIFT - PROGRAM_SHIFT)
+            self._programs[kernel] = self._by_number[number] = EncodedProgram(Program(self.target, kernel), number)
+        return self._programs[kernel]
+
+    def run(self, launch: Launch) -> Observations:
+        """Run a launch until it ends or is stopped. Raises `CannotRun`."""
+        self._launch_count += 1
+        key = (launch.kernel, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
+        team = self._teams.pop(key, None) or Team(self.program(launch.kernel), launch, self.memory, self.multiprocessors)
+        team.clock = self._clock
+        observations = team.run(launch, self._launch_count, self.output, self._by_number)
+        self._clock = team.clock
+        if team.is_reusable:
+            self._teams[key] = team
+            if len(self._teams) > _KEPT_TEAMS:
+                del self._teams[next(iter(self._teams))]
+        return observations

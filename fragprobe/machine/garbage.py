@@ -1,0 +1,91 @@
+"""The uses of undefined values. Those that a store only copied to global memory are judged at the end.
+
+PTX has no structs, so padding is a guess. It is only ever copied, it lies beside bytes that were written,
+and it recurs from one struct to the next.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from fragprobe.ir.rules import Basic, Rule
+from fragprobe.machine.encoding import EncodedProgram
+from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.observations import Source, Thread, UndefinedUse
+from fragprobe.machine.records.program import COMPUTED, FROM_REGISTER, KIND_SHIFT, MERGED, PROGRAM_SHIFT, REGION_SHIFT, SITE_MASK
+from fragprobe.machine.scene import Scene
+
+_USUAL_ALIGNMENT, _GREATEST_ALIGNMENT = 16, 64
+_MOST_KEPT = 1 << 16
+"""Of the copies that still look wrong. Later ones are not judged."""
+
+
+class Use(NamedTuple):
+    order: int
+    rule: Rule
+    site: int
+    origin: int
+    thread: Thread
+    threads: int = 1
+    is_copy: bool = False
+
+
+class _Copy(NamedTuple):
+    use: Use
+    address: int
+    size: int
+    spacing: int
+    is_filling: bool
+    is_lone: bool
+
+
+class Copies:
+    def __init__(self, memory: GlobalMemory, has_structs: bool) -> None:
+        """Without `has_structs`, no store is excused as padding."""
+        self._memory, self._has_structs = memory, has_structs
+        self._kept: list[_Copy] = []
+
+    def take(self, scene: Scene) -> None:
+        """From a worker, which then has none."""
+        for each in scene.w.copies.each(scene.w.copy_count if len(self._kept) < _MOST_KEPT else 0):
+            thread = scene.thread(each.cluster_number, each.warp, each.lane)
+            use = Use(each.order, Basic.UNDEFINED_STORE, each.site, each.origin, thread, is_copy=not each.is_filling)
+            copy = _Copy(use, each.address, each.size, each.spacing, bool(each.is_filling), bool(each.is_lone))
+            if self._is_fault(copy):
+                self._kept.append(copy)
+        scene.w.copy_count = 0
+
+    def faults(self) -> Iterator[Use]:
+        return (each.use for each in self._kept if self._is_fault(each))
+
+    def _is_fault(self, copy: _Copy) -> bool:
+        allocation, shadows = self._memory.find(copy.address), self._memory.shadows
+        if allocation is None:
+            return False
+        if copy.is_filling:  # such as one 4-bit element after the other
+            return bool((shadows.defined_bits(copy.address, copy.size) != 0xFF).any())
+        # Compilers fill padding, and the payload of an empty optional, from unwritten registers.
+        if not self._has_structs or (copy.is_lone and copy.use.origin >> KIND_SHIFT & 15 != FROM_REGISTER):
+            return True
+        # A piece is 16 bytes, or more if the lanes are that far apart, as with an over-aligned struct.
+        size = min(max(copy.spacing, copy.size, _USUAL_ALIGNMENT), _GREATEST_ALIGNMENT)
+        start = max(copy.address & -size, allocation.start)
+        return not (shadows.defined_bits(start, (copy.address & -size) + size - start) == 0xFF).any()
+
+
+def merge_uses(
+    uses: list[Use], own: EncodedProgram, programs: Mapping[int, EncodedProgram], memory: GlobalMemory
+) -> Iterator[UndefinedUse]:
+    """One for each place and source. `programs` are all that have run, by their numbers."""
+    firsts: dict[tuple[int, int, int], Use] = {}
+    counts = Counter[tuple[int, int, int]]()
+    for use in sorted(uses, key=lambda each: each.order):
+        key = (use.rule, use.site, use.origin & ~(COMPUTED | MERGED))
+        firsts.setdefault(key, use)
+        counts[key] += use.threads
+    for key, use in firsts.items():
+        site, program = use.origin & SITE_MASK, programs.get(use.origin % (1 << REGION_SHIFT) >> PROGRAM_SHIFT)
+        place = program.place(site) if program and site != SITE_MASK else None
+        allocation = memory.shadows.allocation_numbered(use.origin >> REGION_SHIFT)
+        source = Source(use.origin >> KIND_SHIFT & 15, place, allocation)
+        yield UndefinedUse(use.rule, own.place(use.site), use.thread, counts[key], source, use.is_copy)

@@ -1,0 +1,179 @@
+"""What came of a launch, as plain records."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fragprobe.ir.codes import Engine, Space
+from fragprobe.ir.operation import Operation
+from fragprobe.ir.rules import Rule
+from fragprobe.machine.shadows import Allocation
+from fragprobe.ptx.errors import Stack
+from fragprobe.ptx.parse.module import Function
+
+
+class Place(NamedTuple):
+    """An operation, and then each call that led to it."""
+
+    operations: tuple[Operation, ...]
+    functions: tuple[Function, ...]
+
+    @property
+    def operation(self) -> Operation:
+        return self.operations[0]
+
+    @property
+    def stack(self) -> Stack:
+        return tuple(line for each in self.operations for line in each.stack)
+
+
+class Thread(NamedTuple):
+    block: int
+    """Counted through the grid cluster by cluster."""
+    number: int
+
+
+class Fault(NamedTuple):
+    """A broken rule, which stopped the kernel."""
+
+    rule: Rule
+    place: Place
+    thread: Thread
+    """The first that broke it."""
+    threads: int
+    values: Sequence[Any]
+    """As the rule's comment says."""
+
+
+class Broken(Exception):
+    """Python raises it for the operation that the core is at."""
+
+    def __init__(self, rule: Rule, *values: Any, lanes: int = 0) -> None:
+        """By default, all lanes of the operation break it."""
+        self.rule, self.values, self.lanes = rule, values, lanes
+
+
+class MbarrierState(NamedTuple):
+    address: int
+    phase: int
+    expected: int
+    pending: int
+    bytes_expected: int
+    bytes_arrived: int
+    byte_places: Sequence[Place]
+
+
+class BarrierWait(NamedTuple):
+    number: int | None
+    """None for the cluster's."""
+    expected: int
+    arrived: int
+
+
+class MaskWait(NamedTuple):
+    mask: int
+    absent: int
+
+
+class TeamWait(NamedTuple):
+    """For the rest of a warp or a warpgroup."""
+
+    size: int
+    existing: int
+    alive: int
+    present: int
+    needs_all: bool = True
+    """Or only the living ones."""
+
+
+class Waiter(NamedTuple):
+    """The threads of a cluster that are at one place."""
+
+    place: Place
+    thread: Thread
+    threads: int
+    wait: object
+    """One of the records above, or another family's. None if they are running."""
+
+
+class Stall(NamedTuple):
+    cause: str
+    """deadlock, polling, time or steps."""
+    waiters: Sequence[Waiter]
+    unstarted: int
+    """Blocks."""
+
+
+class Event(NamedTuple):
+    stamp: int
+    place: Place
+    address: int = 0
+    """Of an mbarrier, with its block's rank."""
+    phase: int = 0
+
+
+class Agent(NamedTuple):
+    engine: Engine
+    warp: int | None
+    """In the cluster. None for the copies that an mbarrier counts."""
+    mbarrier: int = 0
+
+
+@dataclass
+class Race:
+    """The first between two places, with what is needed to explain it. Warps are counted in their cluster."""
+
+    lacks_only_fence: bool
+    space: Space | None
+    """None for registers."""
+    rank: int
+    offset: int
+    warp: int
+    later: Event
+    earlier: Event
+    agent: Agent
+    """That of the earlier access."""
+    known: Mapping[int, Event | None]
+    """For the earlier warp and the others of its warpgroup: their last event that the later warp follows."""
+    syncs: Mapping[int, Sequence[Event]]
+    """Of the same warps and the later one, the latest first."""
+    later_syncs: Mapping[int, Sequence[Event]] = field(default_factory=dict)
+    """The same, when the cluster had ended. Empty if it never did."""
+    count: int = 0
+
+
+class Source(NamedTuple):
+    """Where undefined bits come from."""
+
+    kind: int
+    """A `Space`, or one of the other kinds of origin."""
+    place: Place | None
+    allocation: Allocation | None
+
+
+class UndefinedUse(NamedTuple):
+    rule: Rule
+    place: Place
+    thread: Thread
+    threads: int
+    source: Source
+    is_copy: bool = False
+    """Whether a store merely copied them."""
+
+
+class BankCount(NamedTuple):
+    place: Place
+    phases: Sequence[int]
+    """How many had 0, 1, 2 and up to 32 ways."""
+    addresses: Sequence[int]
+    """For each number of ways, one that a warp had."""
+
+
+@dataclass
+class Observations:
+    """Lists are in the order of the clusters, and then of time."""
+
+    stop: Fault | Stall | None = None
+    races: list[Race] = field(default_factory=list)
+    undefined: list[UndefinedUse] = field(default_factory=list)
+    banks: list[BankCount] = field(default_factory=list)

@@ -1,0 +1,69 @@
+"""What the core asks Python, once for each key. An answer may raise `Broken` or `CannotRun`."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fragprobe.ir.rules import Basic
+from fragprobe.machine.c import Address, Words, record
+from fragprobe.machine.core.barriers import FIRST_IS_BEHIND, SECOND_IS_BEHIND
+from fragprobe.machine.observations import Broken
+from fragprobe.machine.records.program import Callee, Detour
+from fragprobe.machine.records.state import Topic
+from fragprobe.machine.scene import Scene
+from fragprobe.ptx.errors import NotImplementedPtx
+from fragprobe.ptx.libraries import is_of_library
+
+Answerer = Callable[[Scene, Sequence[int]], Address]
+ANSWERERS: dict[int, Answerer] = {}
+
+
+def answers(topic: Topic) -> Callable[[Answerer], Answerer]:
+    return lambda function: ANSWERERS.setdefault(topic, function)
+
+
+@answers(Topic.CALLEE)
+def find_callee(scene: Scene, key: Sequence[int]) -> Address:
+    site, address, program = key[0], key[2] << 32 | key[1], scene.encoded.program
+    function = program.target.linker.function_at(address)
+    if isinstance(function, str):
+        raise NotImplementedPtx(f"fragprobe does not implement a call of {function} through a pointer.")
+    if function is None or function.is_kernel:
+        raise Broken(Basic.NO_FUNCTION, address)
+    if function not in program.routines:
+        raise NotImplementedPtx(f"fragprobe does not implement a call through a pointer to {function.name}, which is in another file.")
+    if any(each.space != "param" for each in function.results + function.parameters):
+        raise NotImplementedPtx(f"fragprobe does not implement .reg parameters, which {function.name} has.")
+    results = scene.operation.number
+    passed, taken = (len(scene.operation.sources) - 2 - results, results), (len(function.parameters), len(function.results))
+    if passed != taken:
+        raise Broken(Basic.WRONG_SIGNATURE, function.name, *passed, *taken)
+    routine = program.routines[function]
+    return record(Callee, routine=scene.encoded.routines[routine], sites=scene.encoded.site_offset(site, routine))
+
+
+@answers(Topic.DETOUR)
+def find_detour(scene: Scene, key: Sequence[int]) -> Address:
+    """Null if the guard decides more than what is computed."""
+    place = scene.encoded.place(key[0])
+    if any(map(is_of_library, place.functions, (each.statement for each in place.operations))):
+        return record(Detour)
+    detour = scene.encoded.program.harmless_detour(scene.encoded.position(key[0]))
+    if detour is None:
+        return Address(None)
+    registers = np.array(detour.registers, np.uint32)
+    return record(Detour, join=detour.join, register_count=len(registers), registers=Words(registers))
+
+
+@answers(Topic.BARRIER_ORDER)
+def order_barriers(scene: Scene, key: Sequence[int]) -> Address:
+    """It is decided in the innermost call that has both."""
+    encoded = scene.encoded
+    first_calls, second_calls = (reversed(encoded.calls(site)) for site in key)
+    first, second = next((pair for pair in zip(first_calls, second_calls, strict=False) if pair[0] != pair[1]), key)
+    first, second = encoded.position(first), encoded.position(second)
+    routine = encoded.program.routine_at(first)
+    if routine is not encoded.program.routine_at(second):
+        return Address(None)
+    first, second, leads = first - routine.start, second - routine.start, routine.flow.always_leads
+    return Address(FIRST_IS_BEHIND if leads(first, second) else SECOND_IS_BEHIND if leads(second, first) else None)

@@ -1,0 +1,79 @@
+"""Copy the core's reports into observations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
+from fragprobe.ir.rules import Basic, Rule
+from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
+from fragprobe.machine.observations import Agent, BankCount, Broken, Event, Fault, Race
+from fragprobe.machine.records.program import SITE_MASK
+from fragprobe.machine.records.state import KEPT_SYNCS, Report
+from fragprobe.machine.scene import Scene, first_lane
+from fragprobe.machine.stalls import mbarrier_state
+
+
+def read_fault(scene: Scene) -> Fault:
+    report = scene.w.fault
+    rule = next(each for family in Rule.__subclasses__() for each in family if each == report.rule)
+    values: list[Any] = report.values.array(6).tolist()
+    if rule == Basic.TOO_MANY_ARRIVALS:
+        values = [mbarrier_state(scene, (scene.w.cluster.blocks + values[0]).mbarriers[values[1] // 8])]
+    elif rule == Basic.BARRIERS_OUT_OF_STEP:
+        values = [scene.encoded.place(site) for site in values[:2]]
+    thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
+    return Fault(rule, scene.encoded.place(report.site), thread, report.count, values)
+
+
+def fault_of(scene: Scene, broken: Broken) -> Fault:
+    w = scene.w
+    lanes = broken.lanes or w.lanes
+    thread = scene.thread(w.cluster.number, w.warp.number, first_lane(lanes))
+    return Fault(broken.rule, scene.encoded.place(w.site), thread, lanes.bit_count(), broken.values)
+
+
+def read_race(scene: Scene, report: Report) -> Race:
+    """At once, while the clocks are as they were."""
+    stamp, number, space, rank, offset = report.values.array(5).tolist()
+    agent, clock = _agent(scene, number), (scene.w.cluster.warps + report.warp).clock
+    others: range = range(0)
+    if agent.warp is not None:
+        in_block = agent.warp % scene.launch.warps_in_block
+        first = agent.warp - in_block % WARPS_IN_WARPGROUP
+        others = range(first, min(first + WARPS_IN_WARPGROUP, agent.warp - in_block + scene.launch.warps_in_block))
+    known = {each: _event(scene, clock[each]) if clock[each] > scene.w.cluster.started else None for each in others}
+    syncs = {each: read_syncs(scene, each) for each in (report.warp, *others)}
+    later, earlier = _event(scene, report.stamp), _event(scene, stamp)
+    where = Space(space) if space else None
+    return Race(report.rule == Basic.NO_PROXY_FENCE, where, rank, offset, report.warp, later, earlier, agent, known, syncs)
+
+
+def read_syncs(scene: Scene, number: int) -> list[Event]:
+    """Of a warp, the latest first."""
+    warp = scene.w.cluster.warps + number
+    syncs = (warp.syncs + each % KEPT_SYNCS for each in range(warp.sync_count)[-KEPT_SYNCS:][::-1])
+    return [_event(scene, each.stamp)._replace(address=each.address, phase=each.phase) for each in syncs]
+
+
+def take_banks(scene: Scene) -> Iterator[BankCount]:
+    """The core then counts from zero again."""
+    use = scene.w.banks
+    while use:
+        phases = use.phases.array(33)
+        if phases.any():
+            yield BankCount(scene.encoded.place(use.site), phases.tolist(), use.addresses.array(33).tolist())
+            phases[:] = 0
+        use = use.following
+
+
+def _event(scene: Scene, stamp: int) -> Event:
+    return Event(stamp, scene.encoded.place(stamp & SITE_MASK))
+
+
+def _agent(scene: Scene, number: int) -> Agent:
+    launch = scene.w.launch
+    if number >= launch.fixed_agents:
+        mbarrier = scene.w.cluster.agent_mbarriers[number]
+        return Agent(Engine.TMA, None, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset)
+    first = number - number % launch.warps_in_cluster
+    return Agent(next(each for each in Engine if launch.first_agents[each] == first), number - first)

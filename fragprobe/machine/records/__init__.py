@@ -1,0 +1,1 @@
+"""The structs that the core and Python share."""

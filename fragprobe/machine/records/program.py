@@ -1,0 +1,133 @@
+"""What Python hands to the core for a launch."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from fragprobe.ir.codes import ENGINE_COUNT, WARP, Setting
+from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u32
+
+SITE_BITS = 24
+"""A *site* is an operation as it was reached through some calls. Outside calls, that is its place."""
+SITE_MASK = (1 << SITE_BITS) - 1
+
+# An *origin* says where undefined bits come from. From its lowest bits: a site, a kind, two flags, the
+# program's number and the allocation's. It is 0 in memory and in registers that nothing has set.
+KIND_SHIFT, PROGRAM_SHIFT, REGION_SHIFT = 24, 30, 44
+FROM_REGISTER, FROM_ABSENT_LANE = 8, 9
+"""Lower kinds are the space of a load. A register's site is that of its first use, or `SITE_MASK`."""
+COMPUTED = 1 << 28
+"""It is more than a copy."""
+MERGED = 1 << 29
+"""Bits that are defined have been put beside it."""
+
+
+class Op(Record):
+    """An `Operation`."""
+
+    code: u32
+    guard: u32
+    negation: u32
+    """All ones, or 0."""
+    d: u32
+    a: u32
+    b: u32
+    c: u32
+    """The first result and the first three sources again, where arithmetic finds them at once."""
+    mode: u32
+    number: int
+    """For a jump, its target."""
+    results: Words
+    sources: Words
+    detail: Bytes
+    result_count: u32
+    source_count: u32
+    size: u32
+    width: u8
+    type: u8
+    spread: u8
+    waits: u8
+    space: u8
+    order: u8
+    scope: u8
+    proxy: u8
+    engine: u8
+    banks: u8
+
+
+class Routine(Record):
+    start: int
+    register_count: int
+    first_lasting: int
+    end_of_lasting: int
+    local_size: int
+    local_alignment: int
+    preset_count: int
+    presets: Words
+    """Three words for each: its register, its kind and its value."""
+
+
+class Callee(Record):
+    routine: Routine
+    sites: int
+    """What is added to a place in it to give a site."""
+
+
+class Detour(Record):
+    join: int
+    register_count: int
+    registers: Words
+
+
+class Region(Record):
+    """An allocation in global memory. Each of its planes starts at `start`."""
+
+    start: int
+    end: int
+    number: int
+    is_defined: bool
+    """Whether all of it is. Its plane of defined bits is then not kept up."""
+    lock: bool
+    data: Bytes
+    defined: Bytes
+    origins: Longs
+    """One for each aligned word."""
+    writable: Bytes
+    """For each byte, whether a kernel may write it. Null if it may write all."""
+
+
+class Regions(Record):
+    count: int
+    sorted: Pointer[Region]
+
+
+class Launch(Record):
+    ops: Op
+    kernel: Routine
+    program_number: int
+    regions: Regions
+    parameters: Bytes
+    parameter_size: int
+    settings: Annotated[Words, Setting.ENVIRONMENT + WARP]
+    shared_start: int
+    shared_end: int
+    """Addresses between these two are valid."""
+    first_variable: int
+    """The shared memory before it is CUDA's own, and counts as defined."""
+    warps_in_block: int
+    warps_in_cluster: int
+    first_agents: Annotated[Longs, ENGINE_COUNT]
+    """Each engine that the kernel uses has an agent for each warp."""
+    first_fenced: int
+    """From here on, a clock holds how far each warp's writes are visible to the async proxy. 0 if unused."""
+    fixed_agents: int
+    most_agents: int
+    """Those in between stand for the copies that an mbarrier counts."""
+    is_checked: bool
+    polls: bool
+    logs: int
+    cluster_count: int
+    chosen_clusters: Longs
+    """Their numbers, if not all run."""
+    next_cluster: Annotated[Longs, 1]
+    most_resident: int

@@ -1,0 +1,457 @@
+"""The state of running clusters.
+
+*Time* counts a cluster's events, and a *stamp* is a time with the event's site in its low bits. An *agent*
+is something whose accesses finish in order: a warp, a warp's operations of one engine, or the copies that
+one mbarrier counts. A *clock* gives, for each agent, the stamp up to which that agent's accesses are sure
+to precede whatever its owner does next.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from fragprobe.ir.codes import ENGINE_COUNT, WARP
+from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
+from fragprobe.machine.records.program import Detour, Launch, Op, Region
+
+BARRIER_COUNT = 16
+KEPT_PHASES = 4
+"""Of an mbarrier: the one that is under way, and the last three."""
+KEPT_COMMITS = 64
+KEPT_SYNCS = 256
+KEPT_BYTE_SITES = 8
+MOST_DETOURS = 8
+MOST_COPIES = 1 << 14
+LONGEST_KEY = 40
+BUCKETS = 1024
+
+
+class Status(IntEnum):
+    """Why the core has returned to Python. After any but the last four, it can go on."""
+
+    RUNNING = 0
+    PAUSED = 1
+    NOTES = 2
+    """There are new ones."""
+    QUESTION = 3
+    HOST = 4
+    CLUSTER_ENDED = 5
+    """Only one that made new notes."""
+    COPIES_FULL = 6
+    LOG_FULL = 7
+    FINISHED = 8
+    FAULT = 9
+    DEADLOCK = 10
+    ENDLESS_POLLING = 11
+    OUT_OF_MEMORY = 12
+
+
+class Topic(IntEnum):
+    """What the core asks Python, once for each key."""
+
+    CALLEE = 0
+    DETOUR = 1
+    BARRIER_ORDER = 2
+    TENSOR_MAP = 3
+    DESCRIPTOR = 4
+    MULTIPLY = 5
+
+
+class Stage(IntEnum):
+    """How far a group has got with its operation."""
+
+    NEW = 0
+    ARRIVED = 1
+    RELEASED = 2
+
+
+class Outcome(IntEnum):
+    NEXT = 0
+    BLOCKED = 1
+    REGROUPED = 2
+    """The operation has moved the warp's groups itself."""
+
+
+class Access(IntEnum):
+    """What a cell of the race shadow remembers of each agent, beside the last plain write."""
+
+    READ = 0
+    STRONG_READ = 1
+    STRONG_WRITE = 2
+    EQUAL_WRITE = 3
+    """Two writes of the same value are no race, and a read needs to follow only one of them."""
+    WRITE = 4
+
+
+class Group(Record):
+    """The lanes of a warp that are at one operation."""
+
+    lanes: u32
+    place: u32
+    base: u32
+    """Of its function's registers among the warp's."""
+    sites: u32
+    depth: u32
+    stage: u32
+    is_resting: bool
+    """Whether it has had its turn."""
+
+
+class OpenDetour(Record):
+    detour: Detour
+    base: u32
+    lanes: u32
+    origin: int
+
+
+class Sync(Record):
+    """One that a warp took part in, for explaining a race."""
+
+    stamp: int
+    address: int
+    """Of an mbarrier, with its block's rank."""
+    phase: int
+
+
+class Commits(Record):
+    count: int
+    finished: int
+    """The stamp of the latest that the warp has waited for."""
+    stamps: Annotated[Longs, KEPT_COMMITS]
+
+
+class Planes(Record):
+    """Some memory, and the shadow of its values."""
+
+    data: Bytes
+    defined: Bytes
+    """A set bit for each bit that has been written."""
+    origins: Longs
+    """One for each aligned word."""
+    has_origins: bool
+
+
+class Warp(Record):
+    block: Block
+    number: int
+    """In its cluster."""
+    existing: u32
+    alive: u32
+    registers: Words
+    """32 words for each."""
+    undefined_lanes: Words
+    undefined_bits: Words
+    """They count only in those lanes, and only once the register has an origin."""
+    origins: Longs
+    register_room: int
+    local: Annotated[Planes, 1]
+    local_stride: int
+    thread_indices: Annotated[Words, 3 * WARP]
+    group_count: int
+    groups: Annotated[Group, WARP + 1]
+    detour_count: int
+    detours: Annotated[OpenDetour, MOST_DETOURS]
+    has_ended_phase: bool
+    is_at_barrier: bool
+    barrier: u32
+    yes_votes: u32
+    voters: u32
+    skipping: u32
+    """The lanes that went round a barrier of the whole block."""
+    skipped_sites: Annotated[Words, 2]
+    cluster_arrived: u32
+    cluster_released: u32
+    clock: Longs
+    flag_clock: Longs
+    """As it was at the warp's latest strong write."""
+    commits: Annotated[Commits, ENGINE_COUNT]
+    latest_wgmma: int
+    """Its stamp, at which all four warps had come to it."""
+    busy: Longs
+    sync_count: int
+    syncs: Annotated[Sync, KEPT_SYNCS]
+
+
+class BlockBarrier(Record):
+    warps: u32
+    """A bit for each that waits here."""
+    arrivals: u32
+    count: u32
+    """Of the threads that it expects, or 0 for all."""
+    yes_votes: u32
+    voters: u32
+    site: u32
+    """Of the first arrival."""
+    is_mixed: bool
+    """Whether others came from elsewhere."""
+    clock: Longs
+
+
+class Mbarrier(Record):
+    """A phase is over when the last expected arrival has come, and no expected byte is outstanding."""
+
+    block: Block
+    offset: int
+    init: int
+    """The stamp of its initialisation."""
+    initialiser: int
+    phase: int
+    expected: int
+    pending: int
+    bytes_expected: int
+    bytes_arrived: int
+    byte_site_count: int
+    byte_sites: Annotated[Words, KEPT_BYTE_SITES]
+    """Where this phase's bytes were announced or sent."""
+    agent: int
+    agent_since: int
+    clocks: Annotated[Pointer[Longs], KEPT_PHASES]
+
+
+class Cell(Record):
+    written: int
+    """The stamp of the last plain write."""
+    cleared: int
+    """Other accesses before this stamp no longer count."""
+    others: u64
+    """Bit n says that a track whose number is n modulo 64 has an access here."""
+    writer: u32
+    lane: u32
+
+
+class Track(Record):
+    """When one agent last made one kind of access to each cell."""
+
+    stamps: Longs
+    agent: int
+    access: int
+
+
+class Races(Record):
+    """The last accesses to one memory. A page's cells have 16 bytes, or fewer once an access needs that."""
+
+    size: int
+    space: int
+    rank: int
+    shifts: Bytes
+    cells: Cell
+    track_count: int
+    track_room: int
+    tracks: Track
+    track_numbers: Words
+    """Plus one, by the kind of access and the agent."""
+    bits: Annotated[Longs, Access.WRITE]
+    """Those of `Cell.others` that each kind of access uses."""
+
+
+class Block(Record):
+    cluster: Cluster
+    rank: int
+    number: int
+    index: Annotated[Words, 3]
+    warps: Warp
+    living_warps: int
+    shared: Annotated[Planes, 1]
+    races: Annotated[Races, 1]
+    barriers: Annotated[BlockBarrier, BARRIER_COUNT]
+    mbarriers: Pointer[Mbarrier]
+    """By address, in steps of 8 bytes."""
+    has_lost_skipper: bool
+    tensor_memory: Bytes
+
+
+class Cluster(Record):
+    following: Cluster
+    """In the ring of those that are resident, or the list of spare ones."""
+    order: int
+    """Its place in the launch."""
+    number: int
+    blocks: Block
+    warps: Warp
+    living_warps: int
+    time: int
+    started: int
+    """Earlier stamps are those of another cluster that had this memory."""
+    agent_count: int
+    agent_mbarriers: Pointer[Mbarrier]
+    has_arrivals: bool
+    arrivals_clock: Longs
+    barrier_clock: Longs
+    turn: int
+    is_in_turn: bool
+    has_moved: bool
+    has_polled: bool
+    is_impatient: bool
+    """Whether a test of an mbarrier has been put off."""
+    gives_up: bool
+    is_stuck: bool
+    waits_for_memory: bool
+    has_notes: bool
+    reads_clock: bool
+    seen_changes: int
+    idle_rounds: int
+    polling_rounds: int
+    fingerprint: u64
+    steals: int
+
+
+class Report(Record):
+    """A broken rule. One that does not stop the kernel is a *note*, and its repeats are counted."""
+
+    following: Report
+    in_bucket: Report
+    rule: int
+    site: int
+    other: int
+    """With the rule and the site, this tells notes apart."""
+    order: int
+    cluster_number: int
+    warp: int
+    lanes: u32
+    count: int
+    stamp: int
+    values: Annotated[Longs, 6]
+
+
+class Answer(Record):
+    in_bucket: Answer
+    topic: int
+    length: int
+    key: Annotated[Words, LONGEST_KEY]
+    value: Bytes
+
+
+class BankUse(Record):
+    following: BankUse
+    site: int
+    phases: Annotated[Longs, WARP + 1]
+    """How many had 0, 1, 2 and up to 32 ways."""
+    addresses: Annotated[Words, WARP + 1]
+    """For each number of ways, one that a warp had."""
+    lanes: u32
+    pattern: Annotated[Words, WARP]
+    way_count: int
+    ways: Annotated[Words, 8]
+    """Of each phase of that pattern, which is the latest."""
+
+
+class CopiedGarbage(Record):
+    """Undefined bits that a store only copied to global memory. They may be padding, or be filled later."""
+
+    address: int
+    size: int
+    spacing: int
+    """Of the lanes' addresses."""
+    origin: int
+    site: int
+    order: int
+    cluster_number: int
+    warp: int
+    lane: int
+    is_filling: bool
+    is_lone: bool
+
+
+class Window(Record):
+    """The memory that an address lies in. The planes take the lower word of an address as their offset."""
+
+    planes: Annotated[Planes, 1]
+    least: int
+    end: int
+    """Offsets between these two are valid."""
+    space: int
+    upper: u32
+    bias: u32
+    """What is taken from an address's lower word to give its offset."""
+    block: Block
+    region: Region
+
+
+class Addresses(Record):
+    """Those of a warp's lanes."""
+
+    lower: Annotated[Words, WARP]
+    upper: Annotated[Words, WARP]
+    offsets: Annotated[Words, WARP]
+    """In the window."""
+
+
+class Meeting(Record):
+    """The lanes that are at one kind of collective."""
+
+    present: u32
+    inputs: Annotated[Words, 4 * WARP]
+    """The masks come first."""
+    undefined: Annotated[Words, 4 * WARP]
+    origin: int
+    sources: Annotated[Words, WARP]
+    values: Annotated[Words, WARP]
+    predicates: Annotated[Words, WARP]
+
+
+class Actor(Record):
+    """Who is making the accesses that are checked for races."""
+
+    races: Races
+    access: int
+    agent: int
+    known: Longs
+    bit: u64
+    stamps: Longs
+    fenced: int
+    lane: int
+
+
+class Worker(Record):
+    """What one thread of the host runs. The core passes it everywhere, as `w`."""
+
+    launch: Launch
+    status: int
+    cluster: Cluster
+    warp: Warp
+    group: Group
+    op: Op
+    lanes: u32
+    """Those that execute the operation."""
+    site: int
+    stamp: int
+    registers: Words
+    undefined_lanes: Words
+    """Both from the group's base."""
+    budget: int
+    """The operations until it pauses."""
+    turn_ends: int
+    """At this budget."""
+    steps: int
+    is_polling: bool
+    changes: int
+    """Of anything that another thread could be waiting for."""
+    changes_at_loop: int
+    clock: int
+    resident_count: int
+    spare_clusters: Cluster
+    finished_clusters: int
+    window: Annotated[Window, 1]
+    other_window: Annotated[Window, 1]
+    actor: Annotated[Actor, 1]
+    recent_regions: Annotated[Pointer[Region], 64]
+    spare_clock: Longs
+    fault: Annotated[Report, 1]
+    notes: Report
+    """The latest first."""
+    note_buckets: Annotated[Pointer[Report], BUCKETS]
+    question: Annotated[Answer, 1]
+    answer_count: int
+    answers: Answer
+    answer_buckets: Annotated[Pointer[Answer], BUCKETS]
+    bank_room: int
+    banks_by_site: Pointer[BankUse]
+    banks: BankUse
+    copy_count: int
+    copy_room: int
+    copies: CopiedGarbage
+    matrix_scratch: Bytes
+    log: Bytes
+    allocations: Pointer[Bytes]
+    escape: Annotated[Longs, 64]

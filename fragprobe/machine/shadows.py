@@ -1,0 +1,138 @@
+"""Which bits of global memory have been written, and the allocations as the core sees them."""
+
+import mmap
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+import numpy as np
+
+from fragprobe.machine.c import Bytes, Longs, Pointer, record
+from fragprobe.machine.records.program import Region, Regions
+from fragprobe.machine.rows import Rows
+from fragprobe.ptx.types import Array, Mask
+
+_DEFINED = 0xFF
+_MARGIN = 64
+"""A bulk store may write its last piece past the end."""
+_REMEMBERED = 1 << 12
+
+
+class Allocation(NamedTuple):
+    start: int
+    size: int
+    name: str
+    """For messages: a variable's name, or where it came from."""
+    space: str | None = None
+    """global or const for a module's variable, which cannot be freed."""
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.size:,} bytes)"
+
+
+class _Shadow(NamedTuple):
+    allocation: Allocation
+    region: Region
+    defined: Array
+
+
+class GlobalShadows:
+    """An allocation counts as written, until `forget_contents` says otherwise."""
+
+    def __init__(self) -> None:
+        self.regions = record(Regions)
+        self._starts: list[int] = []
+        self._shadows: list[_Shadow] = []
+        self._addresses = np.zeros(0, np.int64)
+        self._count = 0
+        self._by_number: dict[int, Allocation] = {}
+
+    def add(self, allocation: Allocation, data: Array) -> None:
+        """The shadows take memory only where they are touched."""
+        self._count += 1
+        self._by_number[self._count % _REMEMBERED] = allocation
+        size = allocation.size + _MARGIN & -8
+        planes = _zeros(3 * size)
+        region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
+        region.number, region.data = self._count % _REMEMBERED, Bytes(data)
+        region.defined, region.origins = Bytes(planes), Longs(planes[size:])
+        place = bisect_left(self._starts, allocation.start)
+        self._starts.insert(place, allocation.start)
+        self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))
+        self._publish(np.insert(self._addresses, place, region.address))
+
+    def remove(self, address: int) -> None:
+        place = bisect_left(self._starts, address)
+        self._publish(np.delete(self._addresses, place))
+        del self._starts[place], self._shadows[place]
+
+    def allocation_numbered(self, number: int) -> Allocation | None:
+        return self._by_number.get(number)
+
+    def forget_contents(self, address: int) -> None:
+        """Of a new allocation."""
+        self._at(address).region.is_defined = False
+
+    def allow_writes(self, address: int, is_writable: Mask) -> None:
+        """Only to these bytes of an allocation."""
+        self._at(address).region.writable = Bytes(np.append(is_writable, np.ones(_MARGIN, np.bool_)))
+
+    def host_wrote(self, rows: Rows) -> None:
+        shadow = self._holding(rows)
+        if shadow and not shadow.region.is_defined:
+            if rows.width == shadow.allocation.size:
+                shadow.region.is_defined = True
+            else:
+                rows.view(shadow.defined, shadow.allocation.start)[:] = _DEFINED
+
+    def host_copied(self, target: Rows, source: Rows) -> None:
+        """From device memory to device memory. What was never written stays so."""
+        original, copy = self._holding(source), self._holding(target)
+        if not original or original.region.is_defined:
+            self.host_wrote(target)
+        elif copy:
+            if copy.region.is_defined:
+                copy.defined[:], copy.region.is_defined = _DEFINED, False
+            target.view(copy.defined, copy.allocation.start)[:] = source.view(original.defined, original.allocation.start)
+
+    def defined_bits(self, address: int, size: int) -> Array:
+        """Of the bytes from an address in an allocation. Those beyond it have none."""
+        shadow = self._at(address)
+        if shadow.region.is_defined:
+            return np.full(size, _DEFINED, np.uint8)
+        bits = shadow.defined[address - shadow.allocation.start :][:size]
+        return bits if len(bits) == size else np.pad(bits, (0, size - len(bits)))
+
+    def never_written(self, address: int, size: int) -> Mask:
+        """For each byte of a range within one allocation, whether neither host nor kernel has written it."""
+        shadow = self._at(address)
+        is_fresh: Mask = self.defined_bits(address, size) == 0
+        if is_fresh.any():  # a kernel may have written garbage there
+            first = (address >> 2) - (shadow.allocation.start >> 2)
+            origins = (shadow.region.origins + first).array((address % 4 + size + 3) // 4)
+            is_fresh &= (origins == 0).repeat(4)[address % 4 :][:size]
+        return is_fresh
+
+    def _at(self, address: int) -> _Shadow:
+        return self._shadows[bisect_right(self._starts, address) - 1]
+
+    def _holding(self, rows: Rows) -> _Shadow | None:
+        shadow = self._at(rows.lowest) if self._shadows else None
+        return shadow if shadow and shadow.allocation.start <= rows.lowest <= shadow.allocation.end - rows.span else None
+
+    def _publish(self, addresses: Array) -> None:
+        self._addresses = addresses
+        self.regions.sorted, self.regions.count = Pointer[Region](addresses), len(addresses)
+
+
+def _zeros(size: int) -> Array:
+    """numpy would ask for huge pages, of which one touched byte takes a whole one."""
+    if size < 1 << 20:
+        return np.zeros(size, np.uint8)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
+    except OSError:
+        raise MemoryError from None

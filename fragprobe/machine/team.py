@@ -1,0 +1,191 @@
+"""The workers that run a kernel in one shape. Each takes the next cluster that has not started."""
+
+import os
+from collections.abc import Callable, Mapping
+from threading import Thread
+from time import monotonic
+
+import numpy as np
+
+from fragprobe.ir.codes import WARP, Engine, Setting
+from fragprobe.machine import reading, stalls
+from fragprobe.machine.c import Bytes, Longs, record
+from fragprobe.machine.encoding import EncodedProgram
+from fragprobe.machine.garbage import Copies, merge_uses
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.loader import core
+from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.observations import Fault, Observations, Race, Stall
+from fragprobe.machine.records import program as records
+from fragprobe.machine.records.state import Status
+from fragprobe.machine.scene import Scene
+from fragprobe.machine.worker import HostWorker
+
+_ASYNC_PROXY = {Engine.TMA, Engine.WGMMA, Engine.TCGEN05}
+_COUNTED_BY_MBARRIERS = {Engine.TMA, Engine.ST_ASYNC, Engine.LAUNCH_CONTROL}
+_MOST_MBARRIERS = 2048
+"""That count copies, in one cluster."""
+_THREADS_PER_MULTIPROCESSOR = 2048
+_FIRST_SLICE, _SLICE = 20_000, 1_000_000
+"""In operations. A launch that ends within the first is not worth starting threads for."""
+_PARAMETER_ROOM = 64
+_STALLS = {Status.DEADLOCK: "deadlock", Status.ENDLESS_POLLING: "polling"}
+_ENDS_A_SLICE = {Status.PAUSED, Status.FINISHED, Status.FAULT, *_STALLS}
+
+Stop = Fault | Stall | BaseException
+
+
+class Team:
+    def __init__(self, encoded: EncodedProgram, launch: Launch, memory: GlobalMemory, multiprocessors: int) -> None:
+        self._encoded, self._memory, self._multiprocessors = encoded, memory, multiprocessors
+        program, warps = encoded.program, launch.warps_in_block * launch.cluster_size
+        engines = sorted(program.engines | {Engine.THREAD})
+        fixed = warps * (len(engines) + bool(program.engines & _ASYNC_PROXY))
+        self._parameters = np.zeros(launch.kernel.parameter_size + _PARAMETER_ROOM, np.uint8)
+        self._record = record(
+            records.Launch,
+            ops=encoded.ops,
+            kernel=encoded.routines[program.routines[launch.kernel.function]],
+            program_number=encoded.number,
+            regions=memory.shadows.regions,
+            parameters=Bytes(self._parameters),
+            parameter_size=launch.kernel.parameter_size,
+            shared_start=launch.shared_range.start,
+            shared_end=launch.shared_range.stop,
+            first_variable=launch.kernel.shared_start,
+            warps_in_block=launch.warps_in_block,
+            warps_in_cluster=warps,
+            first_agents=[warps * engines.index(each) if each in engines else 0 for each in Engine],
+            first_fenced=warps * len(engines) if program.engines & _ASYNC_PROXY else 0,
+            fixed_agents=fixed,
+            most_agents=fixed + _MOST_MBARRIERS * bool(program.engines & _COUNTED_BY_MBARRIERS),
+            is_checked=launch.is_checked,
+            polls=program.polls,
+            most_resident=max(1, multiprocessors * _THREADS_PER_MULTIPROCESSOR // (WARP * warps)),
+        )
+        self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
+        self._workers = [HostWorker(self._record)]
+        self._scenes: list[Scene] = []
+        self._stops: dict[int, Stop] = {}
+        """By the order of the cluster. The first counts, as it would on one core."""
+        self.is_reusable = True
+
+    @property
+    def clock(self) -> int:
+        """A kernel that reads it has only one worker."""
+        return self._workers[0].w.clock
+
+    @clock.setter
+    def clock(self, value: int) -> None:
+        self._workers[0].w.clock = value
+
+    def run(
+        self, launch: Launch, number: int, output: Callable[[bytes], object], programs: Mapping[int, EncodedProgram]
+    ) -> Observations:
+        """Raises `CannotRun`."""
+        self.is_reusable = False
+        self._prepare(launch, number)
+        self._launch, self._output, self._copies = launch, output, Copies(self._memory, launch.has_structs)
+        self._scenes = [self._scene(self._workers[0])]
+        if self._work(0, _FIRST_SLICE):
+            self._work_on_all_cores()
+        last = min(self._stops, default=launch.block_count)
+        stop = self._stops.get(last)
+        if isinstance(stop, BaseException):
+            raise stop
+        observations = self._observations(last, programs)
+        observations.stop = stop
+        self.is_reusable = not stop and not any(each.has_notes for each in self._workers)
+        return observations
+
+    def _prepare(self, launch: Launch, number: int) -> None:
+        chosen = launch.only_clusters
+        self._count = launch.block_count // launch.cluster_size if chosen is None else len(chosen)
+        self._record.cluster_count, self._record.next_cluster[0] = self._count, 0
+        self._record.chosen_clusters = Longs(None if chosen is None else np.array(chosen, np.int64))
+        self._parameters[: len(launch.parameters)] = np.frombuffer(launch.parameters, np.uint8)
+        sizes = (*launch.block, *launch.grid, *(launch.cluster or (1, 1, 1)), launch.cluster_size)
+        others = (launch.cluster is not None, launch.dynamic_shared, self._multiprocessors, number % 2**32)
+        self._settings[:] = (*sizes, *others, *[launch.environment.get(each, 0) for each in range(WARP)])
+
+    def _scene(self, worker: HostWorker) -> Scene:
+        worker.w.steps = worker.w.finished_clusters = 0
+        return Scene(worker.w, self._encoded, self._launch, self._memory, self._output)
+
+    def _work_on_all_cores(self) -> None:
+        """Blocks that communicate get one core, so that their results are the same in every run."""
+        cores = min(self._launch.jobs or self._count, len(os.sched_getaffinity(0)), self._count)
+        cores = 1 if self._encoded.program.communicates else cores
+        self._workers += [HostWorker(self._record) for _ in range(len(self._workers), cores)]
+        self._scenes += map(self._scene, self._workers[1:cores])
+        threads = [Thread(target=self._work_to_the_end, args=[each]) for each in range(1, cores)]
+        try:
+            for thread in threads:
+                thread.start()
+            self._work_to_the_end(0)
+            for thread in threads:
+                while thread.is_alive():
+                    thread.join(0.1)
+                    self._report_progress()
+        except RuntimeError:  # there is no room for a thread's stack
+            self._stop(-1, MemoryError())
+        except BaseException as error:
+            self._stop(-1, error)
+        finally:
+            for thread in threads:
+                if thread.ident:
+                    thread.join()
+
+    def _work_to_the_end(self, number: int) -> None:
+        while self._work(number, _SLICE):
+            if number == 0:
+                self._report_progress()
+
+    def _work(self, number: int, budget: int) -> bool:
+        """For one slice. Returns whether there is more to do."""
+        worker, scene, launch = self._workers[number], self._scenes[number], self._launch
+        w = worker.w
+        end = w.steps + budget
+        try:
+            status = worker.run(scene, self._copies, budget)
+            while status not in _ENDS_A_SLICE and w.steps < end and monotonic() < launch.deadline:
+                status = worker.run(scene, self._copies, end - w.steps)
+        except Exception as error:
+            self._stop(w.cluster.order if w.cluster else -1, error)
+            return False
+        if status == Status.FINISHED or min(self._stops, default=self._count) < (w.cluster.order if w.cluster else 0):
+            return False
+        cause = _STALLS.get(status) or ("steps" if w.steps > launch.max_steps else "time" * (monotonic() > launch.deadline))
+        if worker.fault:
+            self._stop(w.cluster.order, worker.fault)
+        elif cause:
+            unstarted = max(0, self._count - self._record.next_cluster[0]) * launch.cluster_size
+            self._stop(w.cluster.order, Stall(cause, stalls.waiters(scene), unstarted))
+        return not (worker.fault or cause)
+
+    def _stop(self, order: int, stop: Stop) -> None:
+        self._stops[order] = stop
+        core().start_no_more(self._record.address)
+
+    def _report_progress(self) -> None:
+        finished = sum(scene.w.finished_clusters for scene in self._scenes)
+        self._launch.progress(finished * self._launch.cluster_size, self._launch.block_count)
+
+    def _observations(self, last: int, programs: Mapping[int, EncodedProgram]) -> Observations:
+        """Of the clusters up to the one that stopped the kernel."""
+        observations, uses = Observations(), []
+        races: list[tuple[int, Race]] = []
+        for worker, scene in zip(self._workers, self._scenes, strict=False):
+            observations.banks += reversed(list(reading.take_banks(scene)))
+            if worker.has_notes:
+                races += worker.races()
+                uses += worker.uses(scene)
+            if scene.w.copy_count:
+                self._copies.take(scene)
+        observations.races = [race for order, race in sorted(races, key=lambda each: each[0]) if order <= last]
+        if not self._stops:  # or else what lies beside a copy may just not have been written yet
+            uses += self._copies.faults()
+        if uses:
+            uses = [each for each in uses if each.order <= last]
+            observations.undefined = list(merge_uses(uses, self._encoded, programs, self._memory))
+        return observations

@@ -1,0 +1,109 @@
+"""Run the core on one thread of the host, and serve what it asks for."""
+
+from collections.abc import Callable, Iterator
+from weakref import finalize
+
+from fragprobe.ir.rules import Basic
+from fragprobe.machine import reading
+from fragprobe.machine.c import Address
+from fragprobe.machine.core.reports import MOST_ANSWERS
+from fragprobe.machine.garbage import Copies, Use
+from fragprobe.machine.host import CoreFault, carry_out
+from fragprobe.machine.loader import core
+from fragprobe.machine.observations import Broken, Fault, Race
+from fragprobe.machine.questions import ANSWERERS
+from fragprobe.machine.records.program import Detour, Launch
+from fragprobe.machine.records.state import Report, Stage, Status, Worker
+from fragprobe.machine.scene import Scene, first_lane
+from fragprobe.ptx.errors import CannotRun, Site
+
+CLUSTER_CHECKS: list[Callable[[Scene], None]] = []
+"""Called when a cluster that has set its `has_notes` has ended. One may raise `Broken`."""
+
+
+class HostWorker:
+    """It keeps the core's memory from one launch to the next of the same kernel and shape."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._core = core()
+        self.w = Worker(self._core.create_worker())
+        if not self.w:
+            raise MemoryError
+        finalize(self, self._core.destroy_worker, self.w.address)
+        self.w.launch = launch
+        self._answers: list[Address] = []
+        self._notes: dict[Report, Race | None] = {}
+        self.fault: Fault | None = None
+
+    @property
+    def has_notes(self) -> bool:
+        return bool(self._notes)
+
+    def run(self, scene: Scene, copies: Copies, budget: int) -> Status:
+        """For about so many operations, or until Python has had to do something. Raises `CannotRun`."""
+        status = Status(self._core.run(self.w.address, budget))
+        if status == Status.FINISHED:
+            return status
+        self._read_new_notes(scene)
+        try:
+            self._serve(scene, copies, status)
+        except Broken as broken:
+            self.fault, status = reading.fault_of(scene, broken), Status.FAULT
+        except CoreFault:
+            self.fault, status = reading.read_fault(scene), Status.FAULT
+        except CannotRun as error:
+            place = scene.encoded.place(self.w.site)
+            role = "call" if place.operation.statement.opcode.startswith("call") else "instruction"
+            error.sites = error.sites or (Site(role, place.stack),)
+            raise
+        return status
+
+    def races(self) -> Iterator[tuple[int, Race]]:
+        """Each with the order of its cluster."""
+        for report, race in self._notes.items():
+            if race:
+                race.count = report.count
+                yield report.order, race
+
+    def uses(self, scene: Scene) -> Iterator[Use]:
+        for report in (each for each, race in self._notes.items() if race is None):
+            thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
+            yield Use(report.order, Basic(report.rule), report.site, report.values[0], thread, report.count)
+
+    def _serve(self, scene: Scene, copies: Copies, status: Status) -> None:
+        w = self.w
+        if status == Status.FAULT:
+            raise CoreFault
+        if status == Status.OUT_OF_MEMORY:
+            raise MemoryError
+        if status == Status.QUESTION:
+            answer = ANSWERERS[w.question.topic](scene, w.question.key.array(w.question.length).tolist())
+            if w.answer_count == MOST_ANSWERS:  # the core starts afresh, but a warp may be on a detour
+                self._answers = [each for each in self._answers if isinstance(each, Detour)]
+            self._answers.append(answer)
+            self._core.answer(w.address, answer.address)
+        elif status == Status.HOST:
+            if carry_out(scene.operation.detail, scene):
+                w.group.stage = Stage.RELEASED
+            else:
+                w.group.is_resting = True
+        elif status == Status.COPIES_FULL:
+            copies.take(scene)
+        elif status == Status.CLUSTER_ENDED:
+            self._end_cluster(scene)
+
+    def _read_new_notes(self, scene: Scene) -> None:
+        new, report = [], self.w.notes
+        while report and report not in self._notes:
+            new.append(report)
+            report = report.following
+        for report in reversed(new):
+            is_race = report.rule in (Basic.RACE, Basic.NO_PROXY_FENCE)
+            self._notes[report] = reading.read_race(scene, report) if is_race else None
+
+    def _end_cluster(self, scene: Scene) -> None:
+        for report, race in self._notes.items():
+            if race and report.order == self.w.cluster.order:
+                race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}
+        for check in CLUSTER_CHECKS:
+            check(scene)

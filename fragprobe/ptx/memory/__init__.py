@@ -1,1 +1,0 @@
-"""The state spaces. Every access goes through `access`, which checks it and tells the observers."""

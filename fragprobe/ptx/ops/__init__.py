@@ -1,1 +1,0 @@
-"""The handlers. Every module here is loaded, so a new one needs only `@opcode`: see `decoder`."""

@@ -1,4 +1,0 @@
-"""Instructions that compute a value from registers alone.
-
-Where the ISA leaves a result open, such as the bits of a NaN, they give what an sm_90 card gives.
-"""
