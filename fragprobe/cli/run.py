@@ -76,7 +76,7 @@ def command(
 
 def _load_interpreter() -> None:
     import_module("fragprobe.kernel.runtime.serve")
-    import_module("fragprobe.ptx.opcodes").handlers()
+    import_module("fragprobe.machine.device").load_engine()
 
 
 def _serve(program: "Program", arguments: Sequence[str], chosen: KernelOptions, result: Result) -> None:

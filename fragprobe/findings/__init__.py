@@ -1,11 +1,11 @@
 """Turn what the machine observed into findings: their kind, their words, their sites and their rank.
 
-    judge           the entry point
-    names           how threads, warps, lines and variables are spoken of
-    faults          the rules that stop a kernel
-    stalls          deadlocks, and kernels that do not end
-    races           each cause of a race once; `race_reasons` says what is missing
-    undefined       values that were never written
-    banks           bank conflicts
-    source_paths    which files are the user's
+judge           the entry point
+names           how threads, warps, lines and variables are spoken of
+faults          the rules that stop a kernel
+stalls          deadlocks, and kernels that do not end
+races           each cause of a race once; `race_reasons` says what is missing
+undefined       values that were never written
+banks           bank conflicts
+source_paths    which files are the user's
 """

@@ -27,7 +27,9 @@ class BankUse(NamedTuple):
 
 def bank_use(count: BankCount) -> BankUse:
     ways = [each for each, phases in enumerate(count.phases) if phases]
-    return BankUse(count.place.stack, ways[-1], sum(each * count.phases[each] for each in ways), sum(count.phases))
+    return BankUse(
+        count.place.stack, ways[-1], sum(each * count.phases[each] for each in ways), sum(count.phases)
+    )
 
 
 def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> Iterator[Finding]:
@@ -37,6 +39,15 @@ def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> It
     for stack, own in by_stack.items():
         worst = max(own, key=lambda each: bank_use(each).ways)
         if (ways := bank_use(worst).ways) > max_ways:
-            touch, (variable, _) = _TOUCHES[Code(worst.place.operation.code)], shared_variable(launch, worst.addresses[ways])
-            message = f"A warp {VERBS[touch]} {variable} with a {ways}-way bank conflict, and the limit is {max_ways}."
-            yield Finding("bank-conflict", message, (Site(touch.name.lower(), stack),), sum(sum(each.phases[max_ways + 1 :]) for each in own))
+            touch, (variable, _) = (
+                _TOUCHES[Code(worst.place.operation.code)],
+                shared_variable(launch, worst.addresses[ways]),
+            )
+            message = f"A warp {VERBS[touch]} {variable} with a {ways}-way bank conflict, "
+            message += f"and the limit is {max_ways}."
+            yield Finding(
+                "bank-conflict",
+                message,
+                (Site(touch.name.lower(), stack),),
+                sum(sum(each.phases[max_ways + 1 :]) for each in own),
+            )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fragprobe.findings.names import block_name, shared_extent, thread_name
-from fragprobe.ir.codes import MAX_CALL_DEPTH, MAX_STACK_BYTES, RANK_SHIFT, Code, Space
+from fragprobe.ir.codes import MAX_CALL_DEPTH, MAX_STACK_BYTES, RANK_SHIFT, Space
 from fragprobe.ir.lower.barriers import MAX_MBARRIER_COUNT
 from fragprobe.ir.rules import Basic, Rule, Touch
 from fragprobe.machine.launch import Launch
@@ -52,7 +52,9 @@ WORDINGS: dict[Rule, Wording] = {}
 
 def plainly(kind: str, role: str, template: str) -> Wording:
     """The template follows the thread's name. It can use the rule's values by their numbers, and {opcode}."""
-    return lambda case: case.finding(kind, role, f"{case.who} {template.format(*case.fault.values, opcode=case.opcode)}")
+    return lambda case: case.finding(
+        kind, role, f"{case.who} {template.format(*case.fault.values, opcode=case.opcode)}"
+    )
 
 
 def word_fault(case: Case) -> Finding:
@@ -85,7 +87,8 @@ def bad_access(case: Case) -> Finding:
         spelled = f"{(address + 2**31) % 2**32 - 2**31:,}"
     action = f"{VERBS[touch]} {size} byte{'s' if size > 1 else ''} at" if size else "uses"
     where = _where(case, Space(space), Touch(touch), address)
-    message = f"{case.who} {action} {SPACE_NAMES[space]} address {spelled}, {where}{'' if where.endswith('?') else '.'}"
+    stop = "" if where.endswith("?") else "."
+    message = f"{case.who} {action} {SPACE_NAMES[space]} address {spelled}, {where}{stop}"
     kind = "misaligned" if case.fault.rule == Basic.MISALIGNED else "out-of-bounds"
     finding = case.finding(kind, Touch(touch).name.lower(), message)
     return finding._replace(global_address=address if space == Space.GLOBAL else None)
@@ -123,16 +126,26 @@ def _out_of_step(case: Case) -> Finding:
         f"{case.who} goes round this barrier, and meets the threads that wait here from a later one. "
         "The barriers after that are out of step."
     )
-    return Finding("divergent", message, (Site("wait", skipped.stack), Site("later barrier", later.stack)), case.fault.threads)
+    return Finding(
+        "divergent",
+        message,
+        (Site("wait", skipped.stack), Site("later barrier", later.stack)),
+        case.fault.threads,
+    )
 
 
 def _too_many_arrivals(case: Case) -> Finding:
-    return case.finding("deadlock", "mbarrier", f"{case.who} arrives once too often at {describe_mbarrier(case.fault.values[0])}.")
+    return case.finding(
+        "deadlock",
+        "mbarrier",
+        f"{case.who} arrives once too often at {describe_mbarrier(case.fault.values[0])}.",
+    )
 
 
 def _large_alloca(case: Case) -> Finding:
     size = case.fault.values[1] << 32 | case.fault.values[0]
-    message = f"{case.who} allocates {size:,} bytes on its stack, which would then pass the limit of {MAX_STACK_BYTES:,} bytes."
+    message = f"{case.who} allocates {size:,} bytes on its stack, "
+    message += f"which would then pass the limit of {MAX_STACK_BYTES:,} bytes."
     return case.finding(LIMIT, "instruction", message)
 
 
@@ -142,10 +155,16 @@ WORDINGS |= {
     Basic.LONG_COPY: plainly("out-of-bounds", "load", "asks for {0:,} bytes in a copy of {1}."),
     Basic.TRAP: plainly("trap", "trap", "executes {opcode}."),
     Basic.ASSERTION: plainly("trap", "assert", "fails the assertion `{0}`."),
-    Basic.BAD_FREE: plainly("out-of-bounds", "free", "frees {0:#x}, which is no live block from a kernel's malloc."),
+    Basic.BAD_FREE: plainly(
+        "out-of-bounds", "free", "frees {0:#x}, which is no live block from a kernel's malloc."
+    ),
     Basic.BAD_JUMP: plainly("out-of-bounds", "branch", "jumps through entry {0} of a table of {1}."),
-    Basic.NO_FUNCTION: plainly("out-of-bounds", "call", "calls address {0:#x}, where there is no device function."),
-    Basic.WRONG_SIGNATURE: plainly("trap", "call", "calls {0} with {1} arguments and {2} results, but it has {3} and {4}."),
+    Basic.NO_FUNCTION: plainly(
+        "out-of-bounds", "call", "calls address {0:#x}, where there is no device function."
+    ),
+    Basic.WRONG_SIGNATURE: plainly(
+        "trap", "call", "calls {0} with {1} arguments and {2} results, but it has {3} and {4}."
+    ),
     Basic.DEEP_RECURSION: plainly(
         LIMIT,
         "call",
@@ -153,20 +172,43 @@ WORDINGS |= {
         f"The limits are {MAX_CALL_DEPTH:,} calls and {MAX_STACK_BYTES:,} bytes. Does the recursion end?",
     ),
     Basic.LARGE_ALLOCA: _large_alloca,
-    Basic.BAD_STACK_POINTER: plainly("out-of-bounds", "instruction", "restores a stack pointer that this call never had."),
+    Basic.BAD_STACK_POINTER: plainly(
+        "out-of-bounds", "instruction", "restores a stack pointer that this call never had."
+    ),
     Basic.DIVISION_BY_ZERO: plainly("trap", "division", "does a division by zero."),
-    Basic.BARRIER_NUMBER: plainly("out-of-bounds", "wait", f"uses barrier {{0}}, and a block has barriers 0 to {BARRIER_COUNT - 1}."),
-    Basic.BARRIER_COUNT: plainly("divergent", "wait", "gives the barrier a count of {0} threads, which is not a number of whole warps."),
+    Basic.BARRIER_NUMBER: plainly(
+        "out-of-bounds", "wait", f"uses barrier {{0}}, and a block has barriers 0 to {BARRIER_COUNT - 1}."
+    ),
+    Basic.BARRIER_COUNT: plainly(
+        "divergent", "wait", "gives the barrier a count of {0} threads, which is not a number of whole warps."
+    ),
     Basic.TORN_BARRIER: plainly(
         "divergent",
         "wait",
-        "executes this barrier while other lanes of its warp wait at another one. All lanes of a warp must execute the same.",
+        "executes this barrier while other lanes of its warp wait at another one. "
+        "All lanes of a warp must execute the same.",
     ),
     Basic.BARRIERS_OUT_OF_STEP: _out_of_step,
-    Basic.NOT_A_MEMBER: plainly("divergent", "wait", "executes {opcode} with the mask {0:#010x}, which leaves it out."),
-    Basic.SECOND_CLUSTER_ARRIVAL: plainly("divergent", "arrive", "arrives at the cluster's barrier a second time, with no wait in between."),
-    Basic.MBARRIER_COUNT: plainly("out-of-bounds", "mbarrier", f"gives an mbarrier the count {{0:,}}, outside 1 to {MAX_MBARRIER_COUNT:,}."),
-    Basic.MBARRIER_NOT_INITIALISED: plainly("uninitialized", "mbarrier", "uses the mbarrier at shared address {1:,}, which has not been initialised."),
+    Basic.NOT_A_MEMBER: plainly(
+        "divergent", "wait", "executes {opcode} with the mask {0:#010x}, which leaves it out."
+    ),
+    Basic.SECOND_CLUSTER_ARRIVAL: plainly(
+        "divergent", "arrive", "arrives at the cluster's barrier a second time, with no wait in between."
+    ),
+    Basic.MBARRIER_COUNT: plainly(
+        "out-of-bounds",
+        "mbarrier",
+        f"gives an mbarrier the count {{0:,}}, outside 1 to {MAX_MBARRIER_COUNT:,}.",
+    ),
+    Basic.MBARRIER_NOT_INITIALISED: plainly(
+        "uninitialized",
+        "mbarrier",
+        "uses the mbarrier at shared address {1:,}, which has not been initialised.",
+    ),
     Basic.TOO_MANY_ARRIVALS: _too_many_arrivals,
-    Basic.TOO_MANY_MBARRIERS: plainly(LIMIT, "mbarrier", "counts a copy on one more mbarrier than the {0:,} that fragprobe follows in a cluster."),
+    Basic.TOO_MANY_MBARRIERS: plainly(
+        LIMIT,
+        "mbarrier",
+        "counts a copy on one more mbarrier than the {0:,} that fragprobe follows in a cluster.",
+    ),
 }

@@ -31,7 +31,11 @@ class Judgement(NamedTuple):
 
 
 def judge(
-    observations: Observations, launch: Launch, memory: GlobalMemory, paths: SourcePaths, max_ways: int | None = None
+    observations: Observations,
+    launch: Launch,
+    memory: GlobalMemory,
+    paths: SourcePaths,
+    max_ways: int | None = None,
 ) -> Judgement:
     findings, warnings = word_races(observations.races, launch, paths)
     findings += word_undefined(observations.undefined, launch)

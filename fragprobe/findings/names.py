@@ -12,7 +12,8 @@ from fragprobe.ptx.errors import Stack
 
 def thread_name(launch: Launch, thread: Thread) -> str:
     """Such as "Thread 5 of block (1, 2)"."""
-    return f"Thread {_spell(coordinates(thread.number, launch.block), launch.block)} of {block_name(launch, thread.block)}"
+    index = _spell(coordinates(thread.number, launch.block), launch.block)
+    return f"Thread {index} of {block_name(launch, thread.block)}"
 
 
 def block_name(launch: Launch, block: int) -> str:

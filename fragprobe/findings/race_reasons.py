@@ -1,224 +1,269 @@
 """A race in words: which two accesses, and what is missing between them."""
 
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from fragprobe.kernel.checks.names import line_name, shared_variable, warp_name
-from fragprobe.kernel.checks.races.clocks import Clocks
-from fragprobe.kernel.checks.races.engines import ENGINES, WARPS_PER_WARPGROUP
-from fragprobe.kernel.checks.races.history import Event, Sync
-from fragprobe.kernel.checks.races.race import Race
+from fragprobe.findings.names import line_name, shared_variable, warp_name
 from fragprobe.findings.source_paths import SourcePaths
-from fragprobe.ptx.batch import Batch
-from fragprobe.ptx.errors import Site
+from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.observations import Event, Race
+from fragprobe.ptx.errors import Finding, Site
 
 _VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
-_BLOCKING = ("barrier", "mbarrier wait")
+_ROLES: dict[int, str] = {
+    Code.BARRIER: "barrier",
+    Code.CLUSTER_ARRIVE: "barrier",
+    Code.CLUSTER_WAIT: "barrier",
+    Code.MBARRIER_INIT: "init",
+    Code.MBARRIER_UPDATE: "arrive",
+    Code.MBARRIER_TEST: "wait",
+    Code.COMMIT: "commit",
+    Code.AWAIT: "wait",
+}
+_BLOCKING = (Code.BARRIER, Code.CLUSTER_ARRIVE, Code.CLUSTER_WAIT, Code.MBARRIER_TEST)
+_OPERATIONS = {
+    Engine.CP_ASYNC: "cp.async",
+    Engine.ST_ASYNC: "st.async",
+    Engine.LAUNCH_CONTROL: "try_cancel",
+    Engine.WGMMA: "wgmma",
+    Engine.TCGEN05: "tcgen05 operation",
+    Engine.TCGEN05_LOAD: "tcgen05.ld",
+    Engine.TCGEN05_STORE: "tcgen05.st",
+}
+_WAITS = {
+    Engine.CP_ASYNC: "cp.async.wait_group",
+    Engine.TMA: "cp.async.bulk.wait_group",
+    Engine.WGMMA: "wgmma.wait_group",
+    Engine.TCGEN05_LOAD: "tcgen05.wait::ld",
+    Engine.TCGEN05_STORE: "tcgen05.wait::st",
+}
+"""Only an mbarrier can tell that the operations of the other engines have finished."""
 _TENSOR_COLUMNS = 512
 
 
-class Reason(NamedTuple):
+class _Reason(NamedTuple):
     text: str
     sites: tuple[Site, ...] = ()
     """The synchronisation that falls short."""
-    short_wait: Sync | None = None
+    short_wait: Event | None = None
     """A wait that left the operation pending."""
 
 
 class Explanation:
-    """Of a race of the latest event, which is the *later* access."""
-
-    def __init__(self, batch: Batch, clocks: Clocks, paths: SourcePaths, race: Race) -> None:
-        self._batch, self._clocks, self._paths, self._race = batch, clocks, paths, race
-        self._history = history = clocks.history
-        self._later, self._earlier = history.events[history.now], history.events[race.time]
-        self._agent = clocks.agents[race.agent]
-        cluster, number = divmod(race.warp, clocks.warps_per_cluster)
-        self._known = clocks.table[cluster, number]
-        self.other_warp = race.warp - number + self._agent.number
+    def __init__(self, race: Race, launch: Launch, paths: SourcePaths) -> None:
+        self._race, self._launch, self._paths = race, launch, paths
+        self._later, self._earlier = race.later, race.earlier
+        self._other = race.warp if race.agent.warp is None else race.agent.warp
         """The warp of the earlier access, unless an mbarrier stands for that."""
-        self.sites = (_site(self._later), _site(self._earlier))
+        self._is_init = _code(race.earlier) == Code.MBARRIER_INIT
+        self._action, self._earlier_action = (each.name.lower() for each in race.touches)
 
-    def headline(self) -> str:
-        later, earlier, line = self._later, self._earlier, self._line(self._earlier)
-        if earlier.action == "init":
+    def finding(self) -> tuple[Finding, list[Hashable]]:
+        """Races that have one of the keys in common have one cause."""
+        later, earlier, last = self._later, self._earlier, self._last_sync()
+        sites = (_site(later, self._action), _site(earlier, self._earlier_action))
+        last_place = last.place.stack if last else ()
+        if self._race.lacks_only_fence:
+            return Finding("proxy-fence", self._missing_fence(), sites), [
+                ("fence", _engine(later), last_place)
+            ]
+        text, blamed, short_wait = self._reason()
+        if short_wait and self._is_last_iteration(short_wait):
+            text = f"Only in the last iteration: {text}"
+        # Without a wait to blame, what is missing belongs after the later warp's last barrier.
+        gap = blamed or (last_place, self._action == "load", self._earlier_action == "load")
+        keys: list[Hashable] = [("gap", _engine(earlier), gap), ("later", sites[0])]
+        if _engine(earlier) or self._is_init:
+            keys.append(("earlier", earlier.place.stack))
+        return Finding("race", f"{self._headline()}\n{text}", (*sites, *blamed)), keys
+
+    def _headline(self) -> str:
+        race, line, other = self._race, self._line(self._earlier), self._warp(self._other)
+        if self._is_init:
             return (
-                f"{self._warp(self._race.warp).capitalize()} uses {self._mbarrier(self._race.offset)}, which "
-                f"{self._warp(self.other_warp)} may not yet have initialised at {line}."
+                f"{self._warp(race.warp).capitalize()} uses {self._mbarrier(race.offset)}, which "
+                f"{other} may not yet have initialised at {line}."
             )
-        text = f"{self._subject()} {_VERBS[later.action]} {self._place()}"
-        if earlier.engine:
-            ending = " reading it" if earlier.action == "load" and self._race.space != "registers" else ""
-            return f"{text} before the {_operation(earlier)} at {line} has finished{ending}."
-        other = self._warp(self.other_warp)
-        return f"{text}, and {other} {_VERBS[earlier.action]} it at {line}, in no fixed order."
+        text = f"{self._subject()} {_VERBS[self._action]} {self._place()}"
+        if _engine(self._earlier):
+            ending = " reading it" if self._earlier_action == "load" and race.space else ""
+            operation = _operation(self._earlier, self._earlier_action)
+            return f"{text} before the {operation} at {line} has finished{ending}."
+        return f"{text}, and {other} {_VERBS[self._earlier_action]} it at {line}, in no fixed order."
 
-    def missing_fence(self) -> str:
+    def _missing_fence(self) -> str:
         return (
-            f"{self._subject()} reads {self._place()}, which {self._warp(self.other_warp)} wrote at "
+            f"{self._subject()} reads {self._place()}, which {self._warp(self._other)} wrote at "
             f"{self._line(self._earlier)}, with no fence.proxy.async in between. It may get the old data."
         )
 
-    def reason(self) -> Reason:
-        engine = self._agent.engine
-        if engine == "mbarrier":
-            return self._unseen_arrival(self._agent.number)
-        if not engine:
+    def _reason(self) -> _Reason:
+        agent = self._race.agent
+        if agent.warp is None:
+            return self._unseen_arrival(agent.mbarrier)
+        if agent.engine == Engine.THREAD:
             return self._missing_barrier("them")
-        if ENGINES[engine].wait and not (engine == "cp.async" and self._arrival_after(engine)):
+        arrivals = self._since_earlier(self._other, Code.MBARRIER_UPDATE)
+        if agent.engine in _WAITS and not (agent.engine == Engine.CP_ASYNC and arrivals):
             return self._missing_wait()
-        if arrival := self._arrival_after(engine):
-            return self._unseen_arrival(arrival.details[0])
-        return Reason("No tcgen05.commit follows it, so no wait can cover it.")
+        if arrivals:
+            return self._unseen_arrival(arrivals[-1].address)
+        return _Reason("No tcgen05.commit follows it, so no wait can cover it.")
 
-    def last_sync(self) -> Sync | None:
+    def _is_last_iteration(self, wait: Event) -> bool:
+        """Whether the warp had come to the wait before, and never came to it again."""
+        syncs = self._race.later_syncs.get(self._issuer(), ())
+        stamps = [each.stamp for each in syncs if each.place.stack == wait.place.stack]
+        return len(stamps) > 1 and stamps[0] == wait.stamp
+
+    def _syncs(self, warp: int, *codes: Code) -> Iterator[Event]:
+        """The latest first."""
+        return (each for each in self._race.syncs[warp] if _code(each) in codes)
+
+    def _since_earlier(self, warp: int, code: Code) -> Sequence[Event]:
+        """Those of the earlier access's engine."""
+        engine, stamp = self._race.agent.engine, self._earlier.stamp
+        return [each for each in self._syncs(warp, code) if each.stamp > stamp and _engine(each) == engine]
+
+    def _last_sync(self) -> Event | None:
         """The later warp's last barrier or wait for an mbarrier."""
-        syncs = self._history.syncs_of(self._race.warp)
-        return next((each for each in syncs if each.event.action in _BLOCKING), None)
+        return next(self._syncs(self._race.warp, *_BLOCKING), None)
 
-    def _missing_wait(self) -> Reason:
+    def _missing_wait(self) -> _Reason:
         """The issuing warp must wait, and then tell the later warp."""
-        race, name = self._race, self._agent.engine
-        engine, issuer = ENGINES[name], self._issuer()
-        is_own = issuer == race.warp
-        told = self._history.now if is_own else int(self._known[issuer % self._clocks.warps_per_cluster])
-        syncs = [each for each in self._history.syncs_of(issuer) if each.time > race.time]
-        waits = [each for each in syncs if each.event[:2] == ("wait", name)]
-        commits = [each.time for each in syncs if each.event[:2] == ("commit", name)]
-        if (
-            told < race.time or self._history.events[told].action == "commit"
-        ):  # a wgmma's, which is no barrier
-            return self._missing_barrier(f"{self._warp(issuer)}'s {engine.wait} and this access")
-        if wait := next((each for each in waits if each.time < told), None):
-            text, site = f"wait_group {wait.details[0]} at {self._line(wait.event)}", _site(wait.event)
-            if not commits or commits[-1] > wait.time:
-                return Reason(f"{text} does not cover it: no commit_group comes before that.", (site,))
-            return Reason(f"{text} leaves that group pending.", (site,), wait)
-        if is_own:
-            return Reason(f"No {engine.wait} comes between them.")
-        release = self._history.events[told]
-        deed = "passes the barrier" if release.action == "barrier" else "releases it"
-        text = (
-            f"{self._warp(issuer).capitalize()} {deed} at {self._line(release)} with no {engine.wait} before."
-        )
+        race, issuer, name = self._race, self._issuer(), _WAITS[self._race.agent.engine]
+        told = self._later if issuer == race.warp else race.known[issuer]
+        waits, commits = self._since_earlier(issuer, Code.AWAIT), self._since_earlier(issuer, Code.COMMIT)
+        is_by_wgmma = told and issuer != race.warp and _engine(told) == Engine.WGMMA  # which is no barrier
+        if told is None or told.stamp < self._earlier.stamp or is_by_wgmma:
+            return self._missing_barrier(f"{self._warp(issuer)}'s {name} and this access")
+        if wait := next((each for each in waits if each.stamp < told.stamp), None):
+            text = f"wait_group {wait.place.operation.number} at {self._line(wait)}"
+            if not commits or commits[-1].stamp > wait.stamp:
+                return _Reason(
+                    f"{text} does not cover it: no commit_group comes before that.", (_site(wait),)
+                )
+            return _Reason(f"{text} leaves that group pending.", (_site(wait),), wait)
+        if issuer == race.warp:
+            return _Reason(f"No {name} comes between them.")
+        is_barrier = _ROLES.get(_code(told)) == "barrier"
+        deed = "passes the barrier" if is_barrier else "releases it"
+        text = f"{self._warp(issuer).capitalize()} {deed} at {self._line(told)} with no {name} before."
         if waits:
-            problem = "needs a barrier after it" if release.action == "barrier" else "comes too late"
-            text += f" The one at {self._line(waits[-1].event)} {problem}."
-        return Reason(text, (Site("barrier" if release.action == "barrier" else "release", release.stack),))
+            problem = "needs a barrier after it" if is_barrier else "comes too late"
+            text += f" The one at {self._line(waits[-1])} {problem}."
+        return _Reason(text, (Site("barrier" if is_barrier else "release", told.place.stack),))
 
     def _issuer(self) -> int:
         """The warp that should have waited. For a wgmma, any warp of the warpgroup will do."""
-        if self._agent.engine != "wgmma" or self._race.space == "registers":
-            return self.other_warp
-        first = self._agent.number
-        if 0 <= self._race.warp - self.other_warp < WARPS_PER_WARPGROUP:
-            return self._race.warp
-        return self.other_warp + int(self._known[first : first + WARPS_PER_WARPGROUP].argmax())
+        race = self._race
+        if race.agent.engine != Engine.WGMMA or race.space is None:
+            return self._other
+        if race.warp in race.known:
+            return race.warp
+        stamps = {warp: event.stamp if event else 0 for warp, event in race.known.items()}
+        return max(stamps, key=stamps.__getitem__)
 
-    def _arrival_after(self, engine: str) -> Sync | None:
-        """The first by which the earlier warp announced that its operation is done."""
-        arrivals = [
-            each
-            for each in self._history.syncs_of(self.other_warp)
-            if each.time > self._race.time and each.event[:2] == ("arrive", engine)
-        ]
-        return arrivals[-1] if arrivals else None
-
-    def _unseen_arrival(self, offset: int) -> Reason:
-        name = self._mbarrier(offset)
-        waits = (
-            each for each in self._history.syncs_of(self._race.warp) if each.event.action == "mbarrier wait"
-        )
-        stride = self._batch.shared.stride
-        if wait := next((each for each in waits if each.details[0] % stride == offset % stride), None):
+    def _unseen_arrival(self, address: int) -> _Reason:
+        waits = self._syncs(self._race.warp, Code.MBARRIER_TEST)
+        if wait := next((each for each in waits if (each.address - address) % (1 << RANK_SHIFT) == 0), None):
             return self._short_mbarrier_wait(wait)
-        if self._later.action == self._earlier.action == "store" and self._later.engine == "tma":
+        if self._action == self._earlier_action == "store" and _engine(self._later) == Engine.TMA:
             return self._early_refill()
-        return Reason(f"A wait is missing: {name} counts it, and this warp has not waited for that.")
+        name = self._mbarrier(address)
+        return _Reason(f"A wait is missing: {name} counts it, and this warp has not waited for that.")
 
-    def _early_refill(self) -> Reason:
+    def _early_refill(self) -> _Reason:
         """A producer does not wait for its own copies, but for the readers, who have waited for them."""
         text = "The same place is filled again, with no wait for its readers to release it."
-        last = self.last_sync()
-        if last is None or last.event.action != "mbarrier wait":
-            return Reason(text)
+        last = self._last_sync()
+        if last is None or _code(last) != Code.MBARRIER_TEST:
+            return _Reason(text)
         short_wait = self._short_mbarrier_wait(last)
         return short_wait._replace(text=f"{text} {short_wait.text}")
 
-    def _short_mbarrier_wait(self, wait: Sync) -> Reason:
-        offset, phase = wait.details
-        text = f"The wait at {self._line(wait.event)} for {self._mbarrier(offset)}"
-        if phase < 0:
+    def _short_mbarrier_wait(self, wait: Event) -> _Reason:
+        text = f"The wait at {self._line(wait)} for {self._mbarrier(wait.address)}"
+        if wait.phase < 0:
             text += " ends at once: on a new mbarrier, parity 1 waits for nothing."
         else:
             text += " does not cover the phase that counts it. Check the parity, and the expected counts."
-        return Reason(text, (_site(wait.event),))
+        return _Reason(text, (_site(wait),))
 
-    def _missing_barrier(self, between: str) -> Reason:
+    def _missing_barrier(self, between: str) -> _Reason:
         """Where the two warps talk through mbarriers, the later warp's last wait is the likely fault."""
-        per_block = self._clocks.warps_per_block
-        is_one_block = self._race.warp // per_block == self.other_warp // per_block
+        per_block = self._launch.warps_in_block
+        is_one_block = self._race.warp // per_block == self._other // per_block
         kind = "A block barrier, such as __syncthreads()," if is_one_block else "A cluster barrier"
-        if self._earlier.action == "init":
-            return Reason(f"{kind} is missing after the mbarrier.init.")
+        if self._is_init:
+            return _Reason(f"{kind} is missing after the mbarrier.init.")
         if empty_wait := self._empty_wait_before_read():
             return self._short_mbarrier_wait(empty_wait)
-        last = self.last_sync()
-        if last and last.event.action == "mbarrier wait":
-            offset, phase = last.details
-            seen = f"phase {phase}" if phase >= 0 else "no phase"
+        last = self._last_sync()
+        if last and _code(last) == Code.MBARRIER_TEST:
+            seen = f"phase {last.phase}" if last.phase >= 0 else "no phase"
             text = (
                 f"No barrier or mbarrier comes between {between}. The last wait, at "
-                f"{self._line(last.event)}, saw {seen} of {self._mbarrier(offset)}, which does not cover it."
+                f"{self._line(last)}, saw {seen} of {self._mbarrier(last.address)}, which does not cover it."
             )
-            return Reason(text, (_site(last.event),))
+            return _Reason(text, (_site(last),))
         text = f"{kind} is missing between {between}."
-        if last and last.time < self._race.time and between == "them":
+        if last and last.stamp < self._earlier.stamp and between == "them":
             # In a loop, the source may well show a barrier between the two lines, but the other way round.
-            earlier = f"the {self._earlier.action} at {self._line(self._earlier)}"
+            earlier = f"the {self._earlier_action} at {self._line(self._earlier)}"
             text += (
-                f"\nIt belongs after {earlier} and before this {self._later.action}. "
-                f"The barrier at {self._line(last.event)} comes before both."
+                f"\nIt belongs after {earlier} and before this {self._action}. "
+                f"The barrier at {self._line(last)} comes before both."
             )
-        return Reason(text)
+        return _Reason(text)
 
-    def _empty_wait_before_read(self) -> Sync | None:
+    def _empty_wait_before_read(self) -> Event | None:
         """A reader that waited for nothing has run ahead of the write that it was meant to read."""
-        syncs = (each for each in self._history.syncs_of(self.other_warp) if each.time < self._race.time)
-        last = next((each for each in syncs if each.event.action in _BLOCKING), None)
-        is_empty = last and last.event.action == "mbarrier wait" and last.details[1] < 0
-        return last if is_empty and self._earlier.action == "load" else None
+        syncs = self._syncs(self._other, *_BLOCKING)
+        last = next((each for each in syncs if each.stamp < self._earlier.stamp), None)
+        is_empty = last and _code(last) == Code.MBARRIER_TEST and last.phase < 0
+        return last if is_empty and self._earlier_action == "load" else None
 
     def _subject(self) -> str:
         warp = self._warp(self._race.warp)
-        return f"The {_operation(self._later)} of {warp}" if self._later.engine else warp.capitalize()
+        if _engine(self._later) and self._race.space:
+            return f"The {_operation(self._later, self._action)} of {warp}"
+        return warp.capitalize()
 
     def _place(self) -> str:
         space, offset = self._race.space, self._race.offset
-        if space == "registers":
-            return "an accumulator" if self._later.action == "load" else "a register of A or D"
-        if space == "tensor":
+        if space is None:
+            return "an accumulator" if self._action == "load" else "a register of A or D"
+        if space == Space.TENSOR:
             return f"column {offset // 4 % _TENSOR_COLUMNS} of tensor memory"
-        name, byte = shared_variable(self._batch, offset)
-        is_dynamic = offset % self._batch.shared.stride >= self._batch.launch.kernel.dynamic_shared_start
-        return f"{name} (byte {byte:,})" if is_dynamic else name
+        name, byte = shared_variable(self._launch, offset)
+        return f"{name} (byte {byte:,})" if offset >= self._launch.kernel.dynamic_shared_start else name
 
-    def _mbarrier(self, offset: int) -> str:
-        name, byte = shared_variable(self._batch, offset)
+    def _mbarrier(self, address: int) -> str:
+        name, byte = shared_variable(self._launch, address % (1 << RANK_SHIFT))
         return f"the mbarrier at byte {byte:,} of {name}"
 
     def _warp(self, warp: int) -> str:
-        return warp_name(self._batch, warp)
+        return warp_name(self._launch, warp)
 
     def _line(self, event: Event) -> str:
-        return line_name(self._paths, event.stack, self._later.stack)
+        return line_name(self._paths, event.place.stack, self._later.place.stack)
 
 
-def _operation(event: Event) -> str:
-    engine = ENGINES[event.engine]
-    return engine.read if event.action == "load" else engine.write
+def _code(event: Event) -> int:
+    return event.place.operation.code
 
 
-def _site(event: Event) -> Site:
-    if event.action in _VERBS and event.engine:
-        return Site(_operation(event), event.stack)
-    return Site("wait" if event.action == "mbarrier wait" else event.action, event.stack)
+def _engine(event: Event) -> Engine:
+    return event.place.operation.engine
+
+
+def _operation(event: Event, action: str) -> str:
+    """A TMA store is what reads shared memory."""
+    return _OPERATIONS.get(_engine(event)) or ("TMA store" if action == "load" else "TMA load")
+
+
+def _site(event: Event, action: str = "") -> Site:
+    role = _ROLES.get(_code(event)) or (_operation(event, action) if _engine(event) else action)
+    return Site(role, event.place.stack)

@@ -21,7 +21,9 @@ class _Cause:
     """For each later operation, the times that a warp executed it in a race."""
 
 
-def word_races(races: Sequence[Race], launch: Launch, paths: SourcePaths) -> tuple[list[Finding], list[Finding]]:
+def word_races(
+    races: Sequence[Race], launch: Launch, paths: SourcePaths
+) -> tuple[list[Finding], list[Finding]]:
     """The findings, and the warnings."""
     causes: dict[Hashable, _Cause] = {}
     counts: dict[tuple[Hashable, ...], int] = {}
@@ -35,5 +37,7 @@ def word_races(races: Sequence[Race], launch: Launch, paths: SourcePaths) -> tup
             for key in keys:
                 causes.setdefault(key, cause)
             cause.counts[race.later.place] = max(count, cause.counts.get(race.later.place, 0))
-    found = [each.finding._replace(count=sum(each.counts.values())) for each in dict.fromkeys(causes.values())]
+    found = [
+        each.finding._replace(count=sum(each.counts.values())) for each in dict.fromkeys(causes.values())
+    ]
     return [each for each in found if each.kind == "race"], [each for each in found if each.kind != "race"]

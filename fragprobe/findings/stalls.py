@@ -5,7 +5,7 @@ from functools import singledispatch
 
 from fragprobe.findings.faults import describe_mbarrier
 from fragprobe.findings.names import thread_name
-from fragprobe.ir.codes import WARP, Code
+from fragprobe.ir.codes import WARP
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.observations import BarrierWait, MaskWait, MbarrierState, Stall, TeamWait, Waiter
 from fragprobe.ptx.errors import Finding, LimitReached, Site
@@ -47,7 +47,9 @@ def _at_barrier(wait: BarrierWait) -> str:
 
 @explain_wait.register
 def _for_mask(wait: MaskWait) -> str:
-    return f"the lanes {wait.absent:#010x} of its mask {wait.mask:#010x}, which do not execute it with that mask"
+    return (
+        f"the lanes {wait.absent:#010x} of its mask {wait.mask:#010x}, which do not execute it with that mask"
+    )
 
 
 @explain_wait.register
@@ -60,19 +62,30 @@ def _for_team(wait: TeamWait) -> str:
         (wait.alive - wait.present, "are elsewhere"),
     )
     reasons = " and ".join(f"{count} {reason}" for count, reason in counts if count)
-    return f"the rest of its {'warp' if wait.size == WARP else 'warpgroup'}: of the {wait.size} threads, {reasons}"
+    team = "warp" if wait.size == WARP else "warpgroup"
+    return f"the rest of its {team}: of the {wait.size} threads, {reasons}"
 
 
 explain_wait.register(MbarrierState, describe_mbarrier)
 
 
 def _deadlock(waiters: Sequence[Waiter], launch: Launch) -> Finding:
-    """A divergent wait is the cause of the others. A block's barrier seldom is: it waits for the stuck ones."""
-    ranked = sorted(waiters, key=lambda each: (not _is_divergent(each), not _suspects(each), not isinstance(each.wait, MbarrierState), each.wait is None))
+    """A divergent wait causes the others. A block's barrier seldom does: it waits for the stuck ones."""
+    ranked = sorted(
+        waiters,
+        key=lambda each: (
+            not _is_divergent(each),
+            not _suspects(each),
+            not isinstance(each.wait, MbarrierState),
+            each.wait is None,
+        ),
+    )
     (account, sites), first = _whereabouts(ranked, launch), ranked[0]
     opening = "No thread can go on."
     if _is_divergent(first):
-        opening = f"Only some of the threads that must execute {first.place.operation.statement.opcode} reach it."
+        opening = (
+            f"Only some of the threads that must execute {first.place.operation.statement.opcode} reach it."
+        )
     count = sum(each.threads for each in ranked if _is_divergent(each) == _is_divergent(first))
     kind = "divergent" if _is_divergent(first) else "deadlock"
     return Finding(kind, f"{opening} {account}", (sites[0], *_suspects(first), *sites[1:]), count)
@@ -87,14 +100,23 @@ def _suspects(waiter: Waiter) -> list[Site]:
     wait = waiter.wait
     if not isinstance(wait, MbarrierState) or wait.bytes_expected == wait.bytes_arrived:
         return []
-    return list(dict.fromkeys(Site("copy" if each.operation.engine else "expected bytes", each.stack) for each in wait.byte_places))
+    return list(
+        dict.fromkeys(
+            Site("copy" if each.operation.engine else "expected bytes", each.stack)
+            for each in wait.byte_places
+        )
+    )
 
 
 def _whereabouts(waiters: Sequence[Waiter], launch: Launch) -> tuple[str, tuple[Site, ...]]:
     """A sentence and a site for each."""
     sentences, sites = [], []
     for waiter in waiters[:_MOST_PLACES]:
-        who = thread_name(launch, waiter.thread) + (f" (with {waiter.threads - 1:,} more)" if waiter.threads > 1 else "")
-        sentences.append(f"{who} is running." if waiter.wait is None else f"{who} waits for {explain_wait(waiter.wait)}.")
+        who = thread_name(launch, waiter.thread) + (
+            f" (with {waiter.threads - 1:,} more)" if waiter.threads > 1 else ""
+        )
+        sentences.append(
+            f"{who} is running." if waiter.wait is None else f"{who} waits for {explain_wait(waiter.wait)}."
+        )
         sites.append(Site("running" if waiter.wait is None else "wait", waiter.place.stack))
     return " ".join(sentences), tuple(sites)

@@ -26,7 +26,9 @@ def word_undefined(uses: Sequence[UndefinedUse], launch: Launch) -> Iterator[Fin
     for use in uses:
         statements = (each.statement for each in use.place.operations)
         # In a partial tile, CUB and Thrust sort, search and move garbage that they never use.
-        if (use.rule != Basic.UNDEFINED_STORE or use.is_copy) and any(map(is_of_library, use.place.functions, statements)):
+        if (use.rule != Basic.UNDEFINED_STORE or use.is_copy) and any(
+            map(is_of_library, use.place.functions, statements)
+        ):
             continue
         site, (origin, sites) = Site(_role(use), use.place.stack), _origin(use.source)
         if not sites or first_uses.setdefault(sites, site) == site:
@@ -46,6 +48,10 @@ def _origin(source: Source) -> tuple[str, tuple[Site, ...]]:
     elif source.kind == FROM_ABSENT_LANE:
         role, words = "shuffle", "a lane that takes no part in the shuffle"
     else:
-        place = f"a part of {source.allocation}" if source.allocation else f"{SPACE_NAMES[Space(source.kind)]} memory"
+        place = (
+            f"a part of {source.allocation}"
+            if source.allocation
+            else f"{SPACE_NAMES[Space(source.kind)]} memory"
+        )
         role, words = "load", f"{place} that was never written"
     return words, (Site(role, source.place.stack),) if source.place else ()

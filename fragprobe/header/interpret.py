@@ -10,12 +10,9 @@ from fragprobe.errors import BadInput, CannotMeasure
 from fragprobe.evidence.sources import Sources
 from fragprobe.expr.threads import Block
 from fragprobe.header.source import MARKER
+from fragprobe.ir.codes import WARP
 from fragprobe.kernel.arrays import InterpretedModule
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
-from fragprobe.ptx.errors import CannotRun, Finding, KernelFault, LimitReached, MalformedPtx, Site, Stack
-from fragprobe.ptx.observer import Observer
-from fragprobe.ptx.threads import Group
-from fragprobe.ptx.types import Mask
+from fragprobe.ptx.errors import CannotRun, KernelFault, LimitReached, MalformedPtx, Site, Stack
 from fragprobe.toolchain.nvcc import CUDA_DIR
 
 MAX_STEPS = 250_000
@@ -33,7 +30,8 @@ class InterpretedHeader:
 
     @cached_property
     def _module(self) -> InterpretedModule:
-        return InterpretedModule(self._ptx, self._arch, self._sources)
+        # After a division by zero, a GPU gives some number and goes on, which would hide the mistake.
+        return InterpretedModule(self._ptx, self._arch, self._sources, stops_at_division_by_zero=True)
 
     def can_run_side_by_side(self, kernel_name: str) -> bool:
         """Whether the user's code cannot tell the blocks along z apart. Our own reads blockIdx.z once."""
@@ -45,17 +43,17 @@ class InterpretedHeader:
     ) -> None:
         """Raises `BadInput` if the code is at fault. `place` puts a thread's number into words."""
         try:
-            self._module.launch(
+            judgement = self._module.launch(
                 kernel_name,
                 args,
                 grid=(1, 1, blocks),
                 block=block,
-                observers=[
-                    _DivisionCheck(),
-                    UnwrittenCheck(self._module.device.memory, _stop, has_structs=False),
-                ],
-                max_steps=MAX_STEPS,
+                has_structs=False,
+                max_steps=MAX_STEPS * blocks * -(-block.x * block.y * block.z // WARP),
             )
+            for finding in judgement.findings:
+                if finding.kind == "uninitialized":
+                    raise KernelFault(finding)
         except KernelFault as fault:
             message = fault.finding.message
             raise self._failure(place(_thread_in(message, block)), message, fault.finding.sites) from None
@@ -86,18 +84,6 @@ class InterpretedHeader:
                     file = file.replace(link, folder)
                 lines.append(f"{file}:{line}")
         return ", called from ".join(lines[: 1 + _MOST_CALLERS]) or "the expression"
-
-
-class _DivisionCheck(Observer):
-    """A GPU gives some number and goes on, which would hide the mistake."""
-
-    def divided_by_zero(self, group: Group, threads_mask: Mask) -> None:
-        who = group.who(int(threads_mask.argmax()))
-        raise group.fault("trap", "division", f"{who} does a division by zero.")
-
-
-def _stop(finding: Finding) -> None:
-    raise KernelFault(finding)
 
 
 def _thread_in(message: str, block: Block) -> int:

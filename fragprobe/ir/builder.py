@@ -14,7 +14,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fragprobe.ir.arithmetic import Alu
-from fragprobe.ir.codes import ALL, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, Code, Fixed, Opcode, Preset, Space
+from fragprobe.ir.codes import (
+    ALL,
+    LOCAL_WINDOW,
+    PARAMETER_WINDOW,
+    SHARED_WINDOW,
+    Code,
+    Fixed,
+    Opcode,
+    Preset,
+    Space,
+)
 from fragprobe.ir.instruction import SPACES, Instruction
 from fragprobe.ir.operation import Operation, Register, Value
 from fragprobe.ir.rules import Rule
@@ -113,7 +123,9 @@ class Builder(Instruction):
                 raise self.malformed("adds an offset to something that is no integer")
             return self.truncated(self.plus(value, operand.offset), kind)
         # A wider register gives its low bits.
-        return value if DTYPES[register.type].itemsize == DTYPES[kind].itemsize else self.truncated(value, kind)
+        return (
+            value if DTYPES[register.type].itemsize == DTYPES[kind].itemsize else self.truncated(value, kind)
+        )
 
     def read_all(self, operand: Operand, kind: str, count: int | None = None) -> Value:
         """The words of the operands in braces, one after the other."""
@@ -131,7 +143,9 @@ class Builder(Instruction):
             value = self.truncated(self.extended(value, kind), register.type)
             if len(register.words) > len(value):
                 value += self.emit(Alu.SHIFT_RIGHT_SIGNED, value, 31)
-        self._writes.update(zip(register.words, value + ZERO * (len(register.words) - len(value)), strict=True))
+        self._writes.update(
+            zip(register.words, value + ZERO * (len(register.words) - len(value)), strict=True)
+        )
 
     def write_all(self, operand: Operand, kind: str, value: Value) -> None:
         """To the operands in braces, which must take all the words."""
@@ -202,7 +216,9 @@ class Builder(Instruction):
             for place, word in enumerate(results):
                 register = registers.get(word)
                 is_free = register is not None and register not in needed and word not in needed
-                is_guard = register == self._guard and (len(writes) > 1 or operation is not self.operations[-1])
+                is_guard = register == self._guard and (
+                    len(writes) > 1 or operation is not self.operations[-1]
+                )
                 if register is not None and is_free and not is_guard and operation.guard == self._guard:
                     results[place] = register
                     del writes[register]
@@ -221,7 +237,9 @@ class Builder(Instruction):
         value = self._symbol(name.text)
         if kind == "pred":
             return self.emit(Alu.NOT_EQUAL if not name.sign else Alu.EQUAL, value[:1], 0)
-        return self.truncated(self.plus(value[: words_in(kind)], name.offset), kind) + ZERO * (words_in(kind) - 2)
+        return self.truncated(self.plus(value[: words_in(kind)], name.offset), kind) + ZERO * (
+            words_in(kind) - 2
+        )
 
     def _symbol(self, name: str) -> Value:
         """Two words. A variable's address is that within its own state space."""
@@ -241,11 +259,15 @@ class Builder(Instruction):
     def _variable_address(self, variable: Variable) -> Location:
         symbols, space = self.symbols, self.symbols.space_of(variable)
         if space in ("global", "const"):
-            return Location(self.constant(self.target.linker.variable_address(symbols.function.module, variable), 2))
+            return Location(
+                self.constant(self.target.linker.variable_address(symbols.function.module, variable), 2)
+            )
         if space == "param":
             return Location(ZERO + ZERO, symbols.kernel.parameter_offsets[variable])
         if space == "shared":
-            return Location(self.preset(Preset.SHARED, symbols.kernel.shared_addresses.get(variable, 0)) + ZERO)
+            return Location(
+                self.preset(Preset.SHARED, symbols.kernel.shared_addresses.get(variable, 0)) + ZERO
+            )
         if variable in symbols.arguments:
             return Location((symbols.arguments[variable], *ZERO))
         if variable in symbols.local_offsets:

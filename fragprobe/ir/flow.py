@@ -30,7 +30,7 @@ class Flow:
         """Of the blocks that can be reached. Running the earliest first brings lanes together again."""
 
     def always_leads(self, first: int, later: int) -> bool:
-        """Whether every path from the operation `first` to the function's end goes on through the operation `later`."""
+        """Whether every path from `first` to the function's end goes on through `later`."""
         block, goal = self._block_of(first), self._block_of(later)
         if block == goal:
             return first < later
@@ -40,7 +40,7 @@ class Flow:
         return block == goal
 
     def detour(self, branch: int) -> tuple[int, list[Operation]] | None:
-        """The first operation that all paths from a branch come to, and those on the way. None if they part."""
+        """Where all paths from a branch first meet, and the operations on the way. None if they part."""
         own = self._block_of(branch)
         join = self._post_dominators[1].get(own, _END)
         if join == _END:

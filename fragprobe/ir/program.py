@@ -1,13 +1,13 @@
-"""A kernel's functions as one list of operations, in the order in which they should run, with few registers."""
+"""A kernel's functions as one list of operations, in the best order to run them, with few registers."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Banks, Code, Effect, Engine, Fixed, Order, Preset, Space, Update, Number
+from fragprobe.ir.codes import Banks, Code, Effect, Engine, Fixed, Number, Order, Preset, Space, Update
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
@@ -53,14 +53,18 @@ class Program:
         self.operations: list[Operation] = []
         self.routines: dict[Function, Routine] = {}
         for function in kernel.reachable:
-            routine = self.routines[function] = _arrange(lower_function(target, kernel, function), len(self.operations))
+            routine = self.routines[function] = _arrange(
+                lower_function(target, kernel, function), len(self.operations)
+            )
             self.operations += routine.operations
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
         self.engines = {each.engine for each in self.operations}
         self.communicates = any(map(_communicates, self.operations))
         """Whether what one block does may depend on when another runs."""
-        self.polls = any(each.order != Order.WEAK and Effect.READS in each.code.effect for each in self.operations)
+        self.polls = any(
+            each.order != Order.WEAK and Effect.READS in each.code.effect for each in self.operations
+        )
 
     def routine_at(self, place: int) -> Routine:
         return self._in_order[bisect_right(self._starts, place) - 1]
@@ -89,7 +93,11 @@ def _communicates(operation: Operation) -> bool:
     if operation.code == Code.ATOMIC and not operation.results:  # integers add up alike in any order
         is_integer = operation.type in (Number.UNSIGNED, Number.SIGNED)
         return not (is_integer and operation.mode in _ANY_ORDER and operation.order == Order.RELAXED)
-    return bool(operation.code.effect & (Effect.READS | Effect.WRITES)) and operation.code != Code.CLUSTER_ARRIVE and not _is_on_mbarrier(operation)
+    return (
+        bool(operation.code.effect & (Effect.READS | Effect.WRITES))
+        and operation.code != Code.CLUSTER_ARRIVE
+        and not _is_on_mbarrier(operation)
+    )
 
 
 def _is_on_mbarrier(operation: Operation) -> bool:
@@ -99,16 +107,30 @@ def _is_on_mbarrier(operation: Operation) -> bool:
 def _arrange(function: LoweredFunction, start: int) -> Routine:
     operations, starts = _in_running_order(function.operations)
     _drop_unused_results(operations)
-    first = Fixed.ARGUMENTS + (0 if function.source.is_kernel else len(function.source.results + function.source.parameters))
+    first = Fixed.ARGUMENTS + (
+        0 if function.source.is_kernel else len(function.source.results + function.source.parameters)
+    )
     numbers = {word: word for word in range(first)}
     numbers |= {word: number for number, word in enumerate(function.presets.values(), first)}
     presets = {key: numbers[word] for key, word in function.presets.items()}
-    lasting = range(len(numbers), len(numbers) + len(words := _lasting_words(function, operations, starts) - numbers.keys()))
+    lasting = range(
+        len(numbers),
+        len(numbers) + len(words := _lasting_words(function, operations, starts) - numbers.keys()),
+    )
     numbers |= zip(sorted(words), lasting, strict=True)
     count = lasting.stop
     for first, end in pairwise([*starts, len(operations)]):
         count = max(count, _renumber(operations[first:end], numbers, lasting.stop))
-    return Routine(function.source, start, operations, presets, lasting, count, function.local_size, function.local_alignment)
+    return Routine(
+        function.source,
+        start,
+        operations,
+        presets,
+        lasting,
+        count,
+        function.local_size,
+        function.local_alignment,
+    )
 
 
 def _in_running_order(operations: Sequence[Operation]) -> tuple[list[Operation], list[int]]:
@@ -140,7 +162,9 @@ def _drop_unused_results(operations: Sequence[Operation]) -> None:
             atomic.banks = Banks.ATOMIC
 
 
-def _lasting_words(function: LoweredFunction, operations: Sequence[Operation], starts: Sequence[int]) -> set[int]:
+def _lasting_words(
+    function: LoweredFunction, operations: Sequence[Operation], starts: Sequence[int]
+) -> set[int]:
     """Those that some block reads before it has set them."""
     declared = {word for register in function.registers for word in register.words}
     lasting: set[int] = set()

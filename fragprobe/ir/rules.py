@@ -58,11 +58,14 @@ class Basic(Rule):
     # These do not stop the kernel.
     RACE = 50
     NO_PROXY_FENCE = 51
-    """Both: the earlier access's stamp and agent, the space, the block's rank and the offset."""
+    """Both: the earlier access's stamp and agent, the space, the block's rank, the offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
     UNDEFINED_STORE = 54
     """All three: the origin."""
+
+
+LATER_WRITES, EARLIER_WRITES = 1, 2
 
 
 class Touch(IntEnum):

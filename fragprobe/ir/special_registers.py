@@ -34,7 +34,14 @@ _PRESETS = {
 }
 # What is shifted up to the lane's own bit, and whether the result is inverted.
 _LANE_MASKS = {"eq": (1, 0), "ge": (ALL, 0), "gt": (ALL - 1, 0), "lt": (ALL, ALL), "le": (ALL - 1, ALL)}
-_CLOCKS = {"%clock": 0, "%clock64": 0, "%globaltimer": 0, "%globaltimer_lo": 0, "%clock_hi": 1, "%globaltimer_hi": 1}
+_CLOCKS = {
+    "%clock": 0,
+    "%clock64": 0,
+    "%globaltimer": 0,
+    "%globaltimer_lo": 0,
+    "%clock_hi": 1,
+    "%globaltimer_hi": 1,
+}
 _BY_CLUSTER = {
     "%cluster_ctaid": (Alu.REMAINDER, "%ctaid"),
     "%clusterid": (Alu.DIVIDE, "%ctaid"),
@@ -45,7 +52,9 @@ _BY_CLUSTER = {
 class _Builder(Protocol):
     symbols: Symbols
 
-    def emit(self, code: Opcode, *sources: Value | int, words: int | None = None, **attributes: Any) -> Value: ...
+    def emit(
+        self, code: Opcode, *sources: Value | int, words: int | None = None, **attributes: Any
+    ) -> Value: ...
 
     def preset(self, kind: Preset, value: int = 0) -> Value: ...
 

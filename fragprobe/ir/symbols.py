@@ -45,7 +45,9 @@ class Symbols:
         """A callee's parameters are the caller's own variables. These registers hold their addresses."""
         on_stack = [each for each in function.body.variables if each.space in ("local", "param")]
         self.local_offsets, size = lay_out(on_stack)
-        self.lowered = LoweredFunction(function, register_count=Fixed.ARGUMENTS + len(passed), local_size=size)
+        self.lowered = LoweredFunction(
+            function, register_count=Fixed.ARGUMENTS + len(passed), local_size=size
+        )
         self.lowered.local_alignment = max((each.alignment for each in on_stack), default=1)
         self._registers: dict[tuple[Scope | None, str], Register] = {}
 

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from fragprobe.ptx.errors import CannotRun, MalformedPtx
-from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.lowering import lower_function
+from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.symbols import Target
+from fragprobe.ptx.errors import CannotRun, MalformedPtx
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Module
 

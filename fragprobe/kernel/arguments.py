@@ -9,9 +9,8 @@ import numpy as np
 from fragprobe.errors import BadInput
 from fragprobe.kernel.device_arrays import DeviceArrays
 from fragprobe.kernel.tiled_array import TiledArray
-from fragprobe.ptx.kernel import Kernel
 from fragprobe.machine.memory import GlobalMemory
-from fragprobe.ptx.observer import Observer
+from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.variables import Variable
 from fragprobe.ptx.tensor_map_bits import SIZE as MAP_SIZE
 from fragprobe.ptx.types import Array
@@ -23,10 +22,8 @@ _MOST_PARAMETER_BYTES = 32764
 
 
 @contextmanager
-def passed(
-    kernel: Kernel, args: Sequence[object], memory: GlobalMemory
-) -> Iterator[tuple[bytes, list[Observer]]]:
-    """The parameters' bytes, and the observers that guard the arrays. Arrays are updated at the end."""
+def passed(kernel: Kernel, args: Sequence[object], memory: GlobalMemory) -> Iterator[bytes]:
+    """The parameters' bytes. Arrays are updated at the end."""
     _check_count(kernel, args)
     names = [f"argument {number}" for number in range(len(args))]
     arrays, values = {}, []
@@ -54,7 +51,7 @@ def passed(
                 data = tensors.addresses[name].to_bytes(8, "little")
             offset = kernel.parameter_offsets[parameter]
             packed[offset : offset + parameter.size] = data
-        yield bytes(packed), tensors.guards()
+        yield bytes(packed)
     finally:
         tensors.release()
         maps.release()

@@ -12,7 +12,6 @@ import numpy as np
 
 from fragprobe.errors import BadInput
 from fragprobe.machine.memory import BASE, GlobalMemory
-from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.types import Array, Mask
 
 _ALIGNMENT = 256
@@ -58,6 +57,8 @@ class DeviceArrays:
             region.address, region.shift = address, address - region.start
             self._regions.append(region)
             ctypes.memmove(self._memory.view(address, size).ctypes.data, region.start, size)
+            if (is_writable := _writable_bytes(region)) is not None:  # `release` would lose other writes
+                self._memory.shadows.allow_writes(address, is_writable, _restriction(region))
             self.addresses |= {
                 name: _host_address(each) + region.shift for name, each in region.arrays.items()
             }
@@ -74,35 +75,12 @@ class DeviceArrays:
             self._memory.free(region.address)
         self._regions.clear()
 
-    def guards(self) -> list[Observer]:
-        """For the writes that `release` would lose: into a read-only array, or between a view's elements."""
-        masks = ((region, _writable_bytes(region)) for region in self._regions)
-        return [_WriteGuard(region, mask) for region, mask in masks if mask is not None]
 
-
-class _WriteGuard(Observer):
-    def __init__(self, region: _Region, is_writable: Mask) -> None:
-        self._region, self._is_writable = region, is_writable
-
-    def accessed(self, access: Access) -> None:
-        if access.space != "global" or access.kind == "load":
-            return
-        region, group = self._region, access.group
-        offsets = access.offsets + (BASE - region.address)
-        is_here = (offsets >= 0) & (offsets < region.size)
-        wrong = np.zeros_like(is_here)
-        each_byte = offsets[is_here][:, None] + np.arange(access.size)
-        wrong[is_here] = ~self._is_writable.take(each_byte, mode="clip").all(axis=1)
-        if not wrong.any():
-            return
-        if any(array.flags.writeable for array in region.arrays.values()):
-            strides = " and ".join(str(array.strides) for array in region.arrays.values())
-            where = f"outside the writable elements of {region.name}, whose strides are {strides} bytes"
-        else:
-            where = f"to {region.name}, which numpy has marked read-only"
-        threads = group.spread(np.asarray(wrong.reshape(len(wrong), -1).any(axis=1)))
-        message = f"{group.who(int(threads.argmax()))} writes {where}."
-        raise group.fault("out-of-bounds", access.kind, message, int(threads.sum()))
+def _restriction(region: _Region) -> str:
+    if any(array.flags.writeable for array in region.arrays.values()):
+        strides = " and ".join(str(array.strides) for array in region.arrays.values())
+        return f"outside the writable elements of {region.name}, whose strides are {strides} bytes"
+    return f"to {region.name}, which numpy has marked read-only"
 
 
 def _writable_bytes(region: _Region) -> Mask | None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from fragprobe.errors import BadInput
 from fragprobe.kernel.runtime import chips
-from fragprobe.ptx.kernel import Kernel
 from fragprobe.machine.launch import Dim3, Launch
+from fragprobe.ptx.kernel import Kernel
 
 
 def checked_launch(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.errors import FragprobeError
+from fragprobe.findings.banks import BankUse
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, Stack
@@ -20,17 +21,6 @@ class Reported:
     count: int
     kernel: str | None
     """The mangled name of the kernel in which it was first seen."""
-
-
-class BankUse(NamedTuple):
-    """How one place accesses shared memory."""
-
-    stack: Stack
-    ways: int
-    """The most of any phase."""
-    wavefronts: int
-    ideal: int
-    """The wavefronts that it would take with no conflict."""
 
 
 class Ending(NamedTuple):

@@ -6,17 +6,14 @@ from functools import partial
 from time import monotonic
 
 from fragprobe.evidence.sources import Sources
-from fragprobe.kernel.checks.banks import BankChecker
-from fragprobe.kernel.checks.races.checker import RaceChecker
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
+from fragprobe.findings.judge import judge
 from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.settings import Progress, Settings
 from fragprobe.machine.device import Device
-from fragprobe.ptx.errors import Finding, KernelFault
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
-from fragprobe.ptx.observer import Observer
+from fragprobe.ptx.errors import CannotRun, Finding
 
 
 class Runner:
@@ -33,13 +30,6 @@ class Runner:
         self.deadline = monotonic() + settings.timeout
         self.printed = bytearray()
         """What kernels have printed, and nobody has taken yet."""
-        self.unwritten = UnwrittenCheck(memory, result.add_finding)
-        self.checks: list[Callable[[Launch], Observer]] = [
-            lambda launch: RaceChecker(launch, result),
-            lambda launch: self.unwritten,
-            lambda launch: BankChecker(result, settings.max_ways),
-        ]
-        """Each gives the observer for a launch, which adds its findings, warnings and banks to `result`."""
         self.tensor_addresses: list[int] = []
         """Of the buffers that `trace` has made for the program."""
         self.reports_every_refusal = False
@@ -48,37 +38,34 @@ class Runner:
         """Changes each launch before it runs."""
         self._layouts = UsedLayouts(result.arch, sources)
         self._progress = progress
-        self.device = Device(result.arch, memory, self._layouts.layout_of, self.printed.extend)
-        self.device.bit_exact = settings.bit_exact
+        self.device = Device(
+            result.arch, memory, self._layouts.layout_of, self.printed.extend, settings.bit_exact
+        )
 
     def run(self, launch: Launch) -> Finding | None:
         """The fault that stopped the kernel, if one did. Raises `CannotRun`."""
-        launch = self.adjust(launch)
-        progress = partial(self._progress, launch.kernel.name)
-        observers = [*launch.observers, *(check(launch) for check in self.checks)]
-        self.result.kernel = launch.kernel.name
-        self.result.launches += 1
-        self.result.blocks += launch.block_count
-        fault = None
+        result, progress = self.result, partial(self._progress, launch.kernel.name)
+        launch = replace(
+            self.adjust(launch), jobs=self.settings.jobs, deadline=self.deadline, progress=progress
+        )
+        result.kernel = launch.kernel.name
+        result.launches += 1
+        result.blocks += launch.block_count
         try:
-            self.device.run(replace(launch, observers=observers, deadline=self.deadline, progress=progress))
-        except KernelFault as error:
-            fault = error.finding
-            self.result.add_finding(fault)
-            self._put_stray_access_first(fault)
-            self.result.was_stopped = True
+            observations = self.device.run(launch)
         finally:
-            self.result.layouts = self._layouts.evidence
-            self.result.rounding_rules = self.device.rounding_rules
+            result.layouts = self._layouts.evidence
+            result.rounding_rules = self.device.rounding_rules
             progress(launch.block_count, launch.block_count)
-        self.result.kernel = None
-        return fault
-
-    def _put_stray_access_first(self, fault: Finding) -> None:
-        """An access that runs off the last stage has first run into the next, which looks like a race."""
-        *earlier, last = self.result.findings
-        if fault.kind == last.kind == "out-of-bounds" and earlier and earlier[0].kind == "race":
-            racers = earlier[0].sites[:2]
-            is_copy = any(site.role.startswith(("cp.async", "TMA")) for site in racers)
-            if is_copy and fault.sites[0].stack in [site.stack for site in racers]:
-                self.result.findings = [last, *earlier]
+        judgement = judge(observations, launch, self.device.memory, result.paths, self.settings.max_ways)
+        for finding in judgement.findings:
+            result.add_finding(finding)
+        for warning in judgement.warnings:
+            result.add_warning(warning)
+        for use in judgement.banks:
+            result.add_bank_use(use)
+        if isinstance(judgement.stop, CannotRun):
+            raise judgement.stop
+        result.was_stopped |= judgement.stop is not None
+        result.kernel = None
+        return judgement.stop

@@ -16,9 +16,13 @@ class Settings(NamedTuple):
     """Whether multiplies round as the tensor cores do."""
     max_ways: int | None = None
     """A bank conflict with more ways is a finding."""
+    jobs: int | None = None
+    """The most cores that a launch may use, if not all."""
 
     def validate(self) -> None:
         if not self.timeout > 0:
             raise BadInput(f"--timeout must be a positive number of seconds, not {self.timeout:g}.")
         if self.max_ways is not None and self.max_ways < 1:
             raise BadInput(f"--max-ways is {self.max_ways}, and 1 already means no conflict.")
+        if self.jobs is not None and self.jobs < 1:
+            raise BadInput(f"--jobs must be 1 or more, not {self.jobs}.")

@@ -10,6 +10,7 @@ from os import PathLike
 from fragprobe.arch import Arch, parse_arch
 from fragprobe.errors import BadInput, CannotMeasure, nearest
 from fragprobe.evidence.sources import Sources
+from fragprobe.ir.verify import verify
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.arrays import MEMORY_LIMIT
 from fragprobe.kernel.launch_shape import checked_launch
@@ -17,10 +18,9 @@ from fragprobe.kernel.result import Result
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 from fragprobe.kernel.settings import Settings
-from fragprobe.ptx.errors import CannotRun
 from fragprobe.machine.memory import GlobalMemory
+from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.parse.module import Function, Module, parse_module
-from fragprobe.ir.verify import verify
 
 _FIRST_WITH_TENSOR_CORES = 70
 
@@ -51,12 +51,12 @@ def run_launch(
     device, chip = runner.device, CHIP_LIMITS[result.arch.number]
     device.multiprocessors = chip.multiprocessors
     device.linker.add(module)
-    verify(device, module)
     kernel = device.kernel(_choose_kernel(module, name))
+    verify(device.target, module, kernel)
     launch = checked_launch(kernel, chip, grid, block, shared, cluster)
-    with passed(kernel, args, device.memory) as (parameters, guards):
+    with passed(kernel, args, device.memory) as parameters:
         try:
-            runner.run(replace(launch, parameters=parameters, observers=guards))
+            runner.run(replace(launch, parameters=parameters))
         except CannotRun as error:
             result.error = error
     sys.stdout.write(runner.printed.decode(errors="replace"))

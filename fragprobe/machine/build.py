@@ -26,11 +26,18 @@ from fragprobe.machine.variants import CORE, VARIANTS, source_digest, usable_var
 _C_NUMBERS = {
     **{f"u{bits}": f"uint{bits}_t" for bits in (8, 16, 32, 64)},
     **{f"i{bits}": f"int{bits}_t" for bits in (8, 16, 32)},
-    **{"int": "int64_t", "bool": "bint", "f32": "float", "float": "double", "None": "void", "Any": "void*"},
+    "int": "int64_t",
+    "bool": "bint",
+    "f32": "float",
+    "float": "double",
+    "None": "void",
+    "Any": "void*",
 }
 _DIRECTIVES = "language_level=3, cdivision=True, infer_types=True, boundscheck=False, wraparound=False"
 # Results must not depend on the variant, so the compiler may not fuse a multiply and an add.
-_FLAGS = "-O3 -fPIC -shared -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -U_FORTIFY_SOURCE -w"
+_FLAGS = (
+    "-O3 -fPIC -shared -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -U_FORTIFY_SOURCE -w"
+)
 
 
 def c_type(annotation: str) -> str:
@@ -47,7 +54,9 @@ def _truth_values(function: ast.FunctionDef) -> Iterator[str]:
     """The variables that hold one. Cython infers every other type."""
     for node in ast.walk(function):
         match node:
-            case ast.Assign([ast.Name(name)], ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Constant(bool())):
+            case ast.Assign(
+                [ast.Name(name)], ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Constant(bool())
+            ):
                 yield name
 
 
@@ -61,7 +70,11 @@ class _Translator(ast.NodeTransformer):
     def function(self, node: ast.FunctionDef) -> str:
         parameters = ", ".join(f"{self._type(each.annotation)} {each.arg}" for each in node.args.args)
         head = f"{self._type(node.returns)} {self._own(node.name)}({parameters}) noexcept nogil"
-        body = [each for each in node.body if not isinstance(getattr(each, "value", None), ast.Constant) or not isinstance(each, ast.Expr)]
+        body = [
+            each
+            for each in node.body
+            if not isinstance(getattr(each, "value", None), ast.Constant) or not isinstance(each, ast.Expr)
+        ]
         if not body:
             return f'cdef extern from "native.h":\n    {head}'
         declared = [each for each in ast.walk(node) if isinstance(each, ast.AnnAssign)]
@@ -75,7 +88,9 @@ class _Translator(ast.NodeTransformer):
         return f"cdef {inline}{head}:\n    " + "\n    ".join(lines)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        return ast.Assign([node.target], self.visit(node.value), lineno=0) if node.value else ast.Pass()
+        if node.value is None or ast.unparse(node.value) == "ON_STACK":
+            return ast.Pass()
+        return ast.Assign([node.target], self.visit(node.value), lineno=0)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = ast.unparse(node.func)
@@ -122,10 +137,12 @@ class _Translator(ast.NodeTransformer):
         """Python passes a pointer as a number."""
         names = [each.arg for each in node.args.args]
         casts = ", ".join(f"<{self._type(each.annotation)}>{each.arg}" for each in node.args.args)
-        call = f"{'' if ast.unparse(node.returns or node) == 'None' else 'result = <int64_t>'}entry_{node.name}({casts})"
+        assignment = "" if ast.unparse(node.returns or node) == "None" else "result = <int64_t>"
+        call = f"{assignment}entry_{node.name}({casts})"
         return "\n".join(
             [
-                f"cdef {head.replace(f' {node.name}(', f' entry_{node.name}(')}:\n    " + "\n    ".join(lines),
+                f"cdef {head.replace(f' {node.name}(', f' entry_{node.name}(')}:\n    "
+                + "\n    ".join(lines),
                 f"def {node.name}({', '.join(f'int64_t {name}' for name in names)}):",
                 f"    cdef int64_t result = 0\n    with nogil:\n        {call}\n    return result",
             ]
@@ -146,7 +163,11 @@ def _structs() -> Iterator[str]:
             yield f"cdef struct {name}:"
             for each in fields.values():
                 kind = c_type(each.kind)
-                yield f"    {kind[:-1]} {each.name}[{each.length}]" if each.length else f"    {kind} {each.name}"
+                yield (
+                    f"    {kind[:-1]} {each.name}[{each.length}]"
+                    if each.length
+                    else f"    {kind} {each.name}"
+                )
             yield "    int64_t aligned[0]"
             yield f"assert sizeof({name}) == {size}"
 
@@ -157,7 +178,7 @@ def _structs() -> Iterator[str]:
 def joined_source() -> str:
     paths = sorted(path for path in CORE.glob("*.py") if path.stem != "__init__")
     modules = {path: import_module(f"fragprobe.machine.core.{path.stem}") for path in paths}
-    declared, defined = [], []
+    declared, defined = list[str](), list[str]()
     for path, module in modules.items():
         for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.FunctionDef) and node.name not in ("inlined", "size_of"):
@@ -174,14 +195,20 @@ def build(folder: Path, variants: Sequence[str], flags: Sequence[str] = ()) -> l
         source.write_text(joined_source())
         subprocess.run([sys.executable, "-m", "cython", source.name], cwd=scratch, check=True)
         compiler = shlex.split(os.environ.get("CC") or "cc")
-        includes = [f"-I{sysconfig.get_paths()['include']}", f"-I{CORE}", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+        includes = [
+            f"-I{sysconfig.get_paths()['include']}",
+            f"-I{CORE}",
+            "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+        ]
         linking = ["-undefined", "dynamic_lookup"] if platform.system() == "Darwin" else []
 
         def compile_variant(name: str) -> Path:
             output = folder / f"_core_{name}{sysconfig.get_config_var('EXT_SUFFIX')}"
             partial = Path(scratch, output.name)
             options = [*_FLAGS.split(), *VARIANTS[name].flags, *includes, *linking, *flags]
-            subprocess.run([*compiler, *options, str(source.with_suffix(".c")), "-o", str(partial), "-lm"], check=True)
+            subprocess.run(
+                [*compiler, *options, str(source.with_suffix(".c")), "-o", str(partial), "-lm"], check=True
+            )
             output.unlink(missing_ok=True)  # a running process may have it mapped
             output.write_bytes(partial.read_bytes())
             return output
@@ -192,7 +219,9 @@ def build(folder: Path, variants: Sequence[str], flags: Sequence[str] = ()) -> l
 
 def main() -> Any:
     parser = argparse.ArgumentParser(description="Compile the core for this processor.")
-    parser.add_argument("--flags", default="", help="more for the C compiler, as in --flags='-g -fsanitize=address'")
+    parser.add_argument(
+        "--flags", default="", help="more for the C compiler, as in --flags='-g -fsanitize=address'"
+    )
     parser.add_argument("--folder", type=Path, default=CORE.parent, help="where to put it")
     parser.add_argument("--variant", choices=VARIANTS, default=usable_variant())
     parser.add_argument("--show", action="store_true", help="print the joined source instead")

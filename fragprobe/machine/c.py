@@ -27,6 +27,8 @@ i16: TypeAlias = int
 i32: TypeAlias = int
 f32: TypeAlias = float
 
+ON_STACK: Any = None
+"""The value of a local array, such as `words: Annotated[Words, 8]`. It starts with any contents."""
 NULL: Any = None
 
 NUMBERS = {
@@ -43,13 +45,23 @@ NUMBERS = {
     "float": "d",
 }
 """The letter by which `struct` and numpy know each."""
-POINTERS = {"Bytes": "u8", "Shorts": "u16", "Words": "u32", "Longs": "int", "Floats": "f32", "Doubles": "float"}
+POINTERS = {
+    "Bytes": "u8",
+    "Shorts": "u16",
+    "Words": "u32",
+    "Longs": "int",
+    "Floats": "f32",
+    "Doubles": "float",
+}
 RECORDS: dict[str, type[Record]] = {}
 _SIZES = {name: struct.calcsize(letter) for name, letter in NUMBERS.items()}
 _C_TYPES: dict[str, Any] = {
     **{f"u{bits}": getattr(ctypes, f"c_uint{bits}") for bits in (8, 16, 32, 64)},
     **{f"i{bits}": getattr(ctypes, f"c_int{bits}") for bits in (8, 16, 32)},
-    **{"int": ctypes.c_int64, "bool": ctypes.c_int32, "f32": ctypes.c_float, "float": ctypes.c_double},
+    "int": ctypes.c_int64,
+    "bool": ctypes.c_int32,
+    "f32": ctypes.c_float,
+    "float": ctypes.c_double,
 }
 
 Item = TypeVar("Item")
@@ -120,7 +132,8 @@ class Pointer(Address, Generic[Item]):
         """A view of numbers, which lasts only as long as their memory."""
         import numpy as np
 
-        return np.frombuffer((ctypes.c_char * (count * _size(self.kind))).from_address(self.address), NUMBERS[self.kind])
+        memory = (ctypes.c_char * (count * _size(self.kind))).from_address(self.address)
+        return np.frombuffer(memoryview(memory), NUMBERS[self.kind])
 
 
 Bytes: TypeAlias = Pointer[u8]
@@ -149,6 +162,7 @@ class Record(Address):
     def __init_subclass__(cls) -> None:
         RECORDS[cls.__name__], cls._annotations = cls, dict(cls.__annotations__)
         for name in cls._annotations:
+            assert not hasattr(Record, name), name
             setattr(cls, name, _property(cls, name))
 
     def __add__(self: AnyRecord, count: int) -> AnyRecord:
@@ -178,10 +192,14 @@ def packer(kind: type[Record]) -> struct.Struct:
     return struct.Struct(letters + "x" * (size - struct.calcsize(letters)))
 
 
-@cache
 def layout(kind: type[Record]) -> tuple[dict[str, Field], int]:
     """Its fields and its size, which is a multiple of 8."""
-    fields, end = {}, 0
+    return _layout(kind.__name__)
+
+
+@cache
+def _layout(record_name: str) -> tuple[dict[str, Field], int]:
+    kind, fields, end = RECORDS[record_name], {}, 0
     for name, annotation in kind._annotations.items():
         length, size = 0, _size(annotation)
         alignment = size

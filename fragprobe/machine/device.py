@@ -71,14 +71,18 @@ class Device:
         """Raises `MalformedPtx`."""
         if kernel not in self._programs:
             number = len(self._programs) % (1 << REGION_SHIFT - PROGRAM_SHIFT)
-            self._programs[kernel] = self._by_number[number] = EncodedProgram(Program(self.target, kernel), number)
+            self._programs[kernel] = self._by_number[number] = EncodedProgram(
+                Program(self.target, kernel), number
+            )
         return self._programs[kernel]
 
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
         self._launch_count += 1
         key = (launch.kernel, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
-        team = self._teams.pop(key, None) or Team(self.program(launch.kernel), launch, self.memory, self.multiprocessors)
+        team = self._teams.pop(key, None) or Team(
+            self.program(launch.kernel), launch, self.memory, self.multiprocessors
+        )
         team.clock = self._clock
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
         self._clock = team.clock

@@ -72,11 +72,15 @@ class EncodedProgram:
         """For a call of a function. A recursion keeps the sites that it has."""
         with self._lock:
             callers = map(self._context_of, self.calls(call))
-            context = self._by_call.get((call, routine)) or next((each for each in callers if each.routine is routine), None)
+            context = self._by_call.get((call, routine)) or next(
+                (each for each in callers if each.routine is routine), None
+            )
             if context is None:
                 last = self._contexts[-1]
                 context = _Context(last.first_site + len(last.routine.operations), routine, call)
-                if context.first_site + len(routine.operations) >= SITE_MASK:  # it then goes without its callers
+                if (
+                    context.first_site + len(routine.operations) >= SITE_MASK
+                ):  # it then goes without its callers
                     return 0
                 self._by_call[call, routine] = context
                 self._contexts.append(context)
@@ -94,7 +98,10 @@ class EncodedProgram:
         elif code == Code.JUMP:
             number = routine.start + operation.targets[0]
         elif code == Code.JUMP_TABLE:
-            size, detail = len(operation.targets), Words(np.array(operation.targets, np.uint32) + routine.start)
+            size, detail = (
+                len(operation.targets),
+                Words(np.array(operation.targets, np.uint32) + routine.start),
+            )
         elif code == Code.CALL:
             size = routine.register_count
         if detail is not None:

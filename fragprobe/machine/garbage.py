@@ -12,7 +12,15 @@ from fragprobe.ir.rules import Basic, Rule
 from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Source, Thread, UndefinedUse
-from fragprobe.machine.records.program import COMPUTED, FROM_REGISTER, KIND_SHIFT, MERGED, PROGRAM_SHIFT, REGION_SHIFT, SITE_MASK
+from fragprobe.machine.records.program import (
+    COMPUTED,
+    FROM_REGISTER,
+    KIND_SHIFT,
+    MERGED,
+    PROGRAM_SHIFT,
+    REGION_SHIFT,
+    SITE_MASK,
+)
 from fragprobe.machine.scene import Scene
 
 _USUAL_ALIGNMENT, _GREATEST_ALIGNMENT = 16, 64
@@ -49,8 +57,10 @@ class Copies:
         """From a worker, which then has none."""
         for each in scene.w.copies.each(scene.w.copy_count if len(self._kept) < _MOST_KEPT else 0):
             thread = scene.thread(each.cluster_number, each.warp, each.lane)
-            use = Use(each.order, Basic.UNDEFINED_STORE, each.site, each.origin, thread, is_copy=not each.is_filling)
-            copy = _Copy(use, each.address, each.size, each.spacing, bool(each.is_filling), bool(each.is_lone))
+            use = Use(
+                each.order, Basic.UNDEFINED_STORE, each.site, each.origin, thread, is_copy=not each.is_filling
+            )
+            copy = _Copy(use, each.start, each.size, each.spacing, bool(each.is_filling), bool(each.is_lone))
             if self._is_fault(copy):
                 self._kept.append(copy)
         scene.w.copy_count = 0
@@ -77,14 +87,17 @@ def merge_uses(
     uses: list[Use], own: EncodedProgram, programs: Mapping[int, EncodedProgram], memory: GlobalMemory
 ) -> Iterator[UndefinedUse]:
     """One for each place and source. `programs` are all that have run, by their numbers."""
-    firsts: dict[tuple[int, int, int], Use] = {}
-    counts = Counter[tuple[int, int, int]]()
+    firsts: dict[tuple[Rule, int, int], Use] = {}
+    counts = Counter[tuple[Rule, int, int]]()
     for use in sorted(uses, key=lambda each: each.order):
         key = (use.rule, use.site, use.origin & ~(COMPUTED | MERGED))
         firsts.setdefault(key, use)
         counts[key] += use.threads
     for key, use in firsts.items():
-        site, program = use.origin & SITE_MASK, programs.get(use.origin % (1 << REGION_SHIFT) >> PROGRAM_SHIFT)
+        site, program = (
+            use.origin & SITE_MASK,
+            programs.get(use.origin % (1 << REGION_SHIFT) >> PROGRAM_SHIFT),
+        )
         place = program.place(site) if program and site != SITE_MASK else None
         allocation = memory.shadows.allocation_numbered(use.origin >> REGION_SHIFT)
         source = Source(use.origin >> KIND_SHIFT & 15, place, allocation)

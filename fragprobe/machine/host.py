@@ -1,4 +1,4 @@
-"""The operations that the core leaves to Python, since they are rare: printf, assert, malloc and their like."""
+"""The rare operations that the core leaves to Python: printf, assert, malloc and their like."""
 
 import ctypes
 from functools import partial, singledispatch
@@ -21,7 +21,7 @@ class CoreFault(Exception):
 
 @singledispatch
 def carry_out(detail: object, scene: Scene) -> bool:
-    """For the lanes of the current operation. False if they must wait. It may raise `Broken` or `CannotRun`."""
+    """For the current operation's lanes. False if they must wait. May raise `Broken` or `CannotRun`."""
     raise TypeError(detail)
 
 

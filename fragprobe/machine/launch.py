@@ -53,7 +53,10 @@ class Launch:
         """Blocks are counted through the grid cluster by cluster."""
         cluster = self.cluster or (1, 1, 1)
         counts = [size // part for size, part in zip(self.grid, cluster, strict=True)]
-        outer, inner = coordinates(number // self.cluster_size, counts), coordinates(number % self.cluster_size, cluster)
+        outer, inner = (
+            coordinates(number // self.cluster_size, counts),
+            coordinates(number % self.cluster_size, cluster),
+        )
         x, y, z = (outer[axis] * cluster[axis] + inner[axis] for axis in range(3))
         return x, y, z
 

@@ -13,7 +13,7 @@ from fragprobe.machine.variants import CORE, source_digest, usable_variant
 
 @cache
 def core() -> Any:
-    """It has the functions of `core/entries.py`, which take a number for each pointer. Raises `Unavailable`."""
+    """The functions of `core/entries.py`, which take a number for each pointer. Raises `Unavailable`."""
     name = f"_core_{usable_variant()}{sysconfig.get_config_var('EXT_SUFFIX')}"
     path = Path(os.environ.get("FRAGPROBE_CORE") or CORE.parent / name)
     spec = spec_from_file_location("_core", path)

@@ -3,7 +3,6 @@
 import mmap
 from bisect import bisect_right, insort
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 

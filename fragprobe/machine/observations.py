@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fragprobe.ir.codes import Engine, Space
 from fragprobe.ir.operation import Operation
-from fragprobe.ir.rules import Rule
+from fragprobe.ir.rules import Rule, Touch
 from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.parse.module import Function
@@ -131,6 +131,8 @@ class Race:
     warp: int
     later: Event
     earlier: Event
+    touches: tuple[Touch, Touch]
+    """Of the later access, and of the earlier."""
     agent: Agent
     """That of the earlier access."""
     known: Mapping[int, Event | None]

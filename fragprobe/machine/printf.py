@@ -62,11 +62,15 @@ def _convert(conversion: bytes, arguments: _Arguments) -> bytes:
     elif letter in b"diouxXc":
         value = arguments.take("i")
     else:
-        raise NotImplementedPtx(f"fragprobe does not implement printf's {conversion.decode(errors='replace')!r}.")
+        raise NotImplementedPtx(
+            f"fragprobe does not implement printf's {conversion.decode(errors='replace')!r}."
+        )
     buffer = ctypes.create_string_buffer(_LONGEST_FIELD)
     length = _c_library().snprintf(buffer, ctypes.c_size_t(_LONGEST_FIELD), conversion, *stars, value)
     if not 0 <= length < _LONGEST_FIELD:
-        raise NotImplementedPtx(f"fragprobe's printf writes at most {_LONGEST_FIELD:,} bytes for one conversion.")
+        raise NotImplementedPtx(
+            f"fragprobe's printf writes at most {_LONGEST_FIELD:,} bytes for one conversion."
+        )
     return ctypes.string_at(buffer, length)
 
 

@@ -31,15 +31,23 @@ def find_callee(scene: Scene, key: Sequence[int]) -> Address:
     if function is None or function.is_kernel:
         raise Broken(Basic.NO_FUNCTION, address)
     if function not in program.routines:
-        raise NotImplementedPtx(f"fragprobe does not implement a call through a pointer to {function.name}, which is in another file.")
+        raise NotImplementedPtx(
+            f"fragprobe does not implement a call through a pointer to {function.name}, "
+            "which is in another file."
+        )
     if any(each.space != "param" for each in function.results + function.parameters):
         raise NotImplementedPtx(f"fragprobe does not implement .reg parameters, which {function.name} has.")
     results = scene.operation.number
-    passed, taken = (len(scene.operation.sources) - 2 - results, results), (len(function.parameters), len(function.results))
+    passed, taken = (
+        (len(scene.operation.sources) - 2 - results, results),
+        (len(function.parameters), len(function.results)),
+    )
     if passed != taken:
         raise Broken(Basic.WRONG_SIGNATURE, function.name, *passed, *taken)
     routine = program.routines[function]
-    return record(Callee, routine=scene.encoded.routines[routine], sites=scene.encoded.site_offset(site, routine))
+    return record(
+        Callee, routine=scene.encoded.routines[routine], sites=scene.encoded.site_offset(site, routine)
+    )
 
 
 @answers(Topic.DETOUR)
@@ -60,10 +68,14 @@ def order_barriers(scene: Scene, key: Sequence[int]) -> Address:
     """It is decided in the innermost call that has both."""
     encoded = scene.encoded
     first_calls, second_calls = (reversed(encoded.calls(site)) for site in key)
-    first, second = next((pair for pair in zip(first_calls, second_calls, strict=False) if pair[0] != pair[1]), key)
+    first, second = next(
+        (pair for pair in zip(first_calls, second_calls, strict=False) if pair[0] != pair[1]), key
+    )
     first, second = encoded.position(first), encoded.position(second)
     routine = encoded.program.routine_at(first)
     if routine is not encoded.program.routine_at(second):
         return Address(None)
     first, second, leads = first - routine.start, second - routine.start, routine.flow.always_leads
-    return Address(FIRST_IS_BEHIND if leads(first, second) else SECOND_IS_BEHIND if leads(second, first) else None)
+    return Address(
+        FIRST_IS_BEHIND if leads(first, second) else SECOND_IS_BEHIND if leads(second, first) else None
+    )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
-from fragprobe.ir.rules import Basic, Rule
+from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
+from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, BankCount, Broken, Event, Fault, Race
 from fragprobe.machine.records.program import SITE_MASK
@@ -34,25 +34,42 @@ def fault_of(scene: Scene, broken: Broken) -> Fault:
 
 def read_race(scene: Scene, report: Report) -> Race:
     """At once, while the clocks are as they were."""
-    stamp, number, space, rank, offset = report.values.array(5).tolist()
+    stamp, number, space, rank, offset, writes = report.values.array(6).tolist()
     agent, clock = _agent(scene, number), (scene.w.cluster.warps + report.warp).clock
     others: range = range(0)
     if agent.warp is not None:
         in_block = agent.warp % scene.launch.warps_in_block
         first = agent.warp - in_block % WARPS_IN_WARPGROUP
-        others = range(first, min(first + WARPS_IN_WARPGROUP, agent.warp - in_block + scene.launch.warps_in_block))
-    known = {each: _event(scene, clock[each]) if clock[each] > scene.w.cluster.started else None for each in others}
+        others = range(
+            first, min(first + WARPS_IN_WARPGROUP, agent.warp - in_block + scene.launch.warps_in_block)
+        )
+    known = {
+        each: _event(scene, clock[each]) if clock[each] > scene.w.cluster.started else None for each in others
+    }
     syncs = {each: read_syncs(scene, each) for each in (report.warp, *others)}
     later, earlier = _event(scene, report.stamp), _event(scene, stamp)
+    touches = _touch(later, writes & LATER_WRITES), _touch(earlier, writes & EARLIER_WRITES)
     where = Space(space) if space else None
-    return Race(report.rule == Basic.NO_PROXY_FENCE, where, rank, offset, report.warp, later, earlier, agent, known, syncs)
+    return Race(
+        report.rule == Basic.NO_PROXY_FENCE,
+        where,
+        rank,
+        offset,
+        report.warp,
+        later,
+        earlier,
+        touches,
+        agent,
+        known,
+        syncs,
+    )
 
 
 def read_syncs(scene: Scene, number: int) -> list[Event]:
     """Of a warp, the latest first."""
     warp = scene.w.cluster.warps + number
     syncs = (warp.syncs + each % KEPT_SYNCS for each in range(warp.sync_count)[-KEPT_SYNCS:][::-1])
-    return [_event(scene, each.stamp)._replace(address=each.address, phase=each.phase) for each in syncs]
+    return [_event(scene, each.stamp)._replace(address=each.mbarrier, phase=each.phase) for each in syncs]
 
 
 def take_banks(scene: Scene) -> Iterator[BankCount]:
@@ -64,6 +81,12 @@ def take_banks(scene: Scene) -> Iterator[BankCount]:
             yield BankCount(scene.encoded.place(use.site), phases.tolist(), use.addresses.array(33).tolist())
             phases[:] = 0
         use = use.following
+
+
+def _touch(event: Event, writes: int) -> Touch:
+    return (
+        Touch.ATOMIC if event.place.operation.code == Code.ATOMIC else Touch.STORE if writes else Touch.LOAD
+    )
 
 
 def _event(scene: Scene, stamp: int) -> Event:

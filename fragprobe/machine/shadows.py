@@ -49,6 +49,7 @@ class GlobalShadows:
         self._addresses = np.zeros(0, np.int64)
         self._count = 0
         self._by_number: dict[int, Allocation] = {}
+        self._restrictions: dict[int, str] = {}
 
     def add(self, allocation: Allocation, data: Array) -> None:
         """The shadows take memory only where they are touched."""
@@ -68,6 +69,7 @@ class GlobalShadows:
         place = bisect_left(self._starts, address)
         self._publish(np.delete(self._addresses, place))
         del self._starts[place], self._shadows[place]
+        self._restrictions.pop(address, None)
 
     def allocation_numbered(self, number: int) -> Allocation | None:
         return self._by_number.get(number)
@@ -76,9 +78,17 @@ class GlobalShadows:
         """Of a new allocation."""
         self._at(address).region.is_defined = False
 
-    def allow_writes(self, address: int, is_writable: Mask) -> None:
-        """Only to these bytes of an allocation."""
+    def count_as_written(self, address: int) -> None:
+        """All of an allocation."""
+        self._at(address).region.is_defined = True
+
+    def allow_writes(self, address: int, is_writable: Mask, restriction: str) -> None:
+        """Only to these bytes of an allocation. `restriction` says where any other write would go."""
+        self._restrictions[address] = restriction
         self._at(address).region.writable = Bytes(np.append(is_writable, np.ones(_MARGIN, np.bool_)))
+
+    def write_restriction(self, address: int) -> str:
+        return self._restrictions[self._at(address).allocation.start]
 
     def host_wrote(self, rows: Rows) -> None:
         shadow = self._holding(rows)
@@ -96,7 +106,9 @@ class GlobalShadows:
         elif copy:
             if copy.region.is_defined:
                 copy.defined[:], copy.region.is_defined = _DEFINED, False
-            target.view(copy.defined, copy.allocation.start)[:] = source.view(original.defined, original.allocation.start)
+            target.view(copy.defined, copy.allocation.start)[:] = source.view(
+                original.defined, original.allocation.start
+            )
 
     def defined_bits(self, address: int, size: int) -> Array:
         """Of the bytes from an address in an allocation. Those beyond it have none."""
@@ -121,7 +133,11 @@ class GlobalShadows:
 
     def _holding(self, rows: Rows) -> _Shadow | None:
         shadow = self._at(rows.lowest) if self._shadows else None
-        return shadow if shadow and shadow.allocation.start <= rows.lowest <= shadow.allocation.end - rows.span else None
+        return (
+            shadow
+            if shadow and shadow.allocation.start <= rows.lowest <= shadow.allocation.end - rows.span
+            else None
+        )
 
     def _publish(self, addresses: Array) -> None:
         self._addresses = addresses

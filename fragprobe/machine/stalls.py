@@ -35,7 +35,9 @@ def waiters(scene: Scene) -> list[Waiter]:
             read = WAIT_READERS.get(type(operation.detail) if operation.code == Code.HOST else operation.code)
             is_waiting = group.is_resting or group.stage == Stage.ARRIVED
             wait = read(scene, warp, group, operation) if read and is_waiting else None
-            found[site] = Waiter(place, scene.thread(cluster.number, warp.number, first_lane(group.lanes)), count, wait)
+            found[site] = Waiter(
+                place, scene.thread(cluster.number, warp.number, first_lane(group.lanes)), count, wait
+            )
     return [found[site] for site in sorted(found)]
 
 
@@ -54,12 +56,16 @@ def _at_barrier(scene: Scene, warp: Warp, group: Group, operation: Operation) ->
     number, count = (_first_value(warp, group, each) for each in operation.sources[:2])
     if count:
         return BarrierWait(number, count, WARP * (warp.block.barriers + number % 16).arrivals)
-    operations, warps = scene.encoded.program.operations, list(warp.block.warps.each(scene.launch.warps_in_block))
+    operations, warps = (
+        scene.encoded.program.operations,
+        list(warp.block.warps.each(scene.launch.warps_in_block)),
+    )
     arrived = sum(
         each.lanes.bit_count()
         for other in warps
         for each in groups_of(other)
-        if operations[each.place].code == Code.BARRIER and _first_value(other, each, operations[each.place].sources[0]) == number
+        if operations[each.place].code == Code.BARRIER
+        and _first_value(other, each, operations[each.place].sources[0]) == number
     )
     return BarrierWait(number, sum(each.alive.bit_count() for each in warps), arrived)
 
@@ -73,7 +79,9 @@ def _at_cluster_barrier(scene: Scene, warp: Warp, group: Group, operation: Opera
 
 @reads_wait(Code.MBARRIER_TEST)
 def _at_mbarrier(scene: Scene, warp: Warp, group: Group, operation: Operation) -> object:
-    rank, offset = divmod((_first_value(warp, group, operation.sources[0]) + operation.number) % 2**32, 1 << RANK_SHIFT)
+    rank, offset = divmod(
+        (_first_value(warp, group, operation.sources[0]) + operation.number) % 2**32, 1 << RANK_SHIFT
+    )
     if rank >= scene.launch.cluster_size or offset not in scene.launch.shared_range:
         return None
     block = warp.block if operation.space == Space.SHARED else scene.w.cluster.blocks + rank

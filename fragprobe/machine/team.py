@@ -11,7 +11,7 @@ from fragprobe.ir.codes import WARP, Engine, Setting
 from fragprobe.machine import reading, stalls
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
-from fragprobe.machine.garbage import Copies, merge_uses
+from fragprobe.machine.garbage import Copies, Use, merge_uses
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.loader import core
 from fragprobe.machine.memory import GlobalMemory
@@ -36,7 +36,9 @@ Stop = Fault | Stall | BaseException
 
 
 class Team:
-    def __init__(self, encoded: EncodedProgram, launch: Launch, memory: GlobalMemory, multiprocessors: int) -> None:
+    def __init__(
+        self, encoded: EncodedProgram, launch: Launch, memory: GlobalMemory, multiprocessors: int
+    ) -> None:
         self._encoded, self._memory, self._multiprocessors = encoded, memory, multiprocessors
         program, warps = encoded.program, launch.warps_in_block * launch.cluster_size
         engines = sorted(program.engines | {Engine.THREAD})
@@ -80,7 +82,11 @@ class Team:
         self._workers[0].w.clock = value
 
     def run(
-        self, launch: Launch, number: int, output: Callable[[bytes], object], programs: Mapping[int, EncodedProgram]
+        self,
+        launch: Launch,
+        number: int,
+        output: Callable[[bytes], object],
+        programs: Mapping[int, EncodedProgram],
     ) -> Observations:
         """Raises `CannotRun`."""
         self.is_reusable = False
@@ -153,9 +159,13 @@ class Team:
         except Exception as error:
             self._stop(w.cluster.order if w.cluster else -1, error)
             return False
-        if status == Status.FINISHED or min(self._stops, default=self._count) < (w.cluster.order if w.cluster else 0):
+        if status == Status.FINISHED or min(self._stops, default=self._count) < (
+            w.cluster.order if w.cluster else 0
+        ):
             return False
-        cause = _STALLS.get(status) or ("steps" if w.steps > launch.max_steps else "time" * (monotonic() > launch.deadline))
+        cause = _STALLS.get(status) or (
+            "steps" if w.steps > launch.max_steps else "time" * (monotonic() > launch.deadline)
+        )
         if worker.fault:
             self._stop(w.cluster.order, worker.fault)
         elif cause:
@@ -173,7 +183,7 @@ class Team:
 
     def _observations(self, last: int, programs: Mapping[int, EncodedProgram]) -> Observations:
         """Of the clusters up to the one that stopped the kernel."""
-        observations, uses = Observations(), []
+        observations, uses = Observations(), list[Use]()
         races: list[tuple[int, Race]] = []
         for worker, scene in zip(self._workers, self._scenes, strict=False):
             observations.banks += reversed(list(reading.take_banks(scene)))
@@ -182,7 +192,9 @@ class Team:
                 uses += worker.uses(scene)
             if scene.w.copy_count:
                 self._copies.take(scene)
-        observations.races = [race for order, race in sorted(races, key=lambda each: each[0]) if order <= last]
+        observations.races = [
+            race for order, race in sorted(races, key=lambda each: each[0]) if order <= last
+        ]
         if not self._stops:  # or else what lies beside a copy may just not have been written yet
             uses += self._copies.faults()
         if uses:

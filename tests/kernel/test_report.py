@@ -1,6 +1,6 @@
 from fragprobe.arch import Arch
-from fragprobe.kernel.result import BankUse, Result
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.kernel.result import BankUse, Result
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, SourceLine
 from fragprobe.report.kernel.fields import fields

@@ -24,8 +24,12 @@ def copy(op: Builder) -> None:
         raise op.malformed(f"copies 4, 8 or 16 bytes, and not {size}")
     length = _length(op, operands[3], size) if has_length else ()
     both = {"size": size, "engine": Engine.CP_ASYNC}
-    data = op.emit(Code.LOAD, source.base, length, words=size // 4, number=source.offset, space=Space.GLOBAL, **both)
-    op.emit(Code.STORE, target.base, data, number=target.offset, space=Space.SHARED, banks=Banks.STORE, **both)
+    data = op.emit(
+        Code.LOAD, source.base, length, words=size // 4, number=source.offset, space=Space.GLOBAL, **both
+    )
+    op.emit(
+        Code.STORE, target.base, data, number=target.offset, space=Space.SHARED, banks=Banks.STORE, **both
+    )
 
 
 def _length(op: Builder, operand: Operand, size: int) -> Value:

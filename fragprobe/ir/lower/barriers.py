@@ -40,7 +40,9 @@ def barrier(op: Builder) -> None:
     vote: Source = op.read(operands.pop(), "pred") if target else 0
     count: Source = op.read(operands[1], "u32") if has_count else 0
     flags |= Barrier.WAITS if mode != "arrive" else 0
-    votes = op.emit(Code.BARRIER, op.read(operands[0], "u32"), count, vote, words=2 * bool(target), mode=flags)
+    votes = op.emit(
+        Code.BARRIER, op.read(operands[0], "u32"), count, vote, words=2 * bool(target), mode=flags
+    )
     if target:
         reduction, kind = op.require(("popc", "and", "or")), op.take_type(("u32", "pred"))
         if (reduction == "popc") != (kind == "u32"):
@@ -82,7 +84,9 @@ def on_mbarrier(
         raise op.unsupported()
     base, offset = op.address(address, space)
     place = {"space": space, "number": offset, "size": MBARRIER_SIZE}
-    return op.emit(code, base, *sources, words=words, mode=mode, order=order, scope=scope, engine=engine, **place)
+    return op.emit(
+        code, base, *sources, words=words, mode=mode, order=order, scope=scope, engine=engine, **place
+    )
 
 
 @opcode("mbarrier.init")
@@ -144,7 +148,11 @@ def fence(op: Builder) -> None:
 
 @opcode("membar.proxy", "fence.proxy")
 def proxy_fence(op: Builder) -> None:
-    proxy, order, scope = _PROXIES[op.require(_PROXIES)], op.take_order(_FENCE_ORDERS, "acq_rel"), op.take_scope()
+    proxy, order, scope = (
+        _PROXIES[op.require(_PROXIES)],
+        op.take_order(_FENCE_ORDERS, "acq_rel"),
+        op.take_scope(),
+    )
     op.flag("alias")
     space = Space.SHARED if op.choice(_RESTRICTIONS) else op.take_space()
     if (proxy, order) == (Proxy.TENSOR_MAP, Order.ACQUIRE):

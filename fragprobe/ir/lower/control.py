@@ -129,7 +129,9 @@ def restore(op: Builder) -> None:
     kind = op.take_type(_POINTER_TYPES)
     low, high = ((word,) for word in (op.read(op.operands(1)[0], kind) + ZERO)[:2])
     fixed_end = op.plus((Fixed.FRAME,), op.symbols.lowered.local_size)
-    is_inside = op.emit(Alu.AND, op.emit(Alu.LESS_OR_EQUAL, fixed_end, low), op.emit(Alu.LESS_OR_EQUAL, low, (Fixed.STACK,)))
+    is_inside = op.emit(
+        Alu.AND, op.emit(Alu.LESS_OR_EQUAL, fixed_end, low), op.emit(Alu.LESS_OR_EQUAL, low, (Fixed.STACK,))
+    )
     op.check(op.emit(Alu.AND, is_inside, op.emit(Alu.EQUAL, high, 0)), Basic.BAD_STACK_POINTER)
     op.emit(Code.GROW_STACK, low)
 

@@ -54,7 +54,11 @@ def move(op: Builder) -> None:
         op.write(target, kind, _packed(op, op.read_all(source, part), DTYPES[part].itemsize))
     elif isinstance(target, Vector):
         part = _part_type(op, kind, target)
-        op.write_all(target, part, _unpacked(op, op.read(source, kind), DTYPES[part].itemsize)[: len(target.items) * words_in(part)])
+        op.write_all(
+            target,
+            part,
+            _unpacked(op, op.read(source, kind), DTYPES[part].itemsize)[: len(target.items) * words_in(part)],
+        )
     else:
         op.write(target, kind, op.read(source, kind))
 
@@ -72,7 +76,9 @@ def load(op: Builder) -> None:
         op.write_all(target, kind, tuple(op.preset(Preset.PARAMETER, each)[0] for each in words))
         return
     extent = {"space": space, "size": size, "width": min(4, DTYPES[kind].itemsize), "number": location.offset}
-    value = op.emit(Code.LOAD, location.base, words=length * words_in(kind), banks=Banks.LOAD, **extent, **ordering)
+    value = op.emit(
+        Code.LOAD, location.base, words=length * words_in(kind), banks=Banks.LOAD, **extent, **ordering
+    )
     op.write_all(target, kind, value)
 
 
@@ -96,11 +102,17 @@ def atomic(op: Builder) -> None:
     returns = op.statement.opcode.startswith("atom")
     operands = list(op.operands((3 if returns else 2) + int(name == "cas") + take_hints(op)))
     target = operands.pop(0) if returns else None
-    size, width = length * DTYPES[kind].itemsize, DTYPES[kind.removesuffix("x2")].itemsize if kind.removesuffix("x2") in DTYPES else 0
+    size, width = (
+        length * DTYPES[kind].itemsize,
+        DTYPES[kind.removesuffix("x2")].itemsize if kind.removesuffix("x2") in DTYPES else 0,
+    )
     if size > 16 or width < 2 or not (length == 1 if name == "cas" else has_update(name, kind)):
         raise op.unsupported()
     base, offset = op.address(operands[0], space)
-    values = [_packed(op, op.read_all(each, kind, length), DTYPES[kind].itemsize) for each in operands[1 : 2 + (name == "cas")]]
+    values = [
+        _packed(op, op.read_all(each, kind, length), DTYPES[kind].itemsize)
+        for each in operands[1 : 2 + (name == "cas")]
+    ]
     # For a count whose result is unused, ptxas has an instruction that serves equal addresses at once.
     banks = Banks.STORE if name == "add" and operands[-1] == Literal(1) else Banks.ATOMIC
     old = op.emit(
@@ -137,7 +149,9 @@ def convert_address(op: Builder) -> None:
     target, source = op.operands(2)
     value = op.read(source, kind)
     if window and kind == "u64":
-        value = value[:1] + (op.emit(Alu.SUBTRACT, value[1:], window) if is_from_generic else op.constant(window))
+        value = value[:1] + (
+            op.emit(Alu.SUBTRACT, value[1:], window) if is_from_generic else op.constant(window)
+        )
     op.write(target, kind, value)
 
 
@@ -157,7 +171,9 @@ def is_in_space(op: Builder) -> None:
         has_constants = any(each.space == "const" for each in op.symbols.function.module.variables.values())
         inside = op.emit(Code.HOST, address, words=1, detail=IsConstant()) if has_constants else ZERO
     if space == Space.GLOBAL:  # the parameters' window lies within the global one
-        inside = op.emit(Alu.XOR, op.emit(Alu.OR, inside, op.emit(Alu.OR, is_in(Space.SHARED), is_in(Space.LOCAL))), ALL)
+        inside = op.emit(
+            Alu.XOR, op.emit(Alu.OR, inside, op.emit(Alu.OR, is_in(Space.SHARED), is_in(Space.LOCAL))), ALL
+        )
     if space == Space.SHARED:
         rank = op.emit(Alu.SHIFT_RIGHT, address[:1], RANK_SHIFT)
         inside = op.emit(Alu.AND, inside, op.emit(Alu.EQUAL, rank, op.preset(Preset.RANK)))
@@ -223,7 +239,9 @@ def _take_element(op: Builder) -> tuple[str, int]:
     kind, length = op.take_type(), take_vector_length(op)
     if kind == "pred":
         raise op.unsupported("the type .pred")
-    if length * DTYPES[kind].itemsize > (32 if "global" in op.modifiers or op.target.arch.number >= 100 else 16):
+    if length * DTYPES[kind].itemsize > (
+        32 if "global" in op.modifiers or op.target.arch.number >= 100 else 16
+    ):
         raise op.malformed("moves more bytes than one instruction can")
     return kind, length
 
@@ -240,4 +258,9 @@ def _take_space(op: Builder, address: Operand) -> Space:
 def _is_parameter(op: Builder, space: Space, location: Location, size: int) -> bool:
     """Whether the place is fixed, and needs no check."""
     is_inside = 0 <= location.offset <= op.symbols.kernel.parameter_size - size
-    return space == Space.PARAMETER and location.base == ZERO + ZERO and is_inside and location.offset % size == 0
+    return (
+        space == Space.PARAMETER
+        and location.base == ZERO + ZERO
+        and is_inside
+        and location.offset % size == 0
+    )

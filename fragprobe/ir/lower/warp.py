@@ -54,7 +54,10 @@ def match(op: Builder) -> None:
 @opcode("redux")
 def reduce_across_lanes(op: Builder) -> None:
     op.require(("sync",))
-    name, kind = op.require(("add", "min", "max", "and", "or", "xor")), op.take_type(("u32", "s32", "b32", "f32"))
+    name, kind = (
+        op.require(("add", "min", "max", "and", "or", "xor")),
+        op.take_type(("u32", "s32", "b32", "f32")),
+    )
     if kind == "f32" and name not in ("min", "max"):
         raise op.unsupported()
     is_absolute, keeps_nan = kind == "f32" and op.flag("abs"), kind == "f32" and op.flag("NaN")
@@ -88,7 +91,9 @@ def active_mask(op: Builder) -> None:
     op.write(op.operands(1)[0], op.take_type(("b32",)), op.emit(Code.ACTIVE_LANES, words=1))
 
 
-def _collective(op: Builder, mode: Collective, mask: Operand, *inputs: Value, **more: Any) -> tuple[Value, Value]:
+def _collective(
+    op: Builder, mode: Collective, mask: Operand, *inputs: Value, **more: Any
+) -> tuple[Value, Value]:
     results = op.emit(Code.COLLECTIVE, op.read(mask, "u32"), *inputs, words=2, mode=mode, **more)
     return results[:1], results[1:]
 

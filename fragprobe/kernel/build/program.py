@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fragprobe.arch import Arch
+from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.kernel.build.compiler import Compiler, Unit
 from fragprobe.kernel.build.link import link
 from fragprobe.kernel.build.options import BuildOptions, Flags, check_sources
 from fragprobe.kernel.build.resources import Resources, read_linked_resources, read_resources
-from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.toolchain import process
 from fragprobe.toolchain.nvcc import Toolchain, scratch_folder
 

@@ -7,8 +7,8 @@ other end is cuda/runtime/unlinked.cpp.
 import re
 from collections.abc import Sequence
 
-from fragprobe.kernel.build import libraries
 from fragprobe.findings.demangle import signature
+from fragprobe.kernel.build import libraries
 from fragprobe.toolchain import process
 
 VARIABLES_SECTION = "fragprobe_unlinked"

@@ -14,8 +14,8 @@ from fragprobe.kernel.origins.graph import CONSTANT, TooManyValues, whole_elemen
 from fragprobe.kernel.origins.keys import FIRST_KIND, index_of, kind_of
 from fragprobe.kernel.origins.labels import Labels
 from fragprobe.kernel.origins.tensors import TracedCall
-from fragprobe.ptx.errors import SourceLine
 from fragprobe.machine.launch import Launch
+from fragprobe.ptx.errors import SourceLine
 from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import WARP, Array
 

@@ -7,8 +7,8 @@ import numpy as np
 from fragprobe.kernel.origins.graph import CONSTANT, UNWRITTEN, VALUE
 from fragprobe.kernel.origins.keys import FIRST_KIND, label_of
 from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor
-from fragprobe.ptx.batch import Batch
 from fragprobe.machine.memory import BASE, Allocation
+from fragprobe.ptx.batch import Batch
 from fragprobe.ptx.observer import Access
 from fragprobe.ptx.threads import Frame, Group
 from fragprobe.ptx.types import Array, Mask

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.kernel.origins.axes import MatrixKind
 from fragprobe.kernel.origins.graph import Node, Transfer
 from fragprobe.kernel.origins.keys import POOLED, SUMMED
 from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor
-from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.types import WARP, Array, Mask
 

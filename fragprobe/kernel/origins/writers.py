@@ -9,9 +9,9 @@ import numpy as np
 from fragprobe.kernel.origins.follow.follower import Recording
 from fragprobe.kernel.origins.follow.recorder import ValueRecorder
 from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor, TracedCall
-from fragprobe.ptx.errors import Stack
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import BASE, Allocation
+from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.types import Array, Mask
 

@@ -24,7 +24,6 @@ class Context:
     def __init__(self, program: Program, runner: Runner, host: Channel) -> None:
         self.program, self.runner, self.host = program, runner, host
         self.result, self.memory = runner.result, runner.device.memory
-        self.shadow = runner.unwritten.global_memory
         """Knows which bytes of device memory have been written."""
         if self.result.arch.number not in CHIP_LIMITS:
             raise CannotRun(f"fragprobe does not know the limits of {self.result.arch}.")

@@ -64,9 +64,9 @@ def copy(
     for to_rows, from_rows in zip(target.parts(), source.parts(), strict=True):
         _write(context, to_rows, _read(context, from_rows, from_device), to_device)
         if keeps_garbage:
-            context.shadow.host_copied(to_rows, from_rows)
+            context.memory.shadows.host_copied(to_rows, from_rows)
         elif to_device:
-            context.shadow.host_wrote(to_rows)
+            context.memory.shadows.host_wrote(to_rows)
 
 
 @answers("cudaMemcpyToSymbolAsync")
@@ -108,7 +108,7 @@ def _fill(context: Context, array: PitchedArray, extent: Dim3, pattern: bytes, s
     for rows in target.parts():
         _write(context, rows, pattern * (rows.width * rows.height // len(pattern)), is_on_device)
         if is_on_device:
-            context.shadow.host_wrote(rows)
+            context.memory.shadows.host_wrote(rows)
 
 
 def _read(context: Context, rows: Rows, is_on_device: bool) -> bytes:

@@ -8,8 +8,8 @@ from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.kernel.runtime.process import LastNote
 from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
 from fragprobe.kernel.runtime.unnoticed import report_failures
-from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.machine.memory import BASE
+from fragprobe.ptx.errors import CannotRun, Finding
 
 
 def explain(context: Context, status: int, note: LastNote) -> Ending:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from fragprobe.kernel.build.executable import Executable, Symbol
 from fragprobe.findings.demangle import signature
+from fragprobe.kernel.build.executable import Executable, Symbol
 
 _ADDRESS = re.compile(r"\b(?:0x)?([0-9a-f]{6,8})\b")
 _CALL = re.compile(r"(?:\w+ )?(?:call|jmp) ")

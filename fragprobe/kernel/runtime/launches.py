@@ -12,9 +12,9 @@ from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import resident_blocks
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
+from fragprobe.machine.launch import Dim3, Launch
 from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.kernel import Kernel
-from fragprobe.machine.launch import Dim3, Launch
 
 _GRID_WORKSPACE = 8  # a size and a barrier
 # The cudaLaunchAttributeIDs that cannot change a result when kernels run one after the other.

@@ -55,7 +55,6 @@ def release(context: Context, address: int) -> None:
     if allocation and kind != MemoryType.DEVICE:
         context.host.forbid(address, allocation.size)
     context.memory.free(address)
-    context.shadow.freed(address)
 
 
 def count_host_memory_as_written(context: Context) -> None:
@@ -63,7 +62,7 @@ def count_host_memory_as_written(context: Context) -> None:
     types = context.state(Allocations).types
     allocated = [address for address, kind in types.items() if kind != MemoryType.DEVICE]
     for address in (*allocated, *context.managed_variables):
-        context.shadow.freed(address)
+        context.memory.shadows.count_as_written(address)
 
 
 def _allocate(context: Context, out: int, size: int, kind: MemoryType, function: str) -> None:
@@ -78,7 +77,7 @@ def _allocate(context: Context, out: int, size: int, kind: MemoryType, function:
     allocations.types[address] = kind
     allocations.count += 1
     if kind == MemoryType.DEVICE:  # the host writes the other kinds unseen
-        context.shadow.allocated(address, size)
+        context.memory.shadows.forget_contents(address)
     if kind != MemoryType.DEVICE and not context.host.allow(address, size):
         release(context, address)
         context.result.add_warning(Finding("out-of-memory", _TOO_MANY_MAPPINGS, ()))

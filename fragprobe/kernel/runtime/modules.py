@@ -10,8 +10,8 @@ from fragprobe.kernel.build.resources import Resources
 from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.status import Refusal, Status
 from fragprobe.machine.device import Device
-from fragprobe.ptx.errors import CannotRun
 from fragprobe.machine.launch import Dim3
+from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.parse.module import Function, Module
 from fragprobe.ptx.types import WARP
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runtime.channel import STACK
 from fragprobe.kernel.runtime.relay import output_streams
-from fragprobe.ptx.errors import CannotRun
 from fragprobe.machine.memory import BASE
+from fragprobe.ptx.errors import CannotRun
 
 _NOTE = struct.Struct("2Q" + STACK.format)
 _MFD_CLOEXEC = 1

@@ -17,8 +17,8 @@ from fragprobe.kernel.runtime.channel import Channel, ProgramEnded
 from fragprobe.kernel.runtime.chips import MEMORY_LIMIT
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.host_lines import host_site
-from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 from fragprobe.machine.memory import GlobalMemory
+from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
 for _subject in ("copies", "device", "driver", "errors", "functions", "launches", "symbols"):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from fragprobe.errors import BadInput
+from fragprobe.findings.demangle import demangle, signature
 from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.build.stubs import VARIABLES_SECTION
-from fragprobe.findings.demangle import demangle, signature
 from fragprobe.kernel.runtime import initializers
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context

@@ -2,8 +2,8 @@
 
 import re
 
-from fragprobe.kernel.build.executable import Executable
 from fragprobe.findings.demangle import demangle
+from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import driver_error_name, error_name
 from fragprobe.kernel.runtime.failures import Addresses, FailedCall, Failure

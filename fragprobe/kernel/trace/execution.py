@@ -11,8 +11,8 @@ from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.serve import serve
 from fragprobe.kernel.trace.tensors import TensorOption
-from fragprobe.ptx.errors import CannotRun
 from fragprobe.machine.memory import GlobalMemory
+from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.types import Array, Mask
 
 _UNWRITTEN = 0xFF
@@ -27,7 +27,7 @@ class FinishedRun(NamedTuple):
 
     def never_written(self, tensor: TensorOption) -> Mask:
         """The elements of which no kernel and no copy has written every byte."""
-        flags = self.runner.unwritten.global_memory.never_written(self.addresses[tensor.name], tensor.size)
+        flags = self.runner.device.memory.shadows.never_written(self.addresses[tensor.name], tensor.size)
         if not flags.any():
             return np.zeros(tensor.shape, np.bool_)
         return np.asarray(flags.reshape(*tensor.shape, -1).any(axis=-1))
@@ -76,7 +76,7 @@ def _upload(runner: Runner, tensor: TensorOption, values: Array | None) -> int:
         raise CannotRun(f"There is no room for {tensor} in device memory.")
     if values is None:
         _bytes_of(runner, tensor, address)[:] = _UNWRITTEN
-        runner.unwritten.global_memory.allocated(address, tensor.size)
+        memory.shadows.forget_contents(address)
     else:
         memory.write(address, np.ascontiguousarray(values).tobytes())
     return address

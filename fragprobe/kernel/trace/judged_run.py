@@ -107,7 +107,7 @@ class JudgedRun:
 
         def make_runner(memory: GlobalMemory) -> Runner:
             runner = Runner(scratch, memory, self._plan.request.settings, self._sources)
-            runner.checks, runner.adjust = [], adjust
+            runner.adjust = lambda launch: adjust(replace(launch, is_checked=False))
             return runner
 
         execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet)

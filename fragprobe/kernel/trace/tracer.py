@@ -44,4 +44,4 @@ def trace(
 def _load_interpreter() -> None:
     """While nvcc works."""
     import_module("fragprobe.kernel.trace.judged_run")
-    import_module("fragprobe.ptx.opcodes").handlers()
+    import_module("fragprobe.machine.device").load_engine()

@@ -1,4 +1,4 @@
-"""The compiled core. Python never runs these modules: `machine/build.py` joins them, and Cython compiles them.
+"""The compiled core. Python never runs these modules: `machine/build.py` joins them for Cython.
 
 They are written in the types of `machine/c.py`, hold no Python object, and put nothing into words.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP, Banks, Fixed, Order, Space
 from fragprobe.ir.rules import Basic, Touch
-from fragprobe.machine.c import NULL, Bytes, Longs, Shorts, Words, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_banks
 from fragprobe.machine.core.clocks import agent_of, tick
 from fragprobe.machine.core.lanes import copy_lanes, fill_lanes, lanes_equal_to, source
@@ -19,7 +19,17 @@ from fragprobe.machine.core.memory import (
     store_undefined,
     stray,
 )
-from fragprobe.machine.core.native import count_bits, first_lane, inlined, is_rare, lane_flag, memcmp, memcpy, memset, true_lanes
+from fragprobe.machine.core.native import (
+    count_bits,
+    first_lane,
+    inlined,
+    is_rare,
+    lane_flag,
+    memcmp,
+    memcpy,
+    memset,
+    true_lanes,
+)
 from fragprobe.machine.core.races import acquire_flags, begin_accesses, check_bytes, release_flags
 from fragprobe.machine.core.undefined import get_undefined, require_defined, set_undefined
 from fragprobe.machine.records.program import COMPUTED
@@ -55,7 +65,7 @@ def next_lanes(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) ->
     open_window(w, window, w.op.space, u64(at.upper[first]) << 32 | at.lower[first])
     least, last = max(window.least, 0), min(window.end - size, int(ALL))
     bias, upper, start, span = window.bias, window.upper, u32(least), u32(last - least)
-    flags: Annotated[Words, WARP]
+    flags: Annotated[Words, WARP] = ON_STACK
     for lane in range(WARP):
         at.offsets[lane] = at.lower[lane] - bias
         flags[lane] = -u32(u32(at.offsets[lane] - start) <= span) & -u32(at.upper[lane] == upper)
@@ -110,7 +120,7 @@ def _stride(offsets: Words, lanes: u32, size: u32) -> int:
 
 def load(w: Worker) -> None:
     op = w.op
-    at: Annotated[Addresses, 1]
+    at: Annotated[Addresses, 1] = ON_STACK
     read_addresses(w, at)
     if op.order != Order.WEAK:
         w.is_polling = w.cluster.has_polled = True
@@ -156,7 +166,7 @@ def _element(data: Bytes, width: int) -> u32:
 def _gather(w: Worker, data: Bytes, offsets: Words, lanes: u32, stride: int, size: int) -> None:
     op = w.op
     first = offsets[first_lane(lanes)]
-    values: Annotated[Words, WARP]
+    values: Annotated[Words, WARP] = ON_STACK
     if stride < 0 and lanes != ALL:  # so that every lane can read
         fill_lanes(offsets, first, ~lanes)
     for place in range(op.result_count):
@@ -198,13 +208,16 @@ def _are_defined(w: Worker, offsets: Words, lanes: u32, stride: int) -> bool:
 
 def _gather_undefined(w: Worker, offsets: Words, lanes: u32, length: int) -> None:
     op, window = w.op, w.window
-    bits: Annotated[Words, WARP]
+    bits: Annotated[Words, WARP] = ON_STACK
     for place in range(op.result_count):
         origin: int = 0
         for lane in range(WARP):
             bits[lane] = 0
             for byte in range(min(op.width, length - place * op.width) if lanes >> lane & 1 else 0):
-                bits[lane] |= u32(window.planes.defined[int(offsets[lane]) + place * op.width + byte] ^ 0xFF) << 8 * byte
+                bits[lane] |= (
+                    u32(window.planes.defined[int(offsets[lane]) + place * op.width + byte] ^ 0xFF)
+                    << 8 * byte
+                )
             if bits[lane] and origin == 0:
                 origin = origin_at(w, window, int(offsets[lane]) + place * op.width, op.width)
         set_undefined(w.warp, w.group.base + op.results[place], lanes, bits, origin)
@@ -213,7 +226,7 @@ def _gather_undefined(w: Worker, offsets: Words, lanes: u32, length: int) -> Non
 def _load_short(w: Worker, at: Addresses, lanes: u32) -> None:
     """From global memory: these lanes read only their first bytes, and get zeros for the rest."""
     op = w.op
-    words: Annotated[Words, _MOST_WORDS]
+    words: Annotated[Words, _MOST_WORDS] = ON_STACK
     for lane in range(WARP):
         own = lanes & u32(1) << lane
         if own:
@@ -231,15 +244,17 @@ def _load_short(w: Worker, at: Addresses, lanes: u32) -> None:
 
 def store(w: Worker) -> None:
     op = w.op
-    at: Annotated[Addresses, 1]
+    at: Annotated[Addresses, 1] = ON_STACK
     read_addresses(w, at)
-    data: Annotated[Bytes, WARP * LARGEST_ACCESS]
+    data: Annotated[Bytes, WARP * LARGEST_ACCESS] = ON_STACK
     undefined = pack_sources(w, 2, op.source_count - 2, op.width, data)
     size, waiting = int(op.size), w.lanes
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
-        is_checked = begin_shared(w, at, lanes, Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE)
+        is_checked = begin_shared(
+            w, at, lanes, Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE
+        )
         if _stride(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
         elif size == 4:
@@ -277,7 +292,7 @@ def pack_sources(w: Worker, first: int, count: int, width: int, data: Bytes) -> 
 
 def pack_defined(w: Worker, first: int, count: int, width: int, defined: Bytes) -> int:
     """The same, for their defined bits. Returns the origin of the others."""
-    bits: Annotated[Words, WARP]
+    bits: Annotated[Words, WARP] = ON_STACK
     origin: int = 0
     for place in range(count):
         found = get_undefined(w.warp, w.group.base + w.op.sources[first + place], w.lanes, bits)
@@ -313,7 +328,7 @@ def _write(w: Worker, offset: int, size: int, data: Bytes, is_checked: bool) -> 
 
 def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> None:
     op, size = w.op, int(w.op.size)
-    defined: Annotated[Bytes, WARP * LARGEST_ACCESS]
+    defined: Annotated[Bytes, WARP * LARGEST_ACCESS] = ON_STACK
     origin = pack_defined(w, 2, op.source_count - 2, op.width, defined)
     spacing: u32 = 0
     for lane in range(WARP):
@@ -329,4 +344,6 @@ def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> N
             whole = whole or bits == 0
         if some:
             store_undefined(w, w.window, offsets[lane], size, own, origin)
-            judge_store(w, w.window, offsets[lane], size, origin, lane, spacing & -spacing, is_seldom and whole)
+            judge_store(
+                w, w.window, offsets[lane], size, origin, lane, spacing & -spacing, is_seldom and whole
+            )

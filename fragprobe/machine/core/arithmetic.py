@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fragprobe.ir.arithmetic import FIRST_WIDE, Alu
 from fragprobe.ir.codes import ALL, WARP, Spread
-from fragprobe.machine.c import Words, i32, u32
+from fragprobe.machine.c import ON_STACK, Words, i32, u32
 from fragprobe.machine.core.lanes import copy_lanes, source
 from fragprobe.machine.core.native import inlined
 from fragprobe.machine.core.undefined import get_undefined, named_origin, set_undefined
@@ -96,9 +96,11 @@ def _compute_wide(w: Worker, out: Words) -> None:
 def compute_slowly(w: Worker) -> None:
     """The current operation, if it is wide or has undefined sources."""
     op = w.op
-    out: Annotated[Words, _MOST_WORDS * WARP]
+    out: Annotated[Words, _MOST_WORDS * WARP] = ON_STACK
     if op.code < FIRST_WIDE:
-        _compute_narrow(op, w.registers + WARP * op.a, w.registers + WARP * op.b, w.registers + WARP * op.c, out)
+        _compute_narrow(
+            op, w.registers + WARP * op.a, w.registers + WARP * op.b, w.registers + WARP * op.c, out
+        )
     else:
         _compute_wide(w, out)
     undefined: u32 = 0
@@ -119,7 +121,7 @@ def _compute_narrow(op: Op, a: Words, b: Words, c: Words, out: Words) -> None:
 
 def _spread(w: Worker) -> None:
     op = w.op
-    bits: Annotated[Words, _MOST_WORDS * WARP]
+    bits: Annotated[Words, _MOST_WORDS * WARP] = ON_STACK
     origin = _spread_narrow(w, bits) if op.code < FIRST_WIDE else _spread_wide(w, bits)
     if op.code != Alu.MOVE:
         origin = named_origin(w, origin)
@@ -134,9 +136,9 @@ def _spread(w: Worker) -> None:
 def _spread_narrow(w: Worker, bits: Words) -> int:
     op = w.op
     a, b, c = w.registers + WARP * op.a, w.registers + WARP * op.b, w.registers + WARP * op.c
-    of_a: Annotated[Words, WARP]
-    of_b: Annotated[Words, WARP]
-    of_c: Annotated[Words, WARP]
+    of_a: Annotated[Words, WARP] = ON_STACK
+    of_b: Annotated[Words, WARP] = ON_STACK
+    of_c: Annotated[Words, WARP] = ON_STACK
     first = get_undefined(w.warp, w.group.base + op.a, w.lanes, of_a)
     second = get_undefined(w.warp, w.group.base + op.b, w.lanes, of_b)
     third = get_undefined(w.warp, w.group.base + op.c, w.lanes, of_c)
@@ -169,12 +171,14 @@ def _spread_narrow(w: Worker, bits: Words) -> int:
 
 
 def _spread_wide(w: Worker, bits: Words) -> int:
-    of_source: Annotated[Words, WARP]
+    of_source: Annotated[Words, WARP] = ON_STACK
     origin: int = 0
     for i in range(WARP):
         bits[i] = 0
     for place in range(w.op.source_count):
-        origin = _either(origin, get_undefined(w.warp, w.group.base + w.op.sources[place], w.lanes, of_source))
+        origin = _either(
+            origin, get_undefined(w.warp, w.group.base + w.op.sources[place], w.lanes, of_source)
+        )
         for i in range(WARP):
             bits[i] |= -u32(of_source[i] != 0)
     for i in range(WARP, WARP * w.op.result_count):

@@ -4,8 +4,14 @@ from typing import Annotated
 
 from fragprobe.ir.codes import WARP, Number, Update
 from fragprobe.ir.rules import Touch
-from fragprobe.machine.c import NULL, Bytes, Longs, Shorts, Words, f32, u32, u64
-from fragprobe.machine.core.accesses import begin_shared, next_lanes, pack_defined, pack_sources, read_addresses
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
+from fragprobe.machine.core.accesses import (
+    begin_shared,
+    next_lanes,
+    pack_defined,
+    pack_sources,
+    read_addresses,
+)
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
 from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
 from fragprobe.machine.core.native import (
@@ -33,13 +39,13 @@ _FLOAT_NAN = 0x7FFF_FFFF
 
 def atomic(w: Worker) -> None:
     op, window = w.op, w.window
-    at: Annotated[Addresses, 1]
+    at: Annotated[Addresses, 1] = ON_STACK
     read_addresses(w, at)
     w.is_polling = w.cluster.has_polled = True
     # Each lane has whole words, and for a swap its comparand comes first.
-    data: Annotated[Bytes, WARP * 2 * _LARGEST]
-    defined: Annotated[Bytes, WARP * 2 * _LARGEST]
-    old: Annotated[Words, _LARGEST // 4]
+    data: Annotated[Bytes, WARP * 2 * _LARGEST] = ON_STACK
+    defined: Annotated[Bytes, WARP * 2 * _LARGEST] = ON_STACK
+    old: Annotated[Words, _LARGEST // 4] = ON_STACK
     count = int(op.source_count) - 2
     stride, size = 4 * count, int(op.size)
     undefined = pack_sources(w, 2, count, 4, data) & w.lanes
@@ -57,10 +63,20 @@ def atomic(w: Worker) -> None:
             lane = first_lane(lanes)
             lanes &= lanes - 1
             offset, own = int(at.offsets[lane]), data + lane * stride
-            if is_rare(undefined >> lane & 1 or not _is_defined_here(window, offset, size)):
+            if is_rare(undefined >> lane & 1 != 0 or not _is_defined_here(window, offset, size)):
                 if window.region != NULL:
                     release_lock(window.region)
-                found = update_shadow(w, window, offset, size, op.mode, own, defined + lane * stride if undefined >> lane & 1 else NULL, origin, lane)
+                found = update_shadow(
+                    w,
+                    window,
+                    offset,
+                    size,
+                    op.mode,
+                    own,
+                    defined + lane * stride if undefined >> lane & 1 else NULL,
+                    origin,
+                    lane,
+                )
                 if window.region != NULL:
                     acquire_lock(window.region)
                 spoiled |= u32(found != 0) << lane
@@ -122,7 +138,15 @@ def number_in(window: Window, number: int) -> int:
 
 
 def update_shadow(
-    w: Worker, window: Window, offset: int, size: int, update: int, own: Bytes, own_defined: Bytes, origin: int, lane: int
+    w: Worker,
+    window: Window,
+    offset: int,
+    size: int,
+    update: int,
+    own: Bytes,
+    own_defined: Bytes,
+    origin: int,
+    lane: int,
 ) -> int:
     """Before an update of up to 16 bytes. `own_defined` is null if all of `own` is.
 
@@ -132,14 +156,18 @@ def update_shadow(
     if update == Update.SWAP:  # other bits would let other threads win, and loop again, to the same end
         found = 0 if own_defined == NULL else found
         own_defined = own_defined + max(size, 4) if own_defined != NULL and origin & COMPUTED else NULL
-    defined: Annotated[Bytes, _LARGEST]
+    defined: Annotated[Bytes, _LARGEST] = ON_STACK
     is_spoiled = False
     for place in range(size):
         old = window.planes.defined[offset + place] if window.planes.defined != NULL else 0xFF
         new = own_defined[place] if own_defined != NULL else 0xFF
         if update in (Update.AND, Update.OR):  # a defined bit may decide alone
             deciding = 0 if update == Update.OR else 0xFF
-            new = old & new | new & (own[place] ^ deciding) | old & (window.planes.data[offset + place] ^ deciding)
+            new = (
+                old & new
+                | new & (own[place] ^ deciding)
+                | old & (window.planes.data[offset + place] ^ deciding)
+            )
         elif update not in (Update.EXCHANGE, Update.SWAP):
             new &= old
         defined[place] = new
@@ -190,9 +218,19 @@ def _updated_float(old: u64, own: u64, update: int, number: int) -> u64:
     result: float = first + second
     if update != Update.ADD:  # a number beats a NaN, and -0 is less than +0
         is_less = second < first or (second == first and bits_of_double(second) >> 63 != 0)
-        result = second if first != first or (second == second and is_less == (update == Update.MIN)) else first
+        result = (
+            second if first != first or (second == second and is_less == (update == Update.MIN)) else first
+        )
     if number == Number.F64:
-        return bits_of_double(result) if result == result else own if second != second else old if first != first else bits_of_double(result)
+        return (
+            bits_of_double(result)
+            if result == result
+            else own
+            if second != second
+            else old
+            if first != first
+            else bits_of_double(result)
+        )
     if number == Number.F16:
         return to_f16(f32(result))
     if number == Number.BF16:
@@ -203,7 +241,13 @@ def _updated_float(old: u64, own: u64, update: int, number: int) -> u64:
 def _number(bits: u64, number: int) -> float:
     if number == Number.F64:
         return double_of(bits)
-    return from_f16(bits) if number == Number.F16 else from_bf16(bits) if number == Number.BF16 else float_of(_flushed(bits, number))
+    return (
+        from_f16(bits)
+        if number == Number.F16
+        else from_bf16(bits)
+        if number == Number.BF16
+        else float_of(_flushed(bits, number))
+    )
 
 
 def _flushed(bits: u32, number: int) -> u32:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fragprobe.ir.codes import WARP, Banks
-from fragprobe.machine.c import NULL, Bytes, Pointer, Words, u32
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u32
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, lane_flag, memcpy, memset, size_of
 from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.records.state import BankUse, Worker
@@ -18,7 +18,7 @@ def count_banks(w: Worker, offsets: Words, lanes: u32) -> None:
         _add_use(w)
     use = w.banks_by_site[w.site]
     start: u32 = offsets[first_lane(lanes)] & -max(w.op.size, u32(4))
-    pattern: Annotated[Words, WARP]
+    pattern: Annotated[Words, WARP] = ON_STACK
     differences: u32 = use.lanes ^ lanes
     for lane in range(WARP):
         pattern[lane] = offsets[lane] - start & lane_flag(lanes, lane)
@@ -33,7 +33,9 @@ def count_banks(w: Worker, offsets: Words, lanes: u32) -> None:
 
 def _add_use(w: Worker) -> None:
     if w.site >= w.bank_room:
-        w.banks_by_site = Pointer[BankUse](grown(w, Bytes(w.banks_by_site), 8 * w.bank_room, 16 * (w.site + 1)))
+        w.banks_by_site = Pointer[BankUse](
+            grown(w, Bytes(w.banks_by_site), 8 * w.bank_room, 16 * (w.site + 1))
+        )
         w.bank_room = 2 * (w.site + 1)
     use = BankUse(allocate(w, size_of(BankUse)))
     use.site = w.site
@@ -46,10 +48,14 @@ def _find_ways(use: BankUse, offsets: Words, lanes: u32, size: u32, kind: int) -
     shift = max(_WORD_SHIFT, first_lane(size))
     groups = _BANKS << _WORD_SHIFT >> shift
     phase_lanes = groups
-    if kind == Banks.LOAD and size > 4 and (_pairs_agree(offsets, lanes, 1) or _pairs_agree(offsets, lanes, 2)):
+    if (
+        kind == Banks.LOAD
+        and size > 4
+        and (_pairs_agree(offsets, lanes, 1) or _pairs_agree(offsets, lanes, 2))
+    ):
         phase_lanes *= 2
-    counts: Annotated[Bytes, _BANKS]
-    units: Annotated[Words, _BANKS * WARP]
+    counts: Annotated[Bytes, _BANKS] = ON_STACK
+    units: Annotated[Words, _BANKS * WARP] = ON_STACK
     use.way_count = 0
     for phase in range(WARP // phase_lanes):
         memset(counts, 0, _BANKS)

@@ -7,12 +7,30 @@ from typing import Annotated
 
 from fragprobe.ir.codes import WARP, Barrier, Code
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import Words, u32
+from fragprobe.machine.c import ON_STACK, Words, u32
 from fragprobe.machine.core.clocks import join, tick_at_sync
-from fragprobe.machine.core.lanes import advance, fill_result, guarded_lanes, lanes_equal_to, source, source_of, split
+from fragprobe.machine.core.lanes import (
+    advance,
+    fill_result,
+    guarded_lanes,
+    lanes_equal_to,
+    source,
+    source_of,
+    split,
+)
 from fragprobe.machine.core.native import count_bits, first_lane, lane_flag, memcpy, memset, true_lanes
 from fragprobe.machine.core.reports import ask, fault
-from fragprobe.machine.records.state import BARRIER_COUNT, Block, BlockBarrier, Group, Outcome, Stage, Topic, Warp, Worker
+from fragprobe.machine.records.state import (
+    BARRIER_COUNT,
+    Block,
+    BlockBarrier,
+    Group,
+    Outcome,
+    Stage,
+    Topic,
+    Warp,
+    Worker,
+)
 
 FIRST_IS_BEHIND, SECOND_IS_BEHIND = 1, 2
 """Answers about two barriers: whether every path from one leads to the other."""
@@ -69,7 +87,9 @@ def _has_gathered(w: Worker) -> bool:
         if _is_at_barrier(w, warp, group):
             if w.op.mode & Barrier.ALIGNED and u32(group.place + group.sites) != w.site:
                 fault(w, Basic.TORN_BARRIER, w.lanes, 0, 0)
-            present |= group.lanes & lanes_equal_to(source_of(warp, group, w.launch.ops + group.place, 0), number)
+            present |= group.lanes & lanes_equal_to(
+                source_of(warp, group, w.launch.ops + group.place, 0), number
+            )
     return present == warp.alive
 
 
@@ -93,7 +113,9 @@ def _arrive(w: Worker) -> None:
         group = warp.groups + place
         if waits:
             group.stage = Stage.ARRIVED
-            state.yes_votes += count_bits(group.lanes & true_lanes(source_of(warp, group, w.launch.ops + group.place, 2)))
+            state.yes_votes += count_bits(
+                group.lanes & true_lanes(source_of(warp, group, w.launch.ops + group.place, 2))
+            )
         else:
             advance(group)
     if waits:
@@ -106,9 +128,13 @@ def _arrive(w: Worker) -> None:
 
 
 def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
-    if state.arrivals == 0 or state.arrivals < (int(state.count // WARP) if state.count else block.living_warps):
+    if state.arrivals == 0 or state.arrivals < (
+        int(state.count // WARP) if state.count else block.living_warps
+    ):
         return
-    for number in range(w.launch.warps_in_block if state.count == 0 and block.living_warps < w.launch.warps_in_block else 0):
+    for number in range(
+        w.launch.warps_in_block if state.count == 0 and block.living_warps < w.launch.warps_in_block else 0
+    ):
         if (block.warps + number).alive == 0:  # it has waited for these to exit
             join(w, state.clock, (block.warps + number).clock)
     while state.warps:
@@ -134,7 +160,7 @@ def _notice_skips(w: Worker) -> None:
     state = block.barriers + source(w, 0)[first_lane(w.lanes)]
     if w.warp.group_count == 1 and (state.arrivals == 0 or (state.site == w.site and not state.is_mixed)):
         return
-    key: Annotated[Words, 2]
+    key: Annotated[Words, 2] = ON_STACK
     for number in range(w.launch.warps_in_block):
         warp = block.warps + number
         for place in range(warp.group_count if warp.is_at_barrier or warp == w.warp else 0):
@@ -161,7 +187,13 @@ def _refuse_skip(w: Worker) -> None:
         warp = block.warps + number
         if warp.skipping & ~warp.alive:
             w.warp = warp
-            fault(w, Basic.BARRIERS_OUT_OF_STEP, warp.skipping & ~warp.alive, warp.skipped_sites[0], warp.skipped_sites[1])
+            fault(
+                w,
+                Basic.BARRIERS_OUT_OF_STEP,
+                warp.skipping & ~warp.alive,
+                warp.skipped_sites[0],
+                warp.skipped_sites[1],
+            )
 
 
 def arrive_in_cluster(w: Worker) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import MAX_CALL_DEPTH, MAX_STACK_BYTES, RANK_SHIFT, WARP, Fixed, Preset
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import Bytes, Longs, Words, u32
+from fragprobe.machine.c import ON_STACK, Bytes, Longs, Words, u32
 from fragprobe.machine.core.lanes import advance, copy_lanes, fill_lanes, lanes_equal_to, source, split
 from fragprobe.machine.core.memory import create_planes
 from fragprobe.machine.core.native import first_lane, inlined, memcpy, memset, size_of
@@ -31,7 +31,7 @@ def make_stack_room(w: Worker, warp: Warp, size: int) -> None:
     """For each lane."""
     old_stride = warp.local_stride
     if size > old_stride:
-        old: Annotated[Planes, 1]
+        old: Annotated[Planes, 1] = ON_STACK
         memcpy(old, warp.local, size_of(Planes))
         stride = max(size + _STACK_ALIGNMENT - 1 & -_STACK_ALIGNMENT, 2 * old_stride)
         create_planes(w, warp.local, WARP * stride)
@@ -39,13 +39,15 @@ def make_stack_room(w: Worker, warp: Warp, size: int) -> None:
         for lane in range(WARP if old_stride else 0):
             memcpy(warp.local.data + lane * stride, old.data + lane * old_stride, old_stride)
             memcpy(warp.local.defined + lane * stride, old.defined + lane * old_stride, old_stride)
-            memcpy(warp.local.origins + lane * stride // 4, old.origins + lane * old_stride // 4, 2 * old_stride)
+            memcpy(
+                warp.local.origins + lane * stride // 4, old.origins + lane * old_stride // 4, 2 * old_stride
+            )
 
 
 @inlined
 def set_presets(w: Worker, warp: Warp, routine: Routine, registers: Words, lanes: u32) -> None:
     launch, block = w.launch, warp.block
-    values: Annotated[Words, WARP]
+    values: Annotated[Words, WARP] = ON_STACK
     for number in range(routine.preset_count):
         kind, value = routine.presets[3 * number + 1], routine.presets[3 * number + 2]
         if kind == Preset.PARAMETER:
@@ -73,16 +75,19 @@ def call(w: Worker) -> int:
     """For the lanes that call the same function as the first."""
     warp, op, first = w.warp, w.op, first_lane(w.lanes)
     require_defined(w, 0, 2, Basic.UNDEFINED_BRANCH)
-    key: Annotated[Words, 3]
+    key: Annotated[Words, 3] = ON_STACK
     key[0], key[1], key[2] = w.site, source(w, 0)[first], source(w, 1)[first]
     lanes = w.lanes = w.lanes & lanes_equal_to(source(w, 0), key[1]) & lanes_equal_to(source(w, 1), key[2])
     callee = Callee(ask(w, Topic.CALLEE, key, 3))
     routine = callee.routine
-    starts: Annotated[Words, WARP]
-    ends: Annotated[Words, WARP]
+    starts: Annotated[Words, WARP] = ON_STACK
+    ends: Annotated[Words, WARP] = ON_STACK
     deepest: int = 0
     for lane in range(WARP):
-        start = int(w.registers[WARP * Fixed.STACK + lane]) + routine.local_alignment - 1 & -routine.local_alignment
+        start = (
+            int(w.registers[WARP * Fixed.STACK + lane]) + routine.local_alignment - 1
+            & -routine.local_alignment
+        )
         starts[lane], ends[lane] = start, start + routine.local_size
         deepest = max(deepest, start + routine.local_size if lanes >> lane & 1 else 0)
     if w.group.depth >= MAX_CALL_DEPTH or deepest > MAX_STACK_BYTES:

@@ -27,7 +27,7 @@ def tick_at_sync(w: Worker, address: int, phase: int) -> None:
     sync = w.warp.syncs + w.warp.sync_count % KEPT_SYNCS
     w.warp.sync_count += 1
     sync.stamp = w.stamp
-    sync.address = address
+    sync.mbarrier = address
     sync.phase = phase
 
 

@@ -8,9 +8,19 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP, Code, Collective, Team
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import Words, i32, u32
+from fragprobe.machine.c import ON_STACK, Words, i32, u32
 from fragprobe.machine.core.atomics import updated
-from fragprobe.machine.core.lanes import advance, copy_lanes, fill_lanes, focus, guarded_lanes, lanes_equal_to, set_result, source, split
+from fragprobe.machine.core.lanes import (
+    advance,
+    copy_lanes,
+    fill_lanes,
+    focus,
+    guarded_lanes,
+    lanes_equal_to,
+    set_result,
+    source,
+    split,
+)
 from fragprobe.machine.core.native import first_lane, inlined, lane_flag, memset, size_of, true_lanes
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
@@ -26,11 +36,13 @@ def come_together(w: Worker) -> int:
 
 def collective(w: Worker) -> int:
     warp, own = w.warp, w.group
-    meeting: Annotated[Meeting, 1]
+    meeting: Annotated[Meeting, 1] = ON_STACK
     masks = source(w, 0)
     if w.lanes == ALL and lanes_equal_to(masks, ALL) == ALL and not _has_undefined_inputs(w):
         inputs = w.registers + WARP * w.op.b
-        _compute(w, meeting, ALL, masks, inputs, w.registers + WARP * w.op.c, source(w, w.op.source_count - 1))
+        _compute(
+            w, meeting, ALL, masks, inputs, w.registers + WARP * w.op.c, source(w, w.op.source_count - 1)
+        )
         set_result(w, 0, meeting.values)
         set_result(w, 1, meeting.predicates)
         return Outcome.NEXT
@@ -59,12 +71,22 @@ def collective(w: Worker) -> int:
 
 @inlined
 def _has_undefined_inputs(w: Worker) -> bool:
-    return w.undefined_lanes[w.op.b] | w.undefined_lanes[w.op.c] | w.undefined_lanes[w.op.sources[w.op.source_count - 1]] != 0
+    return (
+        w.undefined_lanes[w.op.b]
+        | w.undefined_lanes[w.op.c]
+        | w.undefined_lanes[w.op.sources[w.op.source_count - 1]]
+        != 0
+    )
 
 
 def _is_at_same_kind(w: Worker, group: Group, op: Op) -> bool:
     other = w.launch.ops + group.place
-    is_alike = other.code == Code.COLLECTIVE and other.mode == op.mode and other.number == op.number and other.type == op.type
+    is_alike = (
+        other.code == Code.COLLECTIVE
+        and other.mode == op.mode
+        and other.number == op.number
+        and other.type == op.type
+    )
     return is_alike and group.lanes != 0 and guarded_lanes(w.warp, group, other) == group.lanes
 
 
@@ -77,7 +99,7 @@ def _require_membership(w: Worker, masks: Words) -> None:
 
 
 def _contribute(w: Worker, meeting: Meeting) -> None:
-    bits: Annotated[Words, WARP]
+    bits: Annotated[Words, WARP] = ON_STACK
     meeting.present |= w.lanes
     for place in range(w.op.source_count):
         copy_lanes(meeting.inputs + WARP * place, source(w, place), w.lanes)
@@ -101,7 +123,9 @@ def _complete_lanes(meeting: Meeting, alive: u32) -> u32:
 
 
 @inlined
-def _compute(w: Worker, meeting: Meeting, present: u32, masks: Words, first: Words, second: Words, third: Words) -> None:
+def _compute(
+    w: Worker, meeting: Meeting, present: u32, masks: Words, first: Words, second: Words, third: Words
+) -> None:
     mode, values, predicates = w.op.mode, meeting.values, meeting.predicates
     if Collective.SHUFFLE_UP <= mode <= Collective.SHUFFLE_INDEX:
         _find_sources(mode, second, third, meeting.sources, predicates)
@@ -114,7 +138,12 @@ def _compute(w: Worker, meeting: Meeting, present: u32, masks: Words, first: Wor
             predicates[lane] = -u32(values[lane] == present & masks[lane])
     elif mode == Collective.MATCH:
         for lane in range(WARP):
-            values[lane] = lanes_equal_to(first, first[lane]) & lanes_equal_to(second, second[lane]) & present & masks[lane]
+            values[lane] = (
+                lanes_equal_to(first, first[lane])
+                & lanes_equal_to(second, second[lane])
+                & present
+                & masks[lane]
+            )
             predicates[lane] = -u32(values[lane] == present & masks[lane])
     elif mode == Collective.ELECT:
         for lane in range(WARP):
@@ -183,7 +212,7 @@ def _deliver(w: Worker, meeting: Meeting) -> None:
     set_result(w, 1, meeting.predicates)
     set_undefined(w.warp, w.group.base + w.op.results[0], w.lanes, meeting.undefined, meeting.origin)
     if w.op.mode >= Collective.BALLOT:
-        bits: Annotated[Words, WARP]
+        bits: Annotated[Words, WARP] = ON_STACK
         for lane in range(WARP):
             bits[lane] = -u32(meeting.undefined[lane] != 0)
         set_undefined(w.warp, w.group.base + w.op.results[1], w.lanes, bits, meeting.origin)

@@ -1,11 +1,11 @@
-"""Run the lanes of one warp. The group that is earliest in the program goes first, so that they meet again."""
+"""Run the lanes of one warp. The group that is earliest in the program goes first, so that all meet again."""
 
 from typing import Annotated
 
 from fragprobe.ir.arithmetic import FIRST_WIDE
 from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import NULL, Words, u32
+from fragprobe.machine.c import NULL, ON_STACK, Words, u32
 from fragprobe.machine.core.accesses import load, store
 from fragprobe.machine.core.arithmetic import compute, compute_slowly
 from fragprobe.machine.core.atomics import atomic
@@ -14,7 +14,15 @@ from fragprobe.machine.core.bulk import run_bulk_operation
 from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
 from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
 from fragprobe.machine.core.collectives import collective, come_together
-from fragprobe.machine.core.lanes import advance, copy_lanes, fill_result, focus, lanes_equal_to, source, split
+from fragprobe.machine.core.lanes import (
+    advance,
+    copy_lanes,
+    fill_result,
+    focus,
+    lanes_equal_to,
+    source,
+    split,
+)
 from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
@@ -50,7 +58,9 @@ def _merge_groups(warp: Warp) -> None:
             twin += 1
         if twin < kept:
             (warp.groups + twin).lanes |= group.lanes
-            (warp.groups + twin).is_resting = (warp.groups + twin).is_resting and (group.is_resting or group.lanes == 0)
+            (warp.groups + twin).is_resting = (warp.groups + twin).is_resting and (
+                group.is_resting or group.lanes == 0
+            )
         elif group.lanes:
             if kept != number:
                 memcpy(warp.groups + kept, group, size_of(Group))
@@ -60,7 +70,13 @@ def _merge_groups(warp: Warp) -> None:
 
 @inlined
 def _can_merge(one: Group, other: Group) -> bool:
-    return one.place == other.place and one.sites == other.sites and one.base == other.base and one.stage == other.stage and one.depth == other.depth
+    return (
+        one.place == other.place
+        and one.sites == other.sites
+        and one.base == other.base
+        and one.stage == other.stage
+        and one.depth == other.depth
+    )
 
 
 @inlined
@@ -68,7 +84,15 @@ def _earliest(warp: Warp) -> Group:
     best: Group = NULL
     for number in range(warp.group_count):
         group = warp.groups + number
-        if group.lanes and not group.is_resting and (best == NULL or group.depth > best.depth or (group.depth == best.depth and group.place < best.place)):
+        if (
+            group.lanes
+            and not group.is_resting
+            and (
+                best == NULL
+                or group.depth > best.depth
+                or (group.depth == best.depth and group.place < best.place)
+            )
+        ):
             best = group
     return best
 
@@ -93,7 +117,7 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
     ops, place, everyone = w.launch.ops, group.place, group.lanes
     registers, undefined = w.registers, w.undefined_lanes
     start = place
-    out: Annotated[Words, WARP]
+    out: Annotated[Words, WARP] = ON_STACK
     while place != meeting:
         op, lanes = ops + place, everyone
         if op.guard:
@@ -105,7 +129,10 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             if lanes == 0:
                 place += 1
                 continue
-        if FIRST_ARITHMETIC <= op.code < FIRST_WIDE and (undefined[op.a] | undefined[op.b] | undefined[op.c]) & lanes == 0:
+        if (
+            FIRST_ARITHMETIC <= op.code < FIRST_WIDE
+            and (undefined[op.a] | undefined[op.b] | undefined[op.c]) & lanes == 0
+        ):
             compute(op, registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c, out)
             copy_lanes(registers + WARP * op.d, out, lanes)
             undefined[op.d] &= ~lanes
@@ -115,7 +142,13 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             w.budget -= place + 1 - start
             w.cluster.has_moved = True
             rests = op.number <= place and _ends_turn(w)
-            if lanes == everyone and op.number < meeting and not rests and warp.detour_count == 0 and (op.number > place or warp.group_count == 1):
+            if (
+                lanes == everyone
+                and op.number < meeting
+                and not rests
+                and warp.detour_count == 0
+                and (op.number > place or warp.group_count == 1)
+            ):
                 place = start = op.number
                 if w.status == Status.RUNNING:
                     continue

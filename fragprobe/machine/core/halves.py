@@ -11,7 +11,9 @@ _INFINITY = 0x7F80_0000
 def from_f16(bits: u32) -> f32:
     magnitude = (bits & 0x7FFF) << 13
     # Multiplying by 2**112 corrects the exponent's bias, of subnormal numbers too.
-    widened = bits_of(float_of(magnitude) * float_of(0x7780_0000)) | (_INFINITY & -u32(magnitude >= 0x0F80_0000))
+    widened = bits_of(float_of(magnitude) * float_of(0x7780_0000)) | (
+        _INFINITY & -u32(magnitude >= 0x0F80_0000)
+    )
     return float_of(widened | (bits & 0x8000) << 16)
 
 

@@ -7,9 +7,17 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Engine, Space
 from fragprobe.ir.rules import Basic, Touch
-from fragprobe.machine.c import NULL, Longs, Words, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Longs, Words, u32, u64
 from fragprobe.machine.core.clocks import agent_of, join, new_clock, tick, tick_at_sync
-from fragprobe.machine.core.lanes import advance, fill_lanes, lanes_equal_to, set_result, source, split, wide_source
+from fragprobe.machine.core.lanes import (
+    advance,
+    fill_lanes,
+    lanes_equal_to,
+    set_result,
+    source,
+    split,
+    wide_source,
+)
 from fragprobe.machine.core.memory import locate_shared
 from fragprobe.machine.core.native import first_lane, memset, size_of
 from fragprobe.machine.core.races import note_race
@@ -47,7 +55,9 @@ def initialise_mbarrier(w: Worker) -> None:
     w.changes += 1
     for lane in range(WARP):
         if w.lanes >> lane & 1:
-            offset = locate_shared(w, w.other_window, w.op.space, _address(w, lane), _SIZE, _SIZE, Touch.ATOMIC, lane)
+            offset = locate_shared(
+                w, w.other_window, w.op.space, _address(w, lane), _SIZE, _SIZE, Touch.ATOMIC, lane
+            )
             block = w.other_window.block
             mbarrier = block.mbarriers[offset // _SIZE]
             if mbarrier == NULL:
@@ -86,8 +96,8 @@ def copies_agent(w: Worker, mbarrier: Mbarrier) -> int:
 
 def update_mbarriers(w: Worker) -> None:
     require_defined(w, 0, 2, Basic.UNDEFINED_ADDRESS)
-    phases: Annotated[Words, WARP]
-    counts: Annotated[Words, WARP]
+    phases: Annotated[Words, WARP] = ON_STACK
+    counts: Annotated[Words, WARP] = ON_STACK
     waiting = w.lanes
     while waiting:
         first = first_lane(waiting)
@@ -124,7 +134,9 @@ def contribute(w: Worker, mbarrier: Mbarrier) -> None:
     clock[agent] = w.stamp
 
 
-def count_on_mbarrier(w: Worker, mbarrier: Mbarrier, arrivals: int, expected: int, arrived: int, lane: int) -> None:
+def count_on_mbarrier(
+    w: Worker, mbarrier: Mbarrier, arrivals: int, expected: int, arrived: int, lane: int
+) -> None:
     """After `contribute`."""
     if arrivals > mbarrier.pending:
         fault(w, Basic.TOO_MANY_ARRIVALS, u32(1) << lane, mbarrier.block.rank, mbarrier.offset)
@@ -172,7 +184,7 @@ def test_mbarriers(w: Worker) -> int:
         w.lanes = passed
     if w.lanes == 0:
         return Outcome.BLOCKED
-    results: Annotated[Words, WARP]
+    results: Annotated[Words, WARP] = ON_STACK
     memset(results, 0, 4 * WARP)
     fill_lanes(results, ALL, passed)
     set_result(w, 0, results)
@@ -203,4 +215,13 @@ def _knows(w: Worker, clock: Longs, other: Longs) -> bool:
 
 def _require_init(w: Worker, mbarrier: Mbarrier) -> None:
     if mbarrier.init > w.warp.clock[mbarrier.initialiser] and w.launch.is_checked:
-        note_race(w, Basic.RACE, mbarrier.init, mbarrier.initialiser, Space.SHARED, mbarrier.block.rank, mbarrier.offset)
+        note_race(
+            w,
+            Basic.RACE,
+            mbarrier.init,
+            mbarrier.initialiser,
+            Space.SHARED,
+            mbarrier.block.rank,
+            mbarrier.offset,
+            0,
+        )

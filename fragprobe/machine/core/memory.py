@@ -36,7 +36,9 @@ def reset_planes(planes: Planes, size: int) -> None:
         planes.has_origins = False
 
 
-def bad_access(w: Worker, rule: int, lanes: u32, space: int, touch: int, size: int, address: u64, alignment: int) -> None:
+def bad_access(
+    w: Worker, rule: int, lanes: u32, space: int, touch: int, size: int, address: u64, alignment: int
+) -> None:
     w.fault.values[2] = size
     w.fault.values[3] = address
     w.fault.values[4] = alignment
@@ -132,10 +134,14 @@ def find_region(w: Worker, address: int) -> Region:
 def stray(w: Worker, window: Window, lanes: u32, touch: int, size: int, address: u64) -> None:
     """It does not return."""
     has_exited = window.block != NULL and window.block.living_warps == 0
-    bad_access(w, Basic.BLOCK_HAS_EXITED if has_exited else Basic.STRAY, lanes, window.space, touch, size, address, 0)
+    bad_access(
+        w, Basic.BLOCK_HAS_EXITED if has_exited else Basic.STRAY, lanes, window.space, touch, size, address, 0
+    )
 
 
-def locate(w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int) -> int:
+def locate(
+    w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int
+) -> int:
     """Check one lane's access, in any space but the local one. Returns its offset in the window."""
     open_window(w, window, space, address)
     offset = int(u32(u32(address) - window.bias))
@@ -150,7 +156,9 @@ def locate(w: Worker, window: Window, space: int, address: u64, size: int, align
     return offset
 
 
-def locate_shared(w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int) -> int:
+def locate_shared(
+    w: Worker, window: Window, space: int, address: u64, size: int, alignment: int, touch: int, lane: int
+) -> int:
     """The same, for an instruction that works only on shared memory, but may be given a generic address."""
     if space == Space.GENERIC and address >> 32 != SHARED_WINDOW:
         bad_access(w, Basic.NOT_SHARED, u32(1) << lane, space, touch, 0, address, 0)
@@ -162,7 +170,16 @@ def require_writable(w: Worker, window: Window, offset: int, size: int, touch: i
     if window.region != NULL and window.region.writable != NULL:
         for place in range(offset - window.least, offset - window.least + size):
             if not window.region.writable[place]:
-                bad_access(w, Basic.READ_ONLY, u32(1) << lane, window.space, touch, size, window.region.start + place, 0)
+                bad_access(
+                    w,
+                    Basic.READ_ONLY,
+                    u32(1) << lane,
+                    window.space,
+                    touch,
+                    size,
+                    window.region.start + place,
+                    0,
+                )
 
 
 def is_defined(window: Window, offset: int, size: int) -> bool:
@@ -214,7 +231,9 @@ def store_undefined(w: Worker, window: Window, offset: int, size: int, defined: 
             window.planes.origins[offset + place >> 2] = origin
 
 
-def judge_store(w: Worker, window: Window, offset: int, size: int, origin: int, lane: int, spacing: int, is_lone: bool) -> None:
+def judge_store(
+    w: Worker, window: Window, offset: int, size: int, origin: int, lane: int, spacing: int, is_lone: bool
+) -> None:
     """After `store_undefined`, for global memory. What is only copied is judged when the launch ends."""
     if window.region == NULL or not w.launch.is_checked:
         return
@@ -230,7 +249,7 @@ def judge_store(w: Worker, window: Window, offset: int, size: int, origin: int, 
         w.copy_room = 2 * w.copy_room + 64
     copy = w.copies + w.copy_count
     w.copy_count += 1
-    copy.address = (int(window.upper) << 32) + offset
+    copy.start = (int(window.upper) << 32) + offset
     copy.size = size
     copy.spacing = spacing
     copy.origin = origin

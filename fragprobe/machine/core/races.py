@@ -5,7 +5,7 @@ accesses never race, and nor do two writes of the same value.
 """
 
 from fragprobe.ir.codes import Engine
-from fragprobe.ir.rules import Basic
+from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Longs, Words, u64
 from fragprobe.machine.core.clocks import join
 from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memcmp, memcpy, memset, size_of
@@ -71,7 +71,9 @@ def check_bytes(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> No
         is_early = cell.written > actor.known[cell.writer]
         if actor.access == Access.WRITE:
             if is_early or cell.others:
-                differs = new == NULL or (_may_repeat(w, cell, is_early) and memcmp(new + done, old + done, 1 << shift) != 0)
+                differs = new == NULL or (
+                    _may_repeat(w, cell, is_early) and memcmp(new + done, old + done, 1 << shift) != 0
+                )
                 _check_write(w, index, place, differs)
             else:
                 cell.cleared = w.stamp
@@ -79,7 +81,11 @@ def check_bytes(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> No
             cell.writer = actor.agent
             cell.lane = actor.lane
         else:
-            if is_rare(is_early or actor.fenced != 0 and cell.writer < w.launch.warps_in_cluster or cell.others & _conflicting(actor) != 0):
+            if is_rare(
+                is_early
+                or (actor.fenced != 0 and cell.writer < w.launch.warps_in_cluster)
+                or cell.others & _conflicting(actor) != 0
+            ):
                 _check_other(w, index, place)
             cell.others |= actor.bit
             actor.stamps[index] = w.stamp
@@ -110,7 +116,9 @@ def release_flags(w: Worker) -> None:
     memcpy(w.warp.flag_clock, w.warp.clock, 8 * w.cluster.agent_count)
 
 
-def note_race(w: Worker, rule: int, stamp: int, agent: int, space: int, rank: int, offset: int) -> None:
+def note_race(
+    w: Worker, rule: int, stamp: int, agent: int, space: int, rank: int, offset: int, writes: int
+) -> None:
     """Its count is the number of times that a warp executed the later operation."""
     report = note(w, rule, stamp & SITE_MASK, w.lanes)
     if report.count == 0:
@@ -119,6 +127,7 @@ def note_race(w: Worker, rule: int, stamp: int, agent: int, space: int, rank: in
         report.values[2] = space
         report.values[3] = rank
         report.values[4] = offset
+        report.values[5] = writes
     if report.stamp != w.stamp or report.count == 0:
         report.stamp = w.stamp
         report.count += 1
@@ -140,7 +149,9 @@ def _conflicting(actor: Actor) -> u64:
 @inlined
 def _may_repeat(w: Worker, cell: Cell, is_early: bool) -> bool:
     """Whether it matters that a write repeats the value that is there."""
-    return (is_early and cell.written > w.cluster.started) or cell.others & w.actor.races.bits[Access.EQUAL_WRITE] != 0
+    return (is_early and cell.written > w.cluster.started) or cell.others & w.actor.races.bits[
+        Access.EQUAL_WRITE
+    ] != 0
 
 
 @inlined
@@ -155,8 +166,12 @@ def _is_unordered(w: Worker, stamp: int, agent: int) -> bool:
     return stamp > w.actor.known[agent] and stamp > w.cluster.started
 
 
-def _conflict(w: Worker, rule: int, stamp: int, agent: int, offset: int) -> None:
-    note_race(w, rule, stamp, agent, w.actor.races.space, w.actor.races.rank, offset)
+def _conflict(w: Worker, rule: int, stamp: int, agent: int, access: int, offset: int) -> None:
+    """With an earlier access."""
+    writes: int = LATER_WRITES * (w.actor.access >= Access.STRONG_WRITE) | EARLIER_WRITES * (
+        access >= Access.STRONG_WRITE
+    )
+    note_race(w, rule, stamp, agent, w.actor.races.space, w.actor.races.rank, offset, writes)
 
 
 def _check_other(w: Worker, index: int, offset: int) -> None:
@@ -166,9 +181,13 @@ def _check_other(w: Worker, index: int, offset: int) -> None:
     cell = races.cells + index
     if _is_unordered(w, cell.written, cell.writer):
         if not _has_equal_write(w, index, True):
-            _conflict(w, Basic.RACE, cell.written, cell.writer, offset)
-    elif actor.fenced and cell.writer < w.launch.warps_in_cluster and _is_unordered(w, cell.written, actor.fenced + cell.writer):
-        _conflict(w, Basic.NO_PROXY_FENCE, cell.written, cell.writer, offset)
+            _conflict(w, Basic.RACE, cell.written, cell.writer, Access.WRITE, offset)
+    elif (
+        actor.fenced
+        and cell.writer < w.launch.warps_in_cluster
+        and _is_unordered(w, cell.written, actor.fenced + cell.writer)
+    ):
+        _conflict(w, Basic.NO_PROXY_FENCE, cell.written, cell.writer, Access.WRITE, offset)
     wanted = Access.STRONG_WRITE if actor.access == Access.READ else Access.READ
     bits = cell.others & _conflicting(actor)
     while bits:
@@ -178,7 +197,7 @@ def _check_other(w: Worker, index: int, offset: int) -> None:
             track = races.tracks + number
             stamp = track.stamps[index]
             if track.access == wanted and _is_unordered(w, stamp, track.agent) and stamp >= cell.cleared:
-                _conflict(w, Basic.RACE, stamp, track.agent, offset)
+                _conflict(w, Basic.RACE, stamp, track.agent, track.access, offset)
             number += 64
 
 
@@ -200,13 +219,15 @@ def _check_write(w: Worker, index: int, offset: int, differs: bool) -> None:
             stamp = track.stamps[index]
             if is_rare(_is_unordered(w, stamp, track.agent)) and stamp >= cell.cleared:
                 # A warp that reads back what it wrote gets the same, whenever the others write it too.
-                is_read_back = track.access == Access.READ and repeats and _wrote_equally(w, index, track.agent)
+                is_read_back = (
+                    track.access == Access.READ and repeats and _wrote_equally(w, index, track.agent)
+                )
                 if not (is_read_back or (track.access == Access.EQUAL_WRITE and (repeats or is_early))):
-                    _conflict(w, Basic.RACE, stamp, track.agent, offset)
+                    _conflict(w, Basic.RACE, stamp, track.agent, track.access, offset)
             number += 64
     if not repeats:
         if is_early:
-            _conflict(w, Basic.RACE, cell.written, cell.writer, offset)
+            _conflict(w, Basic.RACE, cell.written, cell.writer, Access.WRITE, offset)
         cell.others = 0
         cell.cleared = w.stamp
 

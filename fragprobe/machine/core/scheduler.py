@@ -97,7 +97,11 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
     cluster.polling_rounds += has_polled
     if cluster.is_stuck and is_impatient and not cluster.waits_for_memory:
         w.status = Status.DEADLOCK
-    elif cluster.is_stuck or (has_polled and cluster.idle_rounds > 1) or cluster.polling_rounds > _MOST_POLLING_ROUNDS:
+    elif (
+        cluster.is_stuck
+        or (has_polled and cluster.idle_rounds > 1)
+        or cluster.polling_rounds > _MOST_POLLING_ROUNDS
+    ):
         cluster.polling_rounds = 0
         if not _admit(w):
             w.cluster = cluster.following
@@ -123,7 +127,7 @@ def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool) -> None:
     fingerprint: u64 = 0
     for number in range(w.launch.warps_in_cluster):
         fingerprint = _mixed_with(cluster.warps + number, fingerprint)
-    cluster.is_stuck = cluster.is_stuck or fingerprint == cluster.fingerprint and rounds > _TIMER_ROUNDS + 1
+    cluster.is_stuck = cluster.is_stuck or (fingerprint == cluster.fingerprint and rounds > _TIMER_ROUNDS + 1)
     if rounds == _TIMER_ROUNDS + 1 or rounds & rounds - 1 == 0:  # Brent's way to find a cycle of any length
         cluster.fingerprint = fingerprint
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import NULL, Words, u32
+from fragprobe.machine.c import NULL, ON_STACK, Words, u32
 from fragprobe.machine.core.lanes import copy_lanes, fill_lanes, lanes_equal_to
 from fragprobe.machine.core.native import count_bits, inlined, lane_flag, memmove, size_of
 from fragprobe.machine.core.reports import ask, note
@@ -37,7 +37,7 @@ def named_origin(w: Worker, origin: int) -> int:
 
 
 def get_undefined(warp: Warp, register: int, lanes: u32, bits: Words) -> int:
-    """Fill `bits` for all 32 lanes, with zeros outside `lanes`. Returns the origin, or 0 if there are none."""
+    """Fill `bits` for all 32 lanes, with zeros outside `lanes`. Returns the origin, or 0 for none."""
     lanes &= warp.undefined_lanes[register]
     if lanes:
         _spell_out(warp, register)
@@ -59,7 +59,7 @@ def set_undefined(warp: Warp, register: int, lanes: u32, bits: Words, origin: in
 
 def spoil(warp: Warp, register: int, lanes: u32, origin: int) -> None:
     """All its bits, in some lanes."""
-    bits: Annotated[Words, WARP]
+    bits: Annotated[Words, WARP] = ON_STACK
     for lane in range(WARP):
         bits[lane] = ALL
     set_undefined(warp, register, lanes, bits, origin)
@@ -113,11 +113,11 @@ def _note_sources(w: Worker, first: int, count: int, rule: int) -> None:
 
 
 def follow_undefined_guard(w: Worker) -> None:
-    """A branch around code that only computes is as harmless as a select. What that code sets is undefined."""
+    """A branch around code that only computes is as harmless as a select. What it sets is undefined."""
     warp = w.warp
     lanes = w.group.lanes & w.undefined_lanes[w.op.guard]
     origin = origin_of(warp, w.group.base + w.op.guard)
-    key: Annotated[Words, 1]
+    key: Annotated[Words, 1] = ON_STACK
     key[0] = w.site
     detour = Detour(ask(w, Topic.DETOUR, key, 1))
     if detour == NULL:

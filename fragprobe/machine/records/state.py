@@ -109,8 +109,8 @@ class Sync(Record):
     """One that a warp took part in, for explaining a race."""
 
     stamp: int
-    address: int
-    """Of an mbarrier, with its block's rank."""
+    mbarrier: int
+    """Its address, with its block's rank."""
     phase: int
 
 
@@ -339,7 +339,7 @@ class BankUse(Record):
 class CopiedGarbage(Record):
     """Undefined bits that a store only copied to global memory. They may be padding, or be filled later."""
 
-    address: int
+    start: int
     size: int
     spacing: int
     """Of the lanes' addresses."""

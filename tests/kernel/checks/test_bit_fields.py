@@ -1,10 +1,10 @@
 """Unwritten memory may be filled four bits at a time, although each step writes the other bits back."""
 
 import pytest
+from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
 from ptx.handwritten import module_text
 
 from fragprobe.kernel.arrays import InterpretedModule
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
 
 # Thread t owns field t % 8 of word t / 8. %r2 masks the other fields, and %r3 has the new bits.
 OWN_FIELD = """shr.u32 %r1, %t, 3; mad.wide.u32 %d1, %r1, 4, %data; and.b32 %r1, %t, 7; shl.b32 %r1, %r1, 2;

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-
 from fragprobe.kernel.checks.unwritten.memory import ByteMarks, GlobalShadow
 from fragprobe.kernel.checks.unwritten.values import CLEAN, NEVER_WRITTEN
+from fragprobe.ptx.observer import Access, Tiles
+
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.rows import Rows
-from fragprobe.ptx.observer import Access, Tiles
 
 SIZE, WIDTH, GARBAGE = 5008, 16, 7
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from fragprobe.kernel.checks.races.alike import AlikeClusters
 from ptx.handwritten import module_text
 
 import fragprobe
-from fragprobe.kernel.checks.races.alike import AlikeClusters
 
 BLOCK_BARRIER = "A block barrier, such as __syncthreads(), is missing"
 NEW_MBARRIER = "ends at once: on a new mbarrier, parity 1 waits for nothing"

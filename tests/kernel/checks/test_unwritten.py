@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
+from fragprobe.ptx.observer import Observer
 from ptx.handwritten import module_text
 
 import fragprobe
 from fragprobe.kernel.arrays import InterpretedModule
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
 from fragprobe.machine.rows import Rows
-from fragprobe.ptx.observer import Observer
 
 KERNELS = Path(__file__).with_name("unwritten.cu")
 PROGRAM = Path(__file__).with_name("unwritten_program.cu")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.kernel.launch_shape import dim3, directive
 from fragprobe.kernel.origins import NamedTensor, TracedCall, WrongOutput, explain
-from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.machine.launch import Launch
 
 TYPES = {"float16": "f16", "float32": "f32", "int8": "s8", "uint8": "u8", "uint32": "u32", "int32": "s32"}

@@ -1,6 +1,7 @@
 """Every arithmetic form gives what a card gives."""
 
 import pytest
+from fragprobe.ptx.opcodes import find_handler, handlers
 from ptx.arithmetic import record
 from ptx.arithmetic.agreement import disagreements
 from ptx.arithmetic.forms import SM_90_FORMS, SM_100_FORMS
@@ -8,7 +9,6 @@ from ptx.arithmetic.kernels import FormKernels
 from ptx.handwritten import run_body
 
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
-from fragprobe.ptx.opcodes import find_handler, handlers
 
 
 @pytest.fixture(scope="module")

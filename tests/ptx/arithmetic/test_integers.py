@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from ptx.handwritten import run_body
-
 from fragprobe.ptx.observer import Observer
+from ptx.handwritten import run_body
 
 
 class DivisionWatcher(Observer):

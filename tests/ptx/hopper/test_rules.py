@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from fragprobe.ptx.observer import Observer
 from ptx.handwritten import finding_of, run_body
 from ptx.hopper.cluster_kernels import COUNTED
 
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
-from fragprobe.ptx.observer import Observer
 
 SHARED = ".shared .align 128 .b8 tile[256]; .shared .align 8 .b64 full;"
 START = f"""{SHARED} mov.u32 %r9, %cluster_ctarank; setp.eq.u32 %p8, %r9, 0;

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED
 from ptx.matrix.cases import GROUPS, HOPPER, MmaCase, WgmmaCase, WmmaCase
 from ptx.matrix.record import checksums, on_card
 
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.probe.instructions.assembly import module
-from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED
 
 
 def interpreted(cases, bit_exact):

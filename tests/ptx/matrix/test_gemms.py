@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from fragprobe.ptx.ops.matrix.rounding_rules import PUBLISHED
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "gemm"

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED, PUBLISHED
 from ptx.handwritten import module_text
 from ptx.matrix.test_rules import scaled
 
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.probe.instructions.assembly import vector
 from fragprobe.ptx.errors import CannotRun
-from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED, PUBLISHED
 
 A, B, D = (vector(name, range(8)) for name in ("%a", "%b", "%r"))
 # With a stride of 0, every row of A is the first 16 numbers, and every column of B the next 16.

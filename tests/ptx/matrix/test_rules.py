@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from fragprobe.ptx.observer import Observer
 from ptx.handwritten import finding_of, run_body
 
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
-from fragprobe.ptx.observer import Observer
 
 SHARED = ".shared .align 1024 .b8 tile[4096];"
 ONES = "mov.b32 %r1, 0x3c003c00; mov.b32 %r2, 0;"

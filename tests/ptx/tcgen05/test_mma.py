@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from fragprobe.ptx.observer import Observer
 from ptx.tcgen05.images import kernel_text
 from ptx.tcgen05.products import A_COLUMN, Product
 
 from fragprobe.arch import Arch
 from fragprobe.ptx.errors import KernelFault, NotImplementedPtx
-from fragprobe.ptx.observer import Observer
 
 TF32 = {"kind": "tf32", "a": "tf32", "b": "tf32"}
 FP8 = {"kind": "f8f6f4", "a": "e4m3", "b": "e5m2"}
