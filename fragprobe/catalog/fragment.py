@@ -80,6 +80,11 @@ class Fragment(NamedTuple):
         """Whether its lanes and slots are those of tensor memory, and not a warp's registers."""
         return self.family == "tcgen05" and self.operand != "d"
 
+    @property
+    def is_ue8m0_4x(self) -> bool:
+        """Whether it holds the scale factors of the form of `mma` that PTX 9.1 added."""
+        return self.family in ("mma", "mma.sp") and self.dtype == "ue8m0" and "4x" in self.variant
+
     def register(self, slot: int) -> tuple[int, tuple[int, int]]:
         """The register of a slot, and its lowest and highest bit. f64 has 64-bit registers, as in PTX."""
         register, low = divmod(slot * self.bits, max(32, self.bits))

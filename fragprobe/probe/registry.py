@@ -45,7 +45,7 @@ def _oldest_toolkit(fragment: Fragment) -> tuple[int, int] | None:
     """For an instruction that came later than its architecture."""
     if fragment.family == "ldmatrix" and fragment.dtype == "s8":
         return 13, 4
-    if fragment.family in ("mma", "mma.sp") and fragment.dtype == "ue8m0" and "4x" in fragment.variant:
+    if fragment.is_ue8m0_4x:
         return 13, 1
     return None
 

@@ -18,6 +18,7 @@ _PREFERENCES: tuple[Callable[[Fragment], bool], ...] = (
     lambda fragment: fragment.dtype in ("f16", "b16"),
     lambda fragment: fragment.major != "col" or fragment.bits < 8,  # narrower types have only one major
     lambda fragment: not any(fragment.selector),
+    lambda fragment: not fragment.is_ue8m0_4x,  # ue8m0 alone means 2X, and 4X alone means ue4m3
 )
 
 # These pairs of types share every layout, so the second stands for both.
