@@ -63,6 +63,31 @@ def test_too_little_memory_to_start_is_exit_3(program, megabytes):
     assert "ran out of memory" in done.stderr
 
 
+COPIES = """
+__global__ void copy(const float *in, float *out, int shift) { out[threadIdx.x] = in[threadIdx.x ^ shift]; }
+__global__ void unknown(const float *in, float *out) { *out = *in; asm volatile("pmevent 1;"); }
+"""
+
+
+def test_traces_that_pass_fail_and_stop_need_only_one_reservation_of_addresses(toolchain, tmp_path):
+    (tmp_path / "copies.cu").write_text(COPIES)
+    calls = [f"copy<<<1, 32>>>(X, Y, {shift})" for shift in (0, 1, 32)] + ["unknown<<<1, 1>>>(X, Y)"]
+    entries = [
+        f'[[trace]]\nname = "{number}"\nfile = "copies.cu"\narch = "sm_80"\ncall = "{call}"\n'
+        'tensor = ["X:f32[32]", "Y:f32[32]"]\nexpect = "Y = X"\n'
+        for number, call in enumerate([*calls, calls[0]])
+    ]
+    (tmp_path / "fragprobe.toml").write_text("".join(entries))
+    done = subprocess.run(
+        [*FRAGPROBE, "check", "--config", tmp_path / "fragprobe.toml"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (8 << 30,) * 2),
+    )
+    assert "Cannot reserve" not in done.stdout + done.stderr
+    assert done.stdout.count("Y is right") == 2 and "2 passed" in done.stdout
+
+
 @pytest.mark.parametrize(
     "error",
     [

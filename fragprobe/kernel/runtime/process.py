@@ -1,6 +1,7 @@
 """The program's process, and the memory that it shares with us. The other end is cuda/runtime/process.cpp."""
 
 import ctypes
+import gc
 import mmap
 import os
 import signal
@@ -11,11 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runtime.channel import STACK
 from fragprobe.kernel.runtime.relay import output_streams
 from fragprobe.ptx.errors import CannotRun
-from fragprobe.ptx.memory.allocator import BASE
+from fragprobe.ptx.memory.allocator import BASE, GlobalMemory
 
 _NOTE = struct.Struct("2Q" + STACK.format)
 _MFD_CLOEXEC = 1
@@ -29,10 +32,25 @@ class LastNote(NamedTuple):
     stack: Sequence[int]
 
 
+class DeviceMemory(GlobalMemory):
+    """Global memory in the file that the program maps too."""
+
+    def __init__(self, limit: int, file: int) -> None:
+        super().__init__(limit, _map(file, self.buffer_size(limit)))
+        self._file = file
+
+    def release_unused_addresses(self) -> None:
+        """The allocations stay readable. `ulimit -v` may leave no room for a second whole reservation."""
+        end = max((each.end for each in self._allocations), default=BASE)
+        with suppress(OSError):  # then the whole reservation stays
+            self._mapping = mmap.mmap(self._file, max(1, end - BASE))
+            self.buffer = np.frombuffer(self._mapping, np.uint8)
+
+
 class Process(NamedTuple):
     child: "subprocess.Popen[bytes]"
     connection: socket.socket
-    device_memory: mmap.mmap
+    device_memory: DeviceMemory
     note: mmap.mmap
 
     def last_note(self) -> LastNote:
@@ -41,12 +59,14 @@ class Process(NamedTuple):
 
 
 @contextmanager
-def start(program: Program, arguments: Sequence[str], memory_size: int) -> Iterator[Process]:
+def start(program: Program, arguments: Sequence[str], memory_limit: int) -> Iterator[Process]:
     """When the context ends, so do the program and every process that it started."""
+    memory_size = GlobalMemory.buffer_size(memory_limit)
     with ExitStack() as resources:
         ours, theirs = map(resources.enter_context, socket.socketpair())
-        note_file, note = _shared_memory(_NOTE.size, resources)
-        memory_file, memory = _shared_memory(memory_size, resources)
+        note_file, memory_file = _shared_file(_NOTE.size, resources), _shared_file(memory_size, resources)
+        note, memory = _map(note_file, _NOTE.size), DeviceMemory(memory_limit, memory_file)
+        resources.callback(memory.release_unused_addresses)
         stdout, stderr = resources.enter_context(output_streams())
         files = (theirs.fileno(), note_file, memory_file)
         try:
@@ -70,17 +90,31 @@ def start(program: Program, arguments: Sequence[str], memory_size: int) -> Itera
             child.wait()
 
 
-def _shared_memory(size: int, resources: ExitStack) -> tuple[int, mmap.mmap]:
+def _shared_file(size: int, resources: ExitStack) -> int:
     """It has no name on disk, and takes no room until it is written."""
     try:
         file = _memory_file()
         resources.callback(os.close, file)
         os.ftruncate(file, size)
-        return file, mmap.mmap(file, size)
     except OSError as error:
-        raise CannotRun(
-            f"Cannot reserve {size:,} bytes of addresses for device memory: {error.strerror}. See ulimit -a."
-        ) from None
+        raise _cannot_reserve(size, error) from None
+    return file
+
+
+def _map(file: int, size: int) -> mmap.mmap:
+    with suppress(OSError):
+        return mmap.mmap(file, size)
+    gc.collect()  # a cycle of garbage may still hold the addresses of an earlier run
+    try:
+        return mmap.mmap(file, size)
+    except OSError as error:
+        raise _cannot_reserve(size, error) from None
+
+
+def _cannot_reserve(size: int, error: OSError) -> CannotRun:
+    return CannotRun(
+        f"Cannot reserve {size:,} bytes of addresses for device memory: {error.strerror}. See ulimit -a."
+    )
 
 
 def _memory_file() -> int:

@@ -32,8 +32,8 @@ def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[Glo
 
     Raises `BadInput` if the program uses something that it never defined.
     """
-    with process.start(program, arguments, GlobalMemory.buffer_size(MEMORY_LIMIT)) as running:
-        runner = make_runner(GlobalMemory(MEMORY_LIMIT, running.device_memory))
+    with process.start(program, arguments, MEMORY_LIMIT) as running:
+        runner = make_runner(running.device_memory)
         result, context = runner.result, None
         result.toolkit, result.paths = program.toolkit, program.paths
         try:
@@ -43,7 +43,7 @@ def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[Glo
         except MalformedPtx as error:
             result.error = CannotRun(f"fragprobe cannot read PTX that ptxas accepted. {error}")
         except CannotMeasure as error:
-            result.error = error
+            result.error = error.with_traceback(None)  # whose frames would keep the whole reservation
         except BadInput:
             if context:
                 _stop(context, running)
