@@ -18,7 +18,7 @@ from fragprobe.report.kernel.table import table
 if TYPE_CHECKING:
     from fragprobe.kernel.build.program import Program
 
-_REPORT = FileFormat(".json", r'\{\s*"ok": \w+,\s*"findings":')
+_REPORT = FileFormat(".json", r'\{"format": \d+,\s*"ok": \w+,\s*"findings":')
 
 
 class _CommandWithProgramArguments(click.Command):

@@ -203,3 +203,8 @@ def test_where_reads_cannot_be_watched_only_an_earlier_output_is_replaced(run, w
     Path("mine").write_text("mine")
     assert is_refused_and_kept(run, *writer, "mine")
     assert [run(*writer, "out").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_a_program_that_fails_replaces_its_earlier_report_whatever_the_ending(run, toolchain):
+    Path("main.c").write_text("int main() { return 7; }\n")
+    assert [run("run", "main.c", "--report", "report.txt").exit_code for _ in range(2)] == [1, 1]
