@@ -39,6 +39,12 @@ __global__ void bucket(const float *x, float *y) {
   y[threadIdx.x] = value + 0 * x[int(fabsf(value)) * 64];
 }
 
+__global__ void sum_of_halves(const half *x, half *y) {
+  half total = 0.f;
+  for (int j = 0; j < COLS; j++) total = total + x[threadIdx.x * COLS + j];
+  y[threadIdx.x] = total;
+}
+
 void dispatch(const int *mode, float *x, float *y) {
   int which;
   cudaMemcpy(&which, mode, sizeof which, cudaMemcpyDeviceToHost);

@@ -143,3 +143,18 @@ def test_a_right_kernel_is_allowed_the_rounding_that_it_does(run, toolchain, tmp
     assert (
         json.loads(result.stdout)["traces"][0]["checked"]["outputs"][0]["allows_for"].split(",")[0] == allowed
     )
+
+
+def test_a_sum_that_a_debug_build_keeps_on_the_stack_is_still_a_sum(run, toolchain):
+    tensors = ("--tensor=X:f16[32,64]", "--tensor=Y:f16[32]")
+    call = ("--call=sum_of_halves<<<1, 32>>>(X, Y)", "--expect=Y = X.sum(1)")
+    result = run("trace", SOURCE, "--arch=sm_80", "--nvcc-option=-G", *tensors, *call)
+    assert result.exit_code == 0
+    assert "for f16 sums" in result.stdout
+
+
+def test_one_element_is_spoken_of_as_one(run, toolchain):
+    tensors = ("--tensor=X:f16[64]", "--tensor=Y:f16[1]")
+    call = ("--call=sum_of_halves<<<1, 1>>>(X, Y)", "--expect=Y = X.sum()")
+    result = run("trace", SOURCE, "--arch=sm_80", *tensors, *call)
+    assert "Y = X.sum(): it is equal." in result.stdout and "it is within its tolerance (" in result.stdout

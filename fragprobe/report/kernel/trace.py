@@ -109,11 +109,16 @@ def _comparison(output: OutputCheck) -> str:
         tolerance = f"within their tolerances (typically {rtol:.1e} of the value, for {reason})"
     else:
         tolerance = "as expected" if output.wrong else "equal once rounded"
-    if output.wrong:
+    if not (output.wrong or output.largest_error):
+        tolerance = "equal"
+    if output.elements == 1 and not output.unjudged:
+        line = f"it is {'not ' * output.wrong}{tolerance.replace('their tolerances', 'its tolerance')}."
+    elif output.wrong:
         line = f"{output.wrong:,} of {elements} are not {tolerance}."
-        line += f" {output.nans:,} of them {'is' if output.nans == 1 else 'are'} NaN." * bool(output.nans)
     else:
-        line = f"all {elements} are {tolerance if output.largest_error else 'equal'}."
+        line = f"all {elements} are {tolerance}."
+    if output.nans:
+        line += f" {output.nans:,} of them {'is' if output.nans == 1 else 'are'} NaN."
     if output.largest_error:
         line += f" The largest error is {output.largest_error:.2g}."
     if output.unjudged:

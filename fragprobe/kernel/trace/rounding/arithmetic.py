@@ -152,6 +152,9 @@ class Arithmetic:
         if atomics or self._reduces_in_bulk(rounding):
             count = max(count, _PARTIAL_SUMS, self._threads // elements)
             return Narrowing(name, (atomics or rounding)[0].statement.stack, count, 1, True, has_arithmetic)
+        additions = [each for each in rounding if each.name in ("add", "fma")]
+        if self._flow.returns_through_memory(additions):
+            return Narrowing(name, additions[0].statement.stack, float("inf"), 1, True, True)
         if last.is_multiply:
             return Narrowing(name, last.statement.stack, 1, 1, True, has_arithmetic)
         if not any(map(_computes, self._flow.after(rounding, through_memory=True))):

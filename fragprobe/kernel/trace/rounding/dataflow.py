@@ -79,6 +79,11 @@ class Dataflow:
         holders = {holder for each in reached for holder in each.results + each.stores}
         return any(holders.intersection(each.factors) for each in self.instructions)
 
+    def returns_through_memory(self, instructions: Sequence[Instruction]) -> bool:
+        """Whether they read their own results back from shared memory, or from the stack as with -G."""
+        stores = [each for each in self.after(instructions, through_memory=False) if _SHARED in each.stores]
+        return not self.after(stores, through_memory=True).isdisjoint(instructions)
+
     def longest_chain(self, links: Sequence[Instruction], limit: int) -> tuple[int, Instruction]:
         """How many of these one value passes in registers, and the last of them. A loop reaches `limit`."""
         is_link = set(links)
