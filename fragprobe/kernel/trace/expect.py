@@ -4,6 +4,7 @@ import ast
 import builtins
 import operator
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from types import CodeType
 from typing import NamedTuple
@@ -16,8 +17,10 @@ from fragprobe.kernel.trace.tensors import TensorOption
 from fragprobe.ptx.types import Array
 
 _MAX_CHARACTERS = 2000
-_BUILTINS = ("abs", "float", "int", "len", "list", "max", "min", "range", "round", "sum", "tuple", "zip")
-_SCOPE = {"np": np, "softmax": softmax, "erf": erf, **{name: getattr(builtins, name) for name in _BUILTINS}}
+_BUILTINS = """abs all any bin bool complex divmod enumerate float int len list map max min pow range reversed
+    round slice sorted sum tuple zip"""
+_SCOPE = {"np": np, "softmax": softmax, "erf": erf}
+_SCOPE |= {name: getattr(builtins, name) for name in _BUILTINS.split()}
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -45,6 +48,7 @@ _ONLY_OF_THE_SHAPE = {"shape", "size", "ndim", "dtype", "len", "ones_like", "zer
 class Expectation(NamedTuple):
     text: str
     output: TensorOption
+    tree: ast.Expression
     code: CodeType
     """It hands each operation to an `Evaluator`."""
     places: Sequence[Place]
@@ -91,7 +95,8 @@ def evaluate(
     They are like assignments: after its own --expect, an output's name means what is expected of it.
     """
     evaluator, known, results = evaluator or Evaluator(), dict(contents), {}
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # such as for the mean of an empty slice
         for expectation in expectations:
             name = expectation.output.name
             results[name] = _evaluate(expectation, known, evaluator)
@@ -100,7 +105,8 @@ def evaluate(
 
 
 def widened(values: Array) -> Array:
-    return values.astype(np.int64 if values.dtype.kind in "biu" else np.float64)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return values.astype(np.int64 if values.dtype.kind in "biu" else np.float64)
 
 
 def _evaluate(expectation: Expectation, tensors: Mapping[str, Array], evaluator: Evaluator) -> Array:
@@ -128,8 +134,9 @@ def _read(text: str, tensors: Mapping[str, TensorOption]) -> Expectation:
         raise _wrong(
             text, f"is not OUT = expression, as in 'C = A @ B', within {_MAX_CHARACTERS:,} characters."
         )
+    source = f"({parts[2].strip().removesuffix(';')}\n)"
     try:
-        tree = ast.parse(f"({parts[2].strip().removesuffix(';')}\n)", mode="eval")
+        tree, written = ast.parse(source, mode="eval"), ast.parse(source, mode="eval")  # one gets rewritten
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise _wrong(text, f"is not a Python expression: {getattr(error, 'msg', error)}.") from None
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
@@ -151,7 +158,9 @@ def _read(text: str, tensors: Mapping[str, TensorOption]) -> Expectation:
         raise _wrong(text, "has too many operations.") from None
     except SyntaxError as error:  # such as a yield, which only the compiler refuses
         raise _wrong(text, f"is not a Python expression: {error.msg}.") from None
-    return Expectation(" ".join(text.split()), tensors[parts[1]], code, rewriter.places, reads, sources)
+    return Expectation(
+        " ".join(text.split()), tensors[parts[1]], written, code, rewriter.places, reads, sources
+    )
 
 
 def _wrong(text: str, problem: str) -> BadInput:
@@ -166,7 +175,7 @@ class _Rewriter(ast.NodeTransformer):
         constants = [each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)]
         self._fractions = {round(each, 12) for each in constants if isinstance(each, float) and each < 1}
         calls = [each for each in ast.walk(tree) if isinstance(each, ast.Call)]
-        angles = [part for each in calls if _name_of(each) in ("sin", "cos") for part in each.args]
+        angles = [part for each in calls if name_of(each) in ("sin", "cos") for part in each.args]
         self._angles = {node for each in angles for node in ast.walk(each)}
         self._sources = {name: frozenset([name]) for name in tensors}
         # A lambda's argument could be anything. Other variables get their values in plain sight.
@@ -180,7 +189,7 @@ class _Rewriter(ast.NodeTransformer):
     def sources_of(self, node: ast.AST) -> frozenset[str]:
         if isinstance(node, ast.Name):
             return self._sources.get(node.id, frozenset())
-        if _name_of(node) in _ONLY_OF_THE_SHAPE:
+        if name_of(node) in _ONLY_OF_THE_SHAPE:
             children: list[ast.AST] = [*node.args[1:], *node.keywords] if isinstance(node, ast.Call) else []
         else:
             children = list(ast.iter_child_nodes(node))
@@ -227,15 +236,15 @@ def _operator(name: str) -> ast.expr:
     return ast.Attribute(ast.Name("__operator", ast.Load()), name, ast.Load())
 
 
-def _name_of(node: ast.AST) -> str:
+def name_of(node: ast.AST) -> str:
     """Of an attribute, or of the function that a call calls."""
     if isinstance(node, ast.Call):
-        return node.func.id if isinstance(node.func, ast.Name) else _name_of(node.func)
+        return node.func.id if isinstance(node.func, ast.Name) else name_of(node.func)
     return node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _is_logistic(node: ast.expr) -> bool:
     match node:
         case ast.BinOp(op=ast.Div(), right=ast.BinOp(op=ast.Add(), left=left, right=right)):
-            return "exp" in (_name_of(left), _name_of(right))
+            return "exp" in (name_of(left), name_of(right))
     return False

@@ -41,7 +41,8 @@ _NAMES = {
         ones ones_like pad partition permute_dims range ravel real repeat reshape resize rint roll rot90 round
         select sign sliding_window_view sort split squeeze stack swapaxes take take_along_axis tile tolist
         transpose tri tril triu trunc tuple unique view vsplit vstack where zeros zeros_like zip
-        maximum.reduce minimum.reduce maximum.accumulate minimum.accumulate""",
+        maximum.reduce minimum.reduce maximum.accumulate minimum.accumulate
+        bool digitize isfinite isinf isnan searchsorted""",
     Kind.CHOICE: "argmax argmin argpartition argsort nanargmax nanargmin",
     Kind.BITS: "bitwise_and bitwise_count bitwise_or bitwise_xor left_shift right_shift unpackbits",
     Kind.ADD: "add subtract add.outer subtract.outer",
@@ -133,7 +134,9 @@ class Evaluator:
         return self.perform(Operation(_OPERATORS.get(function, name), function, arguments, options, place))
 
     def _softmax(self, place: Place, values: Array, axis: int = -1) -> Any:
-        shifted = self.apply(place, np.subtract, values, np.max(values, axis, keepdims=True))
+        shifted = self.apply(
+            place, np.subtract, values, self.apply(place, np.max, values, axis, keepdims=True)
+        )
         powers = self.apply(place, np.exp, shifted)
         return self.apply(place, np.divide, powers, self.apply(place, np.sum, powers, axis, keepdims=True))
 

@@ -130,3 +130,93 @@ def test_tiny_values_are_tried_only_for_an_epsilon():
         sets_for(tensors, "Y = X / np.sqrt((X * X).mean(1, keepdims=True) + 1e-6)")[-1].name == "tiny values"
     )
     assert sets_for(tensors, "Y = X / np.sqrt((X * X).mean(1, keepdims=True))")[-1].name == "large values"
+
+
+@pytest.mark.parametrize(
+    ("output", "expect"),
+    [
+        ("8", "[X[O[i]:O[i + 1]].max() for i in range(8)]"),
+        ("8", "[X[a:b].sum() for a, b in zip(O, O[1:])]"),
+        ("8", "[each.sum() for each in np.split(X, O[1:-1])]"),
+        ("8", "np.add.reduceat(X, O[:-1])"),
+        ("50", "np.concatenate([softmax(X[O[i]:O[i + 1]]) for i in range(8)])"),
+        ("50", "X * np.repeat(np.arange(8), np.diff(O))"),
+        ("50", "X * np.searchsorted(O, np.arange(50), 'right')"),
+    ],
+)
+def test_offsets_rise_to_the_end_of_what_they_divide(output, expect):
+    for each in sets_for(f"X:f32[50] O:s32[9] W:f32[99] Y:f32[{output}]", f"Y = {expect}"):
+        assert ends(each, "O") == (0, 50) and (np.diff(each.contents["O"]) > 0).all()
+
+
+def test_the_columns_of_a_sparse_matrix_are_indices():
+    expect = "Y = [V[O[i]:O[i + 1]] @ X[C[O[i]:O[i + 1]]] for i in range(8)]"
+    for each in sets_for("O:s32[9] C:s32[200] V:f32[200] X:f32[50] Y:f32[8]", expect):
+        assert (ends(each, "O"), ends(each, "C")) == ((0, 200), (0, 49))
+
+
+def test_what_is_searched_is_sorted():
+    for each in sets_for("S:f32[64] X:f32[64] Y:s32[64]", "Y = np.searchsorted(S, X)"):
+        assert (np.diff(each.contents["S"]) >= 0).all() and (np.diff(each.contents["X"]) < 0).any()
+
+
+@pytest.mark.parametrize(
+    "masked",
+    [
+        "np.where(M, X, -np.inf)",
+        "np.where(M == 0, -np.inf, X)",
+        "X * M.astype(bool)",
+        "X + (1 - M) * -1e9",
+        "np.where(M, X, 0) / M.sum()",
+    ],
+)
+def test_a_mask_holds_zeros_and_ones(masked):
+    sets = sets_for("X:f32[8,32] M:s32[8,32] Y:f32[8,32]", f"Y = softmax({masked})")
+    assert {ends(each, "M") for each in sets} == {(0, 1)}
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [
+        "np.where(M == 0, 1, M)",
+        "np.where(M > 0, 1, 0)",
+        "(1 - M) * 0.5",
+        "np.where(M == 0, 5, np.where(M == 1, 6, 7))",
+    ],
+)
+def test_a_number_is_no_mask(expect):
+    assert ends(sets_for("M:s32[99] Y:f32[99]", f"Y = {expect}")[1], "M")[0] < -100
+
+
+@pytest.mark.parametrize(("condition", "padding"), [("I >= 0", range(-20, 0)), ("I != -100", [-100])])
+def test_an_index_also_takes_the_value_that_stands_for_padding(condition, padding):
+    for each in sets_for("E:f32[20] I:s32[500] Y:f32[500]", f"Y = E[np.where({condition}, I, 0)]"):
+        assert set(each.contents["I"].flat) == {*padding, *range(20)}
+
+
+def test_a_temperature_is_positive_and_the_logits_are_not():
+    for each in sets_for("X:f32[16,32] T:f32[16] Y:f32[16,32]", "Y = softmax(X * 2 / T[:, None])"):
+        assert ends(each, "X")[0] < 0 < ends(each, "T")[0]
+
+
+def test_a_coordinate_is_not_negative():
+    sets = sets_for("E:f32[33] T:f32[99] Y:f32[99]", "Y = E[np.floor(T).astype(int)]")
+    assert all(ends(each, "T")[0] >= 0 for each in sets)
+
+
+def test_a_matrix_that_is_solved_is_not_singular():
+    sets = sets_for("A:f32[16,16] X:f32[16,4] Y:f32[16,4]", "Y = np.linalg.solve(np.tril(A), X)")
+    assert all(np.diag(each.contents["A"]).all() for each in sets)
+
+
+def test_no_set_is_added_for_cases_that_came_up_or_never_can():
+    assert len(sets_for("X:f32[8,64] Y:f32[8]", "Y = np.clip(abs(X).max(1) + X.max(1), None, 6)")) == 3
+
+
+def test_the_usual_builtins_work_and_an_empty_mean_is_quiet(recwarn):
+    expect = "Y = [bin(n).count('1') + len([X[:0].mean()]) * bool(i) for i, n in enumerate(X)]"
+    last = sets_for("X:u8[9] Y:s32[9]", expect)[-1]
+    assert list(last.survey.values["Y"] - (np.arange(9) > 0)) == [
+        int(n).bit_count() for n in last.contents["X"]
+    ]
+    assert not recwarn

@@ -173,3 +173,66 @@ def test_a_given_tolerance_stands_on_the_first_set_and_scales_with_the_others():
     assert not passes(*case, narrow, given=(1e-4, 0))
     assert passes(*case, lambda a: a @ a.T, given=(0, 0))
     assert next(comparisons(*case, lambda a: a @ a.T + 0.51, given=(0, 0.5))).is_wrong.all()
+
+
+@pytest.mark.parametrize(
+    ("tensors", "expect", "wrong"),
+    [
+        ("X:f32[999] Y:f32[1]", "X.max(keepdims=True)", lambda x: x.max(keepdims=True, initial=0)),
+        ("X:f32[64,8] Y:f32[8]", "X.min(0)", lambda x: x.min(0, initial=0)),
+        ("X:s8[8,64] Y:s8[8]", "X.max(1)", lambda x: x.max(1, initial=0)),
+        ("X:f32[99] Y:f16[99]", "np.clip(X, -65504, 65504)", lambda x: x),
+        ("X:f32[999] Y:f32[999]", "X * min(1, 1 / np.linalg.norm(X))", lambda x: x / np.linalg.norm(x)),
+        ("X:f32[8,64] Y:f32[8]", "1 / np.maximum(abs(X).max(1), 1e-8)", lambda x: 1 / abs(x).max(1)),
+        ("X:f32[8,64] Y:f32[8]", "1 / np.sqrt(X.var(1) + 1e-14)", lambda x: 1 / x.std(1)),
+        ("X:f32[99] Y:s32[99]", "np.rint(X)", lambda x: np.floor(x + 0.5)),
+        ("X:f32[99] Y:u8[99]", "~np.isfinite(X)", np.isnan),
+        ("X:f32[99] Y:f32[99]", "np.where(np.isnan(X), 0, X)", lambda x: x),
+        ("X:s32[99] Y:u8[99]", "X > 1000", lambda x: x >= 1000),
+        (
+            "X:s8[99] Y:s32[99]",
+            "np.argsort(X, kind='stable')",
+            lambda x: 98 - np.argsort(x[::-1], stable=True),
+        ),
+    ],
+)
+def test_a_kernel_fails_if_it_leaves_out_a_rare_case(tensors, expect, wrong):
+    assert passes(tensors, f"Y = {expect}", lambda x: eval(expect, {"np": np, "X": x}))
+    assert not passes(tensors, f"Y = {expect}", wrong)
+
+
+def test_weights_that_underflow_are_tied():
+    def top(x):
+        return np.argsort(-np.exp(x - x.max(1, keepdims=True)), stable=True)
+
+    case = ("X:f32[64,16] Y:s32[64,4]", "Y = np.argsort(-softmax(X))[:, :4]")
+    assert passes(*case, lambda x: top(x)[:, :4])
+    assert not passes(*case, lambda x: top(x)[:, 1:5])
+
+
+def test_complex_factors_may_be_rounded():
+    def product(x, w):
+        return through(HALF, x) @ through(HALF, x) - through(HALF, w) @ through(HALF, w)
+
+    case = ("X:f32[16,16] W:f32[16,16] Y:f32[16,16]", "Y = ((X + 1j * W) @ (X + 1j * W)).real", product)
+    assert passes(*case, Precision(factors="f16", has_tensor_cores=True))
+    assert not passes(*case)
+
+
+def test_a_remainder_has_the_error_of_its_dividend():
+    case = ("X:f32[999] Y:f32[999]", "Y = X % 0.7")
+    assert passes(*case, lambda x: x - np.floor(x / SINGLE(0.7)) * SINGLE(0.7))
+    assert not passes(*case, lambda x: x % 0.7001)
+
+
+def test_a_softmax_fails_if_its_maximum_starts_at_zero():
+    def kernel(start):
+        def softmax(x):
+            weights = np.exp(x - x.max(initial=start))
+            return weights / weights.sum()
+
+        return softmax
+
+    case = ("X:f32[999] Y:f32[999]", "Y = softmax(X)")
+    assert passes(*case, kernel(-np.inf))
+    assert not passes(*case, kernel(0))

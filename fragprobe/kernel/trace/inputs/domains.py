@@ -106,6 +106,8 @@ def integer_ranges(
     }
     # Two tensors may add up to one index.
     limited = [each.name for each in tensors if is_limited(each, ranges[each.name])]
+    for name in limited:  # if any negative index means padding, most must still be real ones
+        ranges[name] = Range(max(ranges[name].least, -1 - abs(ranges[name].greatest)), ranges[name].greatest)
     while len(limited) > 1 and faults(starts | {name: ranges[name].greatest for name in limited}) > fewest:
         for name in limited:
             ranges[name] = Range(ranges[name].least, (starts[name] + ranges[name].greatest) // 2)

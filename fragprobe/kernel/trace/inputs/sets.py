@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 
 from fragprobe.errors import BadInput
-from fragprobe.kernel.trace.expect import Expectation, inputs_behind, pure_outputs
+from fragprobe.kernel.trace.expect import Expectation, inputs_behind, pure_outputs, widened
 from fragprobe.kernel.trace.inputs import domains, values
+from fragprobe.kernel.trace.inputs.corners import CORNERS, Case, Corner
 from fragprobe.kernel.trace.inputs.domains import FloatDomain, Range
 from fragprobe.kernel.trace.inputs.given import given_contents
 from fragprobe.kernel.trace.inputs.scales import Flaws, Scales
 from fragprobe.kernel.trace.inputs.survey import Survey
+from fragprobe.kernel.trace.inputs.uses import Uses
 from fragprobe.kernel.trace.inputs.values import Drawn
+from fragprobe.kernel.trace.operations import largest
 from fragprobe.kernel.trace.rounding.arithmetic import Precision
 from fragprobe.kernel.trace.tensors import TensorOption
 from fragprobe.ptx.types import Array
@@ -29,6 +34,9 @@ _FEWER_BITS = (48, 30, 24, 20, 15, 12, 10, 7, 6, 5, 4, 3, 2)
 _MODEST_BITS = 15
 """For a wide integer that is added to others, which would vanish beside more."""
 _USUAL_SIZE = 4
+_SIGNED = (FloatDomain.ANY, FloatDomain.NOT_ZERO, FloatDomain.WITHIN_ONE)
+_MOST_ENDS = 400
+"""How many ends of offsets are tried, or combinations of them."""
 
 
 class InputSet(NamedTuple):
@@ -58,11 +66,20 @@ class InputSets:
         self._fixed |= {each.name: values.unused(each) for each in left if each.name not in used}
         self._floats = [each for each in left if each.name in used and not each.type.is_integer]
         self._integers = [each for each in left if each.name in used and each.type.is_integer]
-        self._ranges = self._find_ranges() if self._integers else {}
-        self._small = {
-            each.name: values.small_integers(each, self._ranges[each.name]) for each in self._integers
+        self._uses = Uses(expectations, tensors)
+        self._steady = {
+            each.name: values.mask(each) for each in self._integers if each.name in self._uses.masks
         }
-        name = SMALL_INTEGERS if self._floats or self._integers else GIVEN
+        """The same in every set."""
+        self._steady |= self._find_offsets(tensors)
+        self._integers = [each for each in self._integers if each.name not in self._steady]
+        self._ranges = domains.integer_ranges(self._integers, self._faults) if self._integers else {}
+        self._thresholds = self._find_thresholds()
+        self._small = {
+            each.name: self._with_thresholds(each, values.small_integers(each, self._ranges[each.name]))
+            for each in self._integers
+        }
+        name = SMALL_INTEGERS if self._floats or self._integers or self._steady else GIVEN
         self.first = self._within_domains(name, values.small_floats)[1]
 
     def others(self, precisions: Mapping[str, Precision]) -> Iterator[InputSet]:
@@ -93,35 +110,110 @@ class InputSets:
         best, flaws = self._best(fractions, _FRACTION_SCALES, scales.flaws_of_fractions, (undefined, 0, 0))
         second = best or plain
         yield second
-        goal = (flaws[0], 0)  # these two are worth trying only if they fit as well
+        usual, goal = [second], (flaws[0], 0)  # the others are worth trying only if they fit as well
         if self._floats or any(map(self._is_added, self._integers)):
             third, flaws = self._best(large, _LARGE_SCALES, scales.flaws_of_large, goal)
-            yield from [third] if third and flaws <= goal else []
+            usual += [third] if third and flaws <= goal else []
+            yield from usual[1:]
+        tried = [self.first, *usual]
         if self._floats and second.survey.has_epsilon:  # which matters only here
             fourth, flaws = self._best(tiny, _TINY_SCALES, scales.flaws_of_tiny, goal, varies_bits=False)
-            yield from [fourth] if fourth and flaws <= goal else []
+            if fourth and flaws <= goal:
+                tried.append(fourth)
+                yield fourth
+        missed = {case for each in tried for case in each.survey.cases}
+        missed -= {case for each in tried for case in each.survey.reached}
+        for corner, base in product(CORNERS, reversed(usual)):
+            cases = {each for each in missed if each.need in corner.needs}
+            other = self._in_corner(base, corner, cases, chosen)
+            flaws_of = scales.flaws_of_tiny if corner.name == _TINY else scales.flaws_of_large
+            if other and cases & other.survey.reached and flaws_of(other.survey) <= goal:
+                missed -= other.survey.reached
+                yield other
+
+    def _in_corner(
+        self, base: InputSet, corner: Corner, cases: set[Case], chosen: Mapping[str, FloatDomain]
+    ) -> InputSet | None:
+        """None if the corner changes nothing behind these cases, or --expect refuses it."""
+        behind = inputs_behind(self._expectations)
+        sources = {name for case in cases for each in case.sources for name in (each, *behind.get(each, ()))}
+        drawn, size = {}, 0.0
+        for tensor in (each for each in self._floats if each.name in sources):
+            changed = corner.change(widened(base.contents[tensor.name]))
+            if chosen[tensor.name] in _SIGNED or not (changed < 0).any():
+                drawn[tensor.name] = values.as_they_are(tensor, changed)
+                size = max(size, largest(changed))
+        for tensor in (each for each in self._integers if each.name in sources):
+            if corner.change_integers and self._ranges[tensor.name].least == tensor.type.limits[0] < 0:
+                changed = corner.change_integers(base.contents[tensor.name])
+                drawn[tensor.name] = values.as_they_are(tensor, changed)
+        with suppress(BadInput):
+            return self._set(corner.name, {**base.drawn, **drawn}, size or base.size) if drawn else None
+        return None
 
     def _set(self, name: str, drawn: Mapping[str, Drawn], size: float = _USUAL_SIZE) -> InputSet:
+        drawn = {**drawn, **self._steady}
+        for tensor in self._floats + self._integers:
+            if tensor.name in self._uses.sorted:
+                own, description = drawn[tensor.name]
+                rising = np.sort(widened(own)).astype(own.dtype)
+                drawn[tensor.name] = Drawn(rising, f"{description.removesuffix(', sorted')}, sorted")
         contents = self._fixed | {tensor: each.values for tensor, each in drawn.items()}
         return InputSet(name, drawn, contents, Survey(self._expectations, contents), size)
 
-    def _find_ranges(self) -> dict[str, Range]:
-        positive = {
-            each.name: values.fractions(each, FloatDomain.FRACTION, 1).values for each in self._floats
+    @cached_property
+    def _positive(self) -> dict[str, Array]:
+        return {each.name: values.fractions(each, FloatDomain.FRACTION, 1).values for each in self._floats}
+
+    def _faults(self, integers: Mapping[str, int | Array]) -> domains.Faults:
+        """With floats that suit any use. A number stands for all elements of its tensor."""
+        filled = {each.name: np.full(each.shape, integers[each.name]) for each in self._integers}
+        steady = {name: each.values for name, each in self._steady.items()}
+        return domains.try_contents(self._expectations, self._fixed | self._positive | filled | steady)
+
+    def _find_offsets(self, tensors: Sequence[TensorOption]) -> dict[str, Drawn]:
+        """They end with the longest axis that --expect can take, or on its last element."""
+        rising = [each for each in self._integers if each.name in self._uses.offsets]
+        lengths = {length - less for each in tensors for length in each.shape for less in (0, 1)} - {0}
+        choices = [
+            [values.offsets(each, end) for end in sorted(lengths, reverse=True) if end <= each.type.limits[1]]
+            for each in rising
+        ]
+        best, fewest = {}, domains.Faults(float("inf"), 0)
+        for choice in islice(product(*choices), _MOST_ENDS) if rising else ():
+            drawn = {tensor.name: each for tensor, each in zip(rising, choice, strict=True)}
+            for number in (0, 1):
+                others = dict.fromkeys((each.name for each in self._integers), number)
+                faults = self._faults(others | {name: each.values for name, each in drawn.items()})
+                if faults < fewest:
+                    best, fewest = drawn, faults
+        return best
+
+    def _find_thresholds(self) -> dict[str, list[int]]:
+        """Those that --expect can take."""
+        usual = {name: min(max(1, each.least), each.greatest) for name, each in self._ranges.items()}
+        return {
+            name: [
+                number
+                for number in sorted(self._uses.thresholds[name])
+                if self._faults(usual | {name: number}).undefined <= self._faults(usual).undefined
+            ]
+            for name in usual
         }
 
-        def faults(numbers: Mapping[str, int]) -> domains.Faults:
-            filled = {each.name: np.full(each.shape, numbers[each.name]) for each in self._integers}
-            return domains.try_contents(self._expectations, self._fixed | positive | filled)
-
-        return domains.integer_ranges(self._integers, faults)
+    def _with_thresholds(self, tensor: TensorOption, drawn: Drawn) -> Drawn:
+        numbers = self._thresholds[tensor.name]
+        return values.with_numbers(tensor, drawn, numbers) if numbers else drawn
 
     def _within_domains(
         self, name: str, draw: Callable[[TensorOption, FloatDomain], Drawn]
     ) -> tuple[dict[str, FloatDomain], InputSet]:
         latest: dict[tuple[FloatDomain, ...], InputSet] = {}
+        names = [each.name for each in self._floats if each.name not in self._uses.temperatures]
+        positive = {each.name: FloatDomain.POSITIVE for each in self._floats}
 
         def drawn_from(chosen: Mapping[str, FloatDomain]) -> InputSet:
+            chosen = {**positive, **chosen}
             if (key := tuple(chosen.values())) not in latest:
                 latest.clear()
                 drawn = {each.name: draw(each, chosen[each.name]) for each in self._floats}
@@ -130,11 +222,12 @@ class InputSets:
 
         def undefined(chosen: Mapping[str, FloatDomain]) -> float:
             try:
-                return domains.faults_of(drawn_from(chosen).survey).undefined
+                survey = drawn_from(chosen).survey
             except BadInput:  # as for a singular matrix. If all domains fail, the error comes again below
                 return float("inf")
+            return domains.faults_of(survey).undefined + survey.meaningless
 
-        best = domains.float_domains([each.name for each in self._floats], undefined)
+        best = positive | domains.float_domains(names, undefined)
         return best, drawn_from(best)
 
     def _best(
@@ -173,9 +266,8 @@ class InputSets:
                 own = min(bits, greatest.bit_length() - (least < 0) if is_large else _MODEST_BITS)
             within = Range(max(least, -(2**own)), min(greatest, 2**own - 1))
             is_empty = within.least > within.greatest
-            drawn[tensor.name] = values.integers(
-                tensor, Range(least, greatest) if is_empty else within, 1 + is_large
-            )
+            plain = values.integers(tensor, Range(least, greatest) if is_empty else within, 1 + is_large)
+            drawn[tensor.name] = self._with_thresholds(tensor, plain)
         return drawn
 
     def _is_added(self, tensor: TensorOption) -> bool:

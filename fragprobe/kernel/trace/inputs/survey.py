@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fragprobe.kernel.trace.expect import Expectation, evaluate
+from fragprobe.kernel.trace.inputs import corners
 from fragprobe.kernel.trace.operations import (
     COMPARISONS,
     Evaluator,
@@ -23,7 +24,8 @@ _SATURATED = 8
 """Beyond this, the argument of an exponential hardly matters."""
 _MASK = 9000
 """An argument from here on is a mask, such as -1e4."""
-_SMALL_CONSTANT = 1e-3
+_SINGULAR = 1e12
+"""As a condition number."""
 _LARGEST_POWER_OF_TWO = 4
 """Of a scale that is given by its exponent."""
 _KEEP_WHOLE = (Kind.EXACT, Kind.CHOICE, Kind.BITS, Kind.ADD, Kind.MULTIPLY, Kind.SUM, Kind.PRODUCT)
@@ -34,6 +36,11 @@ class Survey(Evaluator):
         """Raises `BadInput`."""
         self.strays = 0
         """How often an integer was out of range for its use: as an index, a length, a shift or a divisor."""
+        self.meaningless = 0
+        """How often numpy gave a number that means nothing: for a negative index or a singular matrix."""
+        self.cases: set[corners.Case] = set()
+        self.reached: set[corners.Case] = set()
+        """Those of the cases that came up."""
         self.added: set[str] = set()
         """The tensors that are added or multiplied before their bits are taken apart."""
         self.is_whole = True
@@ -69,9 +76,11 @@ class Survey(Evaluator):
         self.has_cutoff |= self._has_sorted and name in COMPARISONS
         if kind == Kind.BITS or (name in ("floor_divide", "remainder") and is_integer(result)):
             self._packed |= operation.place.sources
-        if name in ("add", "maximum", "clip"):
-            sizes = [largest(each) for each in arguments if is_float(each) and np.size(each) == 1]
-            self.has_epsilon |= any(0 < size <= _SMALL_CONSTANT for size in sizes)
+        self.has_epsilon |= bool(corners.epsilons(operation))
+        self.meaningless += _meaningless(operation)
+        for case, came_up in corners.cases(operation, result, not self.has_arithmetic):
+            self.cases.add(case)
+            self.reached.update([case] if came_up else [])
         if name == "clip":
             self.clipped = max(self.clipped, float(np.mean(result != arguments[0])))
         if kind not in (Kind.EXACT, Kind.CHOICE, Kind.BITS) and is_number(result):
@@ -137,6 +146,11 @@ class Survey(Evaluator):
             yield from _stray_indices(*arguments)
         elif name in ("take", "take_along_axis") and len(arguments) > 1:
             yield bool(np.min(arguments[1], initial=0) < 0)
+        elif name in ("split", "searchsorted") and len(arguments) > 1 and is_integer(arguments[1]):
+            if name == "split":
+                yield bool(np.max(arguments[1]) > np.shape(arguments[0])[_split_axis(operation)])
+            elif _is_run(arguments[1]):
+                yield bool(np.max(arguments[0]) > np.max(arguments[1]) + 1)
         elif name in ("range", "arange"):
             yield any(each < 0 for each in arguments)
         elif name in COMPARISONS:
@@ -154,6 +168,20 @@ class Survey(Evaluator):
             yield bool(np.min(arguments[1]) <= 0)
         elif name in ("exp2", "ldexp") or (name == "power" and np.size(arguments[0]) == 1):
             yield largest(arguments[-1]) > _LARGEST_POWER_OF_TWO and _is_whole(arguments[-1])
+
+
+def _split_axis(operation: Operation) -> Any:
+    return operation.arguments[2] if len(operation.arguments) > 2 else operation.options.get("axis", 0)
+
+
+def _meaningless(operation: Operation) -> int:
+    if operation.name in ("solve", "inv"):
+        return int(np.count_nonzero(np.linalg.cond(operation.arguments[0]) > _SINGULAR))
+    if operation.name == "getitem":
+        index = operation.arguments[1]
+        parts = index if isinstance(index, tuple) else (index,)
+        return sum(int((each < 0).sum()) for each in parts if isinstance(each, np.ndarray))
+    return 0
 
 
 def _stray_indices(array: Array, index: Any) -> Iterator[bool]:

@@ -1,5 +1,6 @@
 """Draw one tensor's contents, for each kind of set."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -56,6 +57,40 @@ def integers(tensor: TensorOption, within: Range, seed: int) -> Drawn:
         values[generator.randint(values.size, size=2)] = within
     description = f"from {within.least:,} to {within.greatest:,}"
     return Drawn(values.astype(tensor.type.dtype).reshape(tensor.shape), description)
+
+
+def mask(tensor: TensorOption) -> Drawn:
+    return Drawn(_chosen(tensor, np.arange(2)), "0 or 1")
+
+
+def offsets(tensor: TensorOption, end: int) -> Drawn:
+    """No segment is empty, if there is room."""
+    generator, inner = generator_for(tensor), max(tensor.shape[0] - 2, 0)
+    cuts = (
+        1 + generator.permutation(end - 1)[:inner] if inner < end else generator.randint(end + 1, size=inner)
+    )
+    values = np.concatenate([[0], np.sort(cuts), [end]])[-tensor.shape[0] :]
+    return Drawn(values.astype(tensor.type.dtype), f"rising from 0 to {end:,}")
+
+
+def with_numbers(tensor: TensorOption, drawn: Drawn, numbers: Sequence[int]) -> Drawn:
+    """They replace a few of the values."""
+    values = drawn.values.flatten()
+    places = generator_for(tensor).permutation(values.size)[: (values.size + 6) // 8]
+    values[places] = np.resize(np.array(numbers, values.dtype), places.size)
+    others = [str(each) for each in numbers if not drawn.values.min() <= each <= drawn.values.max()]
+    return Drawn(values.reshape(tensor.shape), " or ".join([drawn.description, *others]))
+
+
+def as_they_are(tensor: TensorOption, values: Array) -> Drawn:
+    """As far as the type can hold them."""
+    is_finite = np.isfinite(values)
+    values = np.where(is_finite, values.clip(*tensor.type.limits), values)
+    least, greatest = (values[is_finite].min(), values[is_finite].max()) if is_finite.any() else (0, 0)
+    form = ",.0f" if max(-float(least), greatest) >= 100 else ".2g"
+    parts = [f"from {least:{form}} to {greatest:{form}}" if least < greatest else f"{least:{form}}"]
+    parts = parts * bool(is_finite.any()) + [str(each) for each in np.unique(values[~is_finite])]
+    return Drawn(tensor.type.rounded(values), " or ".join(parts))
 
 
 def fractions(tensor: TensorOption, domain: FloatDomain, scale: float) -> Drawn:

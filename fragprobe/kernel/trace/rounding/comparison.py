@@ -72,7 +72,7 @@ class Comparer:
         self._expectations, self._types, self._inputs = expectations, types, inputs
         self._name, self._type = expectations[-1].output.name, expectations[-1].output.type
         self.expected = inputs.survey.values[self._name]
-        self._sizes = np.abs(self.expected * 1.0)
+        self._sizes = np.abs(self.expected.astype(np.float64))
         self._fits = fits(self.expected, self._type)
         self._is_judged = ~tied_elements(expectations, inputs.contents, inputs.survey)
         if inputs.drawn and self._type.is_integer:

@@ -26,6 +26,7 @@ _WORST_NARROW_SUM = 0.04
 SHORT_ACCUMULATOR_BITS = 13
 _EXPONENTIALS = ("exp", "exp2", "expm1", "sinh", "cosh")
 _WITHOUT_CANCELLING = ("norm", "prod", "cumprod", "multiply.reduce", "multiply.accumulate")
+_FACTORISING = ("cholesky", "det", "inv", "solve")
 _GOOD_NEAR_ONE = ("log", "log2", "log10", "log1p", "logaddexp", "expm1", "tanh", "erf", "sin", "cos")
 """Fast versions of these have an absolute error, which does not shrink with the result."""
 
@@ -48,6 +49,11 @@ class Noise(Evaluator):
             return operation.compute()
         if kind == Kind.PRODUCT or (kind in (Kind.MULTIPLY, Kind.SUM) and self._factors_are_elsewhere):
             operation = operation.on(*map(self._as_factor, operation.arguments))
+        elif _magnifies(operation):
+            first, *others = operation.arguments
+            operation = operation.on(
+                self._disturbed(first, _FUNCTION_MARGIN * self._unit * _size(first)), *others
+            )
         result = operation.compute()
         if not is_number(result):
             return result
@@ -172,6 +178,8 @@ class Noise(Evaluator):
 
     def _rounding_of_factor(self, value: Any) -> Any:
         name = self._precision.factors
+        if np.iscomplexobj(value):
+            return np.maximum(self._rounding_of_factor(value.real), self._rounding_of_factor(value.imag))
         if not (name and isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.ndim):
             return 0
         if (floats.rounded(value, name) == value).all():
@@ -190,6 +198,13 @@ class Noise(Evaluator):
             errors = errors + 1j * (self._random.random(np.shape(values), np.float32) * 2 - 1)
         errors = errors * np.where(np.isfinite(bound), bound, 0)
         return (values + errors).astype(np.asarray(values).dtype, copy=False)
+
+
+def _magnifies(operation: Operation) -> bool:
+    """Whether its error is that of a slightly different first argument, however small the result is."""
+    if operation.name in ("remainder", "fmod", "floor_divide"):
+        return is_float(operation.arguments[0]) and bool(np.any(np.asarray(operation.arguments[1]) % 1))
+    return operation.name in _FACTORISING and is_float(operation.arguments[0])
 
 
 def _rounding_error(values: Any, name: str) -> Any:

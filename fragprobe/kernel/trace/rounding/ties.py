@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fragprobe.errors import BadInput
+from fragprobe.kernel.trace import floats
 from fragprobe.kernel.trace.expect import Expectation, evaluate
 from fragprobe.kernel.trace.inputs.survey import Survey
 from fragprobe.kernel.trace.operations import Evaluator, Kind, Operation, is_float
@@ -44,7 +45,8 @@ class _TieBreaker(Evaluator):
         self._seed, self._random = seed, np.random.default_rng(seed)
 
     def perform(self, operation: Operation) -> Any:
-        if operation.kind == Kind.CHOICE:
+        is_stable = operation.options.get("stable") or operation.options.get("kind") == "stable"
+        if operation.kind == Kind.CHOICE and not is_stable:
             operation = operation.on(
                 self._ranks(np.asarray(operation.arguments[0])), *operation.arguments[1:]
             )
@@ -63,7 +65,8 @@ class _TieBreaker(Evaluator):
             (places, -places)[self._seed] if self._seed < 2 else self._random.permutation(values.size)
         )
         if is_float(values):  # those that differ only by float64's own rounding are equal
-            digits, exponents = np.frexp(values)
+            underflows = np.abs(values) < floats.least_normal("f32")  # as most of a sharp softmax does
+            digits, exponents = np.frexp(np.where(underflows, 0, values))
             values = np.ldexp(np.round(digits, 12), exponents)
         ranks = np.empty(values.size, np.int64)
         ranks[np.lexsort((preference, values.ravel()))] = places
