@@ -236,3 +236,46 @@ def test_a_softmax_fails_if_its_maximum_starts_at_zero():
     case = ("X:f32[999] Y:f32[999]", "Y = softmax(X)")
     assert passes(*case, kernel(-np.inf))
     assert not passes(*case, kernel(0))
+
+
+BRAIN_STEPS = Precision(narrowing=Narrowing("bf16", (), 2), rounds_to_nearest=True)
+
+
+@pytest.mark.parametrize("rows", [1, 8])
+def test_a_wrong_scale_within_each_tolerance_shows_in_all_elements_together(rows):
+    def norm(x, g, scale=1.0):
+        return through(BRAIN, x * through(BRAIN, scale / np.sqrt((x * x).mean(1, keepdims=True)))) * g
+
+    tensors = f"X:bf16[{rows},512] G:bf16[512] Y:bf16[{rows},512]"
+    case = (tensors, "Y = X / np.sqrt((X**2).mean(1, keepdims=True)) * G")
+    assert passes(*case, norm, BRAIN_STEPS)
+    assert not passes(*case, lambda x, g: norm(x, g, 1.012), BRAIN_STEPS)
+    assert passes(*case, lambda x, g: norm(x, g, 1.012), BRAIN_STEPS._replace(rounds_to_nearest=False))
+
+
+@pytest.mark.parametrize("constant", [0.1255, 0.7, 1.0038, 1.44269504])
+def test_a_constant_may_be_rounded_to_the_type_of_the_steps(constant):
+    case = ("X:bf16[4096] Y:bf16[4096]", f"Y = X * {constant}")
+    assert passes(*case, lambda x: x * through(BRAIN, np.array(constant)), BRAIN_STEPS)
+
+
+def test_an_integer_that_expect_has_rounded_may_not_be_rounded_another_way():
+    case = ("X:f32[999] Y:u8[999]", "Y = np.clip(np.round(X / 0.07) + 120, 0, 255)")
+    assert passes(*case, lambda x: np.clip(np.rint(x / SINGLE(0.07)) + 120, 0, 255))
+    assert not passes(*case, lambda x: np.clip(np.floor(x / SINGLE(0.07)) + 120, 0, 255))
+
+
+@pytest.mark.parametrize(("stored", "is_right"), [("f16", True), ("bf16", False)])
+def test_sums_in_f16_may_overflow_unless_a_tensor_has_that_type(stored, is_right):
+    case = (f"A:{stored}[32,64] C:bf16[32,32]", "C = A @ A.T", lambda a: through(HALF, a @ a.T))
+    assert passes(*case, HALF_SUMS) == is_right
+
+
+@pytest.mark.parametrize(("mask", "is_right"), [(-100, False), (-1e30, True)])
+def test_a_mask_must_lie_below_every_score(mask, is_right):
+    def weights(q, k):
+        scores = np.append(q @ k.T / 8, np.full((16, 1), SINGLE(mask)), axis=1)
+        powers = np.exp(scores - scores.max(1, keepdims=True))
+        return powers[:, :-1] / powers.sum(1, keepdims=True)
+
+    assert passes("Q:f16[16,64] K:f16[31,64] P:f32[16,31]", "P = softmax(Q @ K.T / 8)", weights) == is_right

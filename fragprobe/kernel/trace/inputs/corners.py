@@ -10,6 +10,7 @@ from fragprobe.kernel.trace.operations import COMPARISONS, Operation, is_float, 
 from fragprobe.ptx.types import Array
 
 _SMALL_CONSTANT = 1e-3
+_FAR_BELOW_ZERO = 110
 _EPSILON_MATTERS = 100
 """Beside a value that is this many times as large."""
 
@@ -20,6 +21,8 @@ class Need(Enum):
     EPSILON = auto()
     NEGATIVE = auto()
     """A maximum below 0."""
+    FAR_BELOW_ZERO = auto()
+    """A maximum below a mask that is too small, such as -100."""
     POSITIVE = auto()
     HALF = auto()
     NAN = auto()
@@ -41,6 +44,8 @@ class Corner(NamedTuple):
     change: Callable[[Array], Array]
     """Of floats."""
     change_integers: Callable[[Array], Array] | None = None
+    negates_first: bool = False
+    """Whether the first tensor then changes its sign, which makes a product negative."""
 
 
 def _scattered(*numbers: float) -> Callable[[Array], Array]:
@@ -67,6 +72,8 @@ CORNERS = (
         lambda x: -_far_above_zero(x),
         lambda x: np.minimum(x, ~x),
     ),
+    # A product of these stays above the masks that are common, from -1e4 on.
+    Corner("opposite signs", (Need.FAR_BELOW_ZERO,), lambda x: 5 + abs(_scaled_to(4)(x)), negates_first=True),
     Corner("positive values", (Need.POSITIVE, Need.BRANCH), _far_above_zero, lambda x: np.maximum(x, ~x) | 1),
     Corner("tiny values", (Need.BRANCH,), _scaled_to(2.0**-7)),
     Corner("huge values", (Need.BRANCH,), _scaled_to(2.0**18)),
@@ -104,7 +111,8 @@ def _sides(operation: Operation, result: Any, is_exact: bool) -> Iterator[tuple[
     elif name in ("maximum", "minimum", "fmax", "fmin") or operation.function in (max, min):
         yield from ((Need.BRANCH, result != each) for each in operation.arguments)
     elif name in ("max", "amax", "argmax") and np.any(first < 0):  # and not one of magnitudes
-        yield Need.NEGATIVE, np.max(*operation.arguments, **operation.options) < 0
+        peaks = np.max(*operation.arguments, **operation.options)
+        yield from ((Need.NEGATIVE, peaks < 0), (Need.FAR_BELOW_ZERO, peaks < -_FAR_BELOW_ZERO))
     elif name in ("min", "amin", "argmin"):
         yield Need.POSITIVE, np.min(*operation.arguments, **operation.options) > 0
     elif name == "add":

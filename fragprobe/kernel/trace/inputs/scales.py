@@ -1,6 +1,6 @@
 """Judge whether a set of inputs is too large or too small to test a kernel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 import numpy as np
 
@@ -20,9 +20,12 @@ _ROOM_ABOVE_UNDERFLOW = 16
 
 
 class Scales:
-    def __init__(self, expectations: Sequence[Expectation], precisions: Mapping[str, Precision]) -> None:
+    def __init__(
+        self, expectations: Sequence[Expectation], precisions: Mapping[str, Precision], stored: Set[str]
+    ) -> None:
+        """`stored` names the types of all tensors."""
         self._types = {each.output.name: each.output.type for each in expectations}
-        self._precisions = precisions
+        self._precisions, self._stored = precisions, stored
 
     def flaws_of_fractions(self, survey: Survey) -> Flaws:
         return self._misfits(survey), int(10 * survey.saturated), survey.clipped > _MOST_CLIPPED
@@ -68,6 +71,7 @@ class Scales:
         if precision.factors and max(survey.factors, default=0) > floats.greatest(precision.factors):
             return True
         narrowing = precision.narrowing
-        rounds_sums = narrowing and (narrowing.is_sum or survey.factors)
+        # Only tensors of a type show that the data stay within its range.
+        rounds_sums = narrowing and narrowing.type in self._stored and (narrowing.is_sum or survey.factors)
         sums = narrowing.type if narrowing and rounds_sums else precision.base
         return _ROOM_FOR_PARTIAL_SUMS * survey.largest_sum > floats.greatest(sums)

@@ -49,6 +49,11 @@ class InputSet(NamedTuple):
     size: float = _USUAL_SIZE
     """About the largest magnitude of a drawn float."""
 
+    @property
+    def is_varied(self) -> bool:
+        """Whether its values are known to be all different, so that they round in different ways."""
+        return self.name in (_FRACTIONS, _LARGE)
+
 
 class InputSets:
     def __init__(
@@ -56,6 +61,7 @@ class InputSets:
     ) -> None:
         """Raises `BadInput`."""
         self._expectations = expectations
+        self._stored = {each.type.name for each in tensors}
         outputs = pure_outputs(expectations)
         used = frozenset().union(*inputs_behind(expectations).values())
         left = [each for each in tensors if each.contents is None and each.name not in outputs]
@@ -86,7 +92,7 @@ class InputSets:
         """`precisions` has what each output is entitled to, since a narrow type also has a narrow range."""
         if not (self._floats or self._integers):
             return
-        scales = Scales(self._expectations, precisions)
+        scales = Scales(self._expectations, precisions, self._stored)
         chosen, plain = self._within_domains(
             _FRACTIONS, lambda tensor, domain: values.fractions(tensor, domain, 1)
         )
@@ -137,9 +143,11 @@ class InputSets:
         """None if the corner changes nothing behind these cases, or --expect refuses it."""
         behind = inputs_behind(self._expectations)
         sources = {name for case in cases for each in case.sources for name in (each, *behind.get(each, ()))}
-        drawn, size = {}, 0.0
+        drawn: dict[str, Drawn] = {}
+        size = 0.0
         for tensor in (each for each in self._floats if each.name in sources):
             changed = corner.change(widened(base.contents[tensor.name]))
+            changed = -changed if corner.negates_first and not drawn else changed
             if chosen[tensor.name] in _SIGNED or not (changed < 0).any():
                 drawn[tensor.name] = values.as_they_are(tensor, changed)
                 size = max(size, largest(changed))

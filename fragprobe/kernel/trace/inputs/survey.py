@@ -46,6 +46,8 @@ class Survey(Evaluator):
         self.is_whole = True
         """Whether it only adds, multiplies and picks whole numbers."""
         self.has_arithmetic = self.has_epsilon = self.has_overflow = False
+        self.has_rounding = False
+        """Whether it rounds to whole numbers."""
         self.has_choice = self.has_cutoff = False
         """Whether it takes the positions of sorted values, and whether it compares with a sorted value."""
         self.factors: list[float] = []
@@ -72,6 +74,7 @@ class Survey(Evaluator):
         if not operation.place.sources:
             return result
         self._has_sorted |= name in ("sort", "partition")
+        self.has_rounding |= name in ("rint", "round", "around", "floor", "ceil", "trunc", "fix")
         self.has_choice |= kind == Kind.CHOICE
         self.has_cutoff |= self._has_sorted and name in COMPARISONS
         if kind == Kind.BITS or (name in ("floor_divide", "remainder") and is_integer(result)):

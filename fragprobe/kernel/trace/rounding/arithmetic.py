@@ -28,6 +28,7 @@ _ROUNDING = (
     "sin",
     "cos",
 )
+_DIRECTED = frozenset({"rz", "rm", "rp", "rs"})
 _COMPARING = ("min", "max", "setp", "set")
 _TCGEN05_FACTORS = {
     "kind::f16": _HALVES,
@@ -73,6 +74,8 @@ class Precision(NamedTuple):
     narrowing: Narrowing | None = None
     has_short_accumulator: bool = False
     """Whether fp8 tensor cores keep only 14 bits of their sums, as those of Ada and Hopper do."""
+    rounds_to_nearest: bool = False
+    """Whether the PTX shows that every rounding to the narrowing's type does."""
 
     def __str__(self) -> str:
         parts = [f"{self.factors} factors"] if self.factors else []
@@ -107,7 +110,9 @@ class Arithmetic:
         ]
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in allowed))
         narrowing = min(narrowings, key=lambda each: floats.precision(each.type), default=None)
-        precision = plain_precision(output)._replace(narrowing=narrowing)
+        rounding = self._rounding_to(narrowing.type) if narrowing else []
+        to_nearest = bool(rounding) and all(_DIRECTED.isdisjoint(each.words) for each in rounding)
+        precision = plain_precision(output)._replace(narrowing=narrowing, rounds_to_nearest=to_nearest)
         if self._multiplies:
             takes_bytes = any(set(_factor_types(each)) & set(_BYTES) for each in self._multiplies)
             return precision._replace(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,10 @@ _LEAST_EVALUATIONS = 4
 _MANY = 1 << 16
 _FOR_JUMPS = 1.125
 """Where a value jumps, as at a threshold, a kernel's jump may be a little larger than any that we saw."""
+_ENOUGH_FOR_A_MEAN = 256
+"""Elements, whose errors are then also judged together."""
+_SHARE_OF_THE_NOISE = 0.7
+"""Which the errors' root mean square may reach. Rounding in every step comes to about a third."""
 _REARRANGED = 16
 """In units of rounding. A kernel may use another form of the formula, whose steps are not those we see."""
 _MASK = 1000
@@ -62,6 +67,18 @@ class Comparison(NamedTuple):
     """Of the rounding to the output's type. Empty if that is to the nearest."""
 
 
+class _Allowance(NamedTuple):
+    """For each element, after some evaluations."""
+
+    evaluations: int
+    rounding: Any
+    """What rounding may change."""
+    extra: Any = 0.0
+    """What --rtol and --atol allow beyond that."""
+    usual: Array | None = None
+    """The root mean square that errors may have. None if it is not judged."""
+
+
 class Comparer:
     """Of one output, for one set of inputs."""
 
@@ -83,8 +100,10 @@ class Comparer:
     def compare(self, got: Array, precision: Precision, given: Given | None = None) -> Comparison:
         got = widened(got)
         with np.errstate(all="ignore"):
-            # The tolerance only grows with each evaluation, so they stop once every element is within it.
-            for count, rounding, extra in self._tolerances(got, precision, given):
+            # More evaluations would only widen the tolerances, so they stop once every element passes.
+            for count, rounding, extra, usual in self._allowances(got, precision, given):
+                if usual is not None and self._exceed_together(got, rounding, usual):
+                    rounding = np.minimum(rounding, usual)
                 is_beyond = self._is_judged & ~np.isinf(rounding)
                 is_beyond &= ~(np.abs(got - self.expected) <= rounding + extra) if given else True
                 is_wrong = is_beyond & self._outside(got, rounding, _NEAREST)
@@ -103,23 +122,48 @@ class Comparer:
             relative = _median(allowed[is_typical] / self._sizes[is_typical])
         return Comparison(is_wrong & (not direction), allowed, is_judged, is_tested, relative, direction)
 
-    def _tolerances(
-        self, got: Array, precision: Precision, given: Given | None
-    ) -> Iterator[tuple[int, Any, Any]]:
-        """The evaluations so far, what rounding may change, and what --rtol and --atol allow beyond that."""
+    def _allowances(self, got: Array, precision: Precision, given: Given | None) -> Iterator[_Allowance]:
         if given and given.first is self._inputs:
-            yield 0, 0.0, given.atol + given.rtol * np.where(np.isfinite(self._sizes), self._sizes, 0)
+            sizes = np.where(np.isfinite(self._sizes), self._sizes, 0)
+            yield _Allowance(0, 0.0, given.atol + given.rtol * sizes)
             return
         if (got == self.expected).all():
-            yield 0, 0.0, 0.0
+            yield _Allowance(0, 0.0)
             return
-        floor, moved = self._floor(precision), np.zeros(got.shape)
+        floor, moved, squares = self._floor(precision), np.zeros(got.shape), np.zeros(got.shape)
+        judges_together = self._errs_independently(precision)
         count = 1 if self._is_exact(precision) else _MOST_EVALUATIONS
         for seed in range(count):
             if count > 1:
-                np.maximum(moved, self._moved(precision, seed), out=moved)
+                distances = self._moved(precision, seed)
+                np.maximum(moved, distances, out=moved)
+                squares += distances**2 if judges_together else 0
             if seed + 1 >= min(count, _LEAST_EVALUATIONS if got.size < _MANY else 1):
-                yield seed + 1, _FOR_JUMPS * moved + floor, self._scaled(given, moved) if given else 0.0
+                usual = None
+                if judges_together:
+                    usual = _SHARE_OF_THE_NOISE * np.sqrt(squares / (seed + 1)) + floor
+                extra = self._scaled(given, moved) if given else 0.0
+                yield _Allowance(seed + 1, _FOR_JUMPS * moved + floor, extra, usual)
+
+    def _errs_independently(self, precision: Precision) -> bool:
+        """Whether it has narrow steps that err as the noise does.
+
+        Truncation, a long sum and inputs with few values may all err in one direction.
+        """
+        narrowing = precision.narrowing
+        if narrowing is None or self._type.is_integer:
+            return False
+        return precision.rounds_to_nearest and isfinite(narrowing.roundings) and self._inputs.is_varied
+
+    def _exceed_together(self, got: Array, rounding: Array, usual: Array) -> bool:
+        """A narrow type's tolerance hides a small wrong scale in each element, but not in all at once."""
+        gaps = floats.gaps(self.expected, self._type.name)
+        errors, limits = np.abs(got - self.expected), rounding + gaps
+        counts = self._is_judged & self._fits & np.isfinite(limits) & (errors <= limits)
+        if counts.sum() < _ENOUGH_FOR_A_MEAN:
+            return False
+        allowed = (usual / limits) ** 2 + (gaps / limits) ** 2 / 3  # room for the output's own rounding
+        return bool(np.sum((errors / limits) ** 2, where=counts) > np.sum(allowed, where=counts))
 
     def _moved(self, precision: Precision, seed: int) -> Any:
         """Infinite where the errors leave an element undefined."""
@@ -193,9 +237,11 @@ class Comparer:
         return np.asarray(~(is_inside | (np.isnan(got) & np.isnan(expected))))
 
     def _other_directions(self) -> Sequence[str]:
-        """--expect does not say how the output is rounded, but all elements must be rounded alike."""
+        """If --expect does not say how the output is rounded, all elements must be rounded alike."""
         if self._type.is_integer:
-            return ("toward zero", "down") if self.expected.dtype.kind == "f" else ()
+            expected = self.expected[self._is_judged]
+            is_rounded = self._inputs.survey.has_rounding and (np.rint(expected) == expected).all()
+            return ("toward zero", "down") if expected.dtype.kind == "f" and not is_rounded else ()
         return ("toward zero",) if self._type.name in ("f16", "bf16") else ()
 
 
