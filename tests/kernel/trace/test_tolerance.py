@@ -173,3 +173,109 @@ def test_a_given_tolerance_stands_on_the_first_set_and_scales_with_the_others():
     assert not passes(*case, narrow, given=(1e-4, 0))
     assert passes(*case, lambda a: a @ a.T, given=(0, 0))
     assert next(comparisons(*case, lambda a: a @ a.T + 0.51, given=(0, 0.5))).is_wrong.all()
+
+
+@pytest.mark.parametrize(
+    ("tensors", "expect", "wrong"),
+    [
+        ("X:f32[999] Y:f32[1]", "X.max(keepdims=True)", lambda x: x.max(keepdims=True, initial=0)),
+        ("X:f32[64,8] Y:f32[8]", "X.min(0)", lambda x: x.min(0, initial=0)),
+        ("X:s8[8,64] Y:s8[8]", "X.max(1)", lambda x: x.max(1, initial=0)),
+        ("X:f32[99] Y:f16[99]", "np.clip(X, -65504, 65504)", lambda x: x),
+        ("X:f32[999] Y:f32[999]", "X * min(1, 1 / np.linalg.norm(X))", lambda x: x / np.linalg.norm(x)),
+        ("X:f32[8,64] Y:f32[8]", "1 / np.maximum(abs(X).max(1), 1e-8)", lambda x: 1 / abs(x).max(1)),
+        ("X:f32[8,64] Y:f32[8]", "1 / np.sqrt(X.var(1) + 1e-14)", lambda x: 1 / x.std(1)),
+        ("X:f32[99] Y:s32[99]", "np.rint(X)", lambda x: np.floor(x + 0.5)),
+        ("X:f32[99] Y:u8[99]", "~np.isfinite(X)", np.isnan),
+        ("X:f32[99] Y:f32[99]", "np.where(np.isnan(X), 0, X)", lambda x: x),
+        ("X:s32[99] Y:u8[99]", "X > 1000", lambda x: x >= 1000),
+        (
+            "X:s8[99] Y:s32[99]",
+            "np.argsort(X, kind='stable')",
+            lambda x: 98 - np.argsort(x[::-1], stable=True),
+        ),
+    ],
+)
+def test_a_kernel_fails_if_it_leaves_out_a_rare_case(tensors, expect, wrong):
+    assert passes(tensors, f"Y = {expect}", lambda x: eval(expect, {"np": np, "X": x}))
+    assert not passes(tensors, f"Y = {expect}", wrong)
+
+
+def test_weights_that_underflow_are_tied():
+    def top(x):
+        return np.argsort(-np.exp(x - x.max(1, keepdims=True)), stable=True)
+
+    case = ("X:f32[64,16] Y:s32[64,4]", "Y = np.argsort(-softmax(X))[:, :4]")
+    assert passes(*case, lambda x: top(x)[:, :4])
+    assert not passes(*case, lambda x: top(x)[:, 1:5])
+
+
+def test_complex_factors_may_be_rounded():
+    def product(x, w):
+        return through(HALF, x) @ through(HALF, x) - through(HALF, w) @ through(HALF, w)
+
+    case = ("X:f32[16,16] W:f32[16,16] Y:f32[16,16]", "Y = ((X + 1j * W) @ (X + 1j * W)).real", product)
+    assert passes(*case, Precision(factors="f16", has_tensor_cores=True))
+    assert not passes(*case)
+
+
+def test_a_remainder_has_the_error_of_its_dividend():
+    case = ("X:f32[999] Y:f32[999]", "Y = X % 0.7")
+    assert passes(*case, lambda x: x - np.floor(x / SINGLE(0.7)) * SINGLE(0.7))
+    assert not passes(*case, lambda x: x % 0.7001)
+
+
+def test_a_softmax_fails_if_its_maximum_starts_at_zero():
+    def kernel(start):
+        def softmax(x):
+            weights = np.exp(x - x.max(initial=start))
+            return weights / weights.sum()
+
+        return softmax
+
+    case = ("X:f32[999] Y:f32[999]", "Y = softmax(X)")
+    assert passes(*case, kernel(-np.inf))
+    assert not passes(*case, kernel(0))
+
+
+BRAIN_STEPS = Precision(narrowing=Narrowing("bf16", (), 2), rounds_to_nearest=True)
+
+
+@pytest.mark.parametrize("rows", [1, 8])
+def test_a_wrong_scale_within_each_tolerance_shows_in_all_elements_together(rows):
+    def norm(x, g, scale=1.0):
+        return through(BRAIN, x * through(BRAIN, scale / np.sqrt((x * x).mean(1, keepdims=True)))) * g
+
+    tensors = f"X:bf16[{rows},512] G:bf16[512] Y:bf16[{rows},512]"
+    case = (tensors, "Y = X / np.sqrt((X**2).mean(1, keepdims=True)) * G")
+    assert passes(*case, norm, BRAIN_STEPS)
+    assert not passes(*case, lambda x, g: norm(x, g, 1.012), BRAIN_STEPS)
+    assert passes(*case, lambda x, g: norm(x, g, 1.012), BRAIN_STEPS._replace(rounds_to_nearest=False))
+
+
+@pytest.mark.parametrize("constant", [0.1255, 0.7, 1.0038, 1.44269504])
+def test_a_constant_may_be_rounded_to_the_type_of_the_steps(constant):
+    case = ("X:bf16[4096] Y:bf16[4096]", f"Y = X * {constant}")
+    assert passes(*case, lambda x: x * through(BRAIN, np.array(constant)), BRAIN_STEPS)
+
+
+def test_an_integer_that_expect_has_rounded_may_not_be_rounded_another_way():
+    case = ("X:f32[999] Y:u8[999]", "Y = np.clip(np.round(X / 0.07) + 120, 0, 255)")
+    assert passes(*case, lambda x: np.clip(np.rint(x / SINGLE(0.07)) + 120, 0, 255))
+    assert not passes(*case, lambda x: np.clip(np.floor(x / SINGLE(0.07)) + 120, 0, 255))
+
+
+@pytest.mark.parametrize(("stored", "is_right"), [("f16", True), ("bf16", False)])
+def test_sums_in_f16_may_overflow_unless_a_tensor_has_that_type(stored, is_right):
+    case = (f"A:{stored}[32,64] C:bf16[32,32]", "C = A @ A.T", lambda a: through(HALF, a @ a.T))
+    assert passes(*case, HALF_SUMS) == is_right
+
+
+@pytest.mark.parametrize(("mask", "is_right"), [(-100, False), (-1e30, True)])
+def test_a_mask_must_lie_below_every_score(mask, is_right):
+    def weights(q, k):
+        scores = np.append(q @ k.T / 8, np.full((16, 1), SINGLE(mask)), axis=1)
+        powers = np.exp(scores - scores.max(1, keepdims=True))
+        return powers[:, :-1] / powers.sum(1, keepdims=True)
+
+    assert passes("Q:f16[16,64] K:f16[31,64] P:f32[16,31]", "P = softmax(Q @ K.T / 8)", weights) == is_right
