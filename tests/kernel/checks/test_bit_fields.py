@@ -1,7 +1,6 @@
 """Unwritten memory may be filled four bits at a time, although each step writes the other bits back."""
 
 import pytest
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
 from ptx.handwritten import module_text
 
 from fragprobe.kernel.arrays import InterpretedModule
@@ -28,12 +27,10 @@ def swap_loop(update):
 
 def uses_of_garbage(body):
     """One kernel runs the body on fresh memory, and the next computes an address from the result."""
-    module, found = InterpretedModule(module_text(OWN_FIELD + body, LOOK_UP)), []
-    check = UnwrittenCheck(module.device.memory, found.append)
+    module = InterpretedModule(module_text(OWN_FIELD + body, LOOK_UP))
     address = module.device.memory.allocate(64, "C")
-    check.global_memory.allocated(address, 64)
-    for kernel in ("k", "look_up"):
-        module.launch(kernel, [address], observers=[check])
+    module.device.memory.shadows.forget_contents(address)
+    found = [each for kernel in ("k", "look_up") for each in module.launch(kernel, [address]).findings]
     return {finding.sites[0].role for finding in found}
 
 

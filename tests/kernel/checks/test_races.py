@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from fragprobe.kernel.checks.races.alike import AlikeClusters
 from ptx.handwritten import module_text
 
 import fragprobe
@@ -111,7 +110,7 @@ def test_a_missing_proxy_fence_is_only_a_warning(launch):
     assert "wrote at [fill], with no fence.proxy.async in between" in message
 
 
-def test_the_count_is_of_the_warps_that_raced_in_all_blocks_and_batches(launch):
+def test_the_count_is_of_the_warps_that_raced_in_all_blocks(launch):
     def count(fault, blocks):
         return launch("exchange", fault, grid=blocks)[0].findings[0]["count"]
 
@@ -159,7 +158,7 @@ def test_blocks_whose_operands_start_alike_are_checked_by_their_own_strides(stri
     ptx = module_text(body, ".shared .align 1024 .b8 tile[1280];", "sm_90a")
     descriptors = np.array([1024 // 16 | 128 // 16 << 16 | each // 16 << 32 for each in strides], np.uint64)
     report = fragprobe.launch(ptx, [descriptors], grid=2, block=160)
-    assert sum(each["count"] for each in report.findings if each["kind"] == "race") == count
+    assert race_count(report) == count
 
 
 def random_program(random):
@@ -203,22 +202,18 @@ def has_race(table, steps):
     return False
 
 
-def test_random_programs_race_exactly_when_the_definition_says_so(monkeypatch):
-    """Also when every block is checked for itself, and then with the same count."""
-    original = AlikeClusters.__init__
-
-    def with_no_followers(self, batch):
-        original(self, batch)
-        self.leaders = np.arange(self.count)
-
+def test_random_programs_race_exactly_when_the_definition_says_so():
+    """Also when every block is launched for itself, and then with the same count."""
     verdicts = []
     for seed in range(60):
         ptx, table, steps = random_program(np.random.default_rng(seed))
         report = fragprobe.launch(ptx, [table], grid=6, block=96)
-        with monkeypatch.context() as patch:
-            patch.setattr(AlikeClusters, "__init__", with_no_followers)
-            one_by_one = fragprobe.launch(ptx, [table], grid=6, block=96)
+        one_by_one = [fragprobe.launch(ptx, [each], block=96) for each in table]
         verdicts.append(has_race(table, steps))
-        assert report.ok == one_by_one.ok == (not verdicts[-1]), seed
-        assert len({sum(each["count"] for each in r.findings) for r in (report, one_by_one)}) == 1, seed
+        assert report.ok == all(each.ok for each in one_by_one) == (not verdicts[-1]), seed
+        assert sum(map(race_count, one_by_one)) == race_count(report), seed
     assert 5 < sum(verdicts) < 55
+
+
+def race_count(report):
+    return sum(each["count"] for each in report.findings if each["kind"] == "race")

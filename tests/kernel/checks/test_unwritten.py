@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fragprobe.kernel.checks.unwritten.checker import UnwrittenCheck
-from fragprobe.ptx.observer import Observer
 from ptx.handwritten import module_text
 
 import fragprobe
@@ -30,10 +28,7 @@ def findings_of(kernels):
     module = InterpretedModule(kernels)
 
     def launch(kernel, n):
-        found = []
-        check = UnwrittenCheck(module.device.memory, found.append)
-        module.launch(kernel, [np.zeros(512, np.float32), np.int32(n)], observers=[check])
-        return found
+        return module.launch(kernel, [np.zeros(512, np.float32), np.int32(n)]).findings
 
     return launch
 
@@ -186,34 +181,20 @@ def test_a_column_of_tensor_memory_is_garbage_until_it_is_written(stored, count)
     assert len(found) == count and all("tensor memory" in message for message in found)
 
 
-def test_a_rehearsal_leaves_the_real_results_alone():
+def test_an_update_with_garbage_is_made_once():
     data = np.ones(32, np.uint32)
     body = f"ld.shared.u32 %r1, [s]; add.u32 %r1, %r1, 2; {OWN_WORD} red.add.u32 [%d1], %r1;"
     assert not fragprobe.launch(module_text(body, SHARED), [data], block=32).ok
     assert (data == 3).all()
 
 
-def test_steps_are_watched_only_while_a_register_holds_garbage():
-    class Spy(Observer):
-        def accessed(self, access):
-            watched.append(bool(access.group.batch.watchers))
-
-    watched, clean_store = [], "st.shared.u32 [s+8], %t;"
-    body = f"{clean_store} ld.shared.u32 %r1, [s]; {clean_store} st.shared.u32 [s+4], %r1; {clean_store}"
-    module = InterpretedModule(module_text(body, SHARED))
-    observers = [Spy(), UnwrittenCheck(module.device.memory, pytest.fail)]
-    module.launch("k", [np.zeros(1)], observers=observers)
-    assert watched == [False, False, False, True, True, False]
-
-
 def test_the_bytes_of_an_output_that_no_one_wrote_are_known():
     module = InterpretedModule(module_text(OWN_WORD + "st.u16 [%d1], %t;"))
-    check = UnwrittenCheck(module.device.memory, pytest.fail)
-    address = module.device.memory.allocate(16, "C")
-    check.global_memory.allocated(address, 16)
-    check.global_memory.host_wrote(Rows(address + 15, 1))
-    module.launch("k", [address], block=2, observers=[check])
-    unwritten = check.global_memory.never_written(address, 16)
+    shadows, address = module.device.memory.shadows, module.device.memory.allocate(16, "C")
+    shadows.forget_contents(address)
+    shadows.host_wrote(Rows(address + 15, 1))
+    assert not module.launch("k", [address], block=2).findings
+    unwritten = shadows.never_written(address, 16)
     assert np.flatnonzero(~unwritten).tolist() == [0, 1, 4, 5, 15]
 
 

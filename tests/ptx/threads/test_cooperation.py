@@ -27,8 +27,9 @@ def test_the_interpreter_gives_what_the_card_gave(kernel, compiled, recorded):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_the_result_does_not_depend_on_which_blocks_run_together(kernel, compiled, recorded, monkeypatch):
-    monkeypatch.setattr("fragprobe.ptx.backlog._BATCH_THREADS", 96)
+def test_the_result_does_not_depend_on_the_number_of_cores(kernel, compiled, recorded, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(5))
+    monkeypatch.setattr("fragprobe.machine.team._FIRST_SLICE", 1)
     np.testing.assert_array_equal(output_of(InterpretedModule(compiled[1]), kernel), recorded[kernel])
 
 
