@@ -42,6 +42,13 @@ class Runner:
             result.arch, memory, self._layouts.layout_of, self.printed.extend, settings.bit_exact
         )
 
+    def start_again(self, result: Result, settings: Settings) -> None:
+        """As if new, but for the kernels that have been lowered. `bit_exact` cannot change."""
+        self.result, self.settings = result, settings
+        self.deadline = monotonic() + settings.timeout
+        self.printed.clear()
+        self.device.reset()
+
     def run(self, launch: Launch) -> Finding | None:
         """The fault that stopped the kernel, if one did. Raises `CannotRun`."""
         result, progress = self.result, partial(self._progress, launch.kernel.name)

@@ -1,11 +1,12 @@
 """One launch of the user's PTX on numpy arrays, under all the checks."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
-from os import PathLike
+from typing import NamedTuple
 
 from fragprobe.arch import Arch, parse_arch
 from fragprobe.errors import BadInput, CannotMeasure, nearest
@@ -20,9 +21,23 @@ from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 from fragprobe.kernel.settings import Settings
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun
+from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function, Module, parse_module
 
 _FIRST_WITH_TENSOR_CORES = 70
+_KEPT_KERNELS = 4
+
+
+class _Key(NamedTuple):
+    ptx: str
+    kernel: str | None
+    arch: str | None
+    bit_exact: bool
+
+
+_loaded: dict[_Key, tuple[Runner, Kernel]] = {}
+"""The latest kernels. Reading and lowering one takes longer than a small launch."""
+os.register_at_fork(after_in_child=_loaded.clear)  # a child would share their device memory
 
 
 def run_launch(
@@ -45,22 +60,34 @@ def run_launch(
         raise BadInput(f"max_ways must be a whole number from 1 up, not {max_ways!r:.60}.")
     settings = settings._replace(timeout=float(settings.timeout))  # in float32, the deadline would be rounded
     _require_subnormals()
-    module = parse_module(_as_text(ptx))
-    result = Result(_choose_arch(module, arch))
-    runner = Runner(result, GlobalMemory(MEMORY_LIMIT), settings, Sources())
-    device, chip = runner.device, CHIP_LIMITS[result.arch.number]
-    device.multiprocessors = chip.multiprocessors
-    device.linker.add(module)
-    kernel = device.kernel(_choose_kernel(module, name))
-    verify(device.target, module, kernel)
-    launch = checked_launch(kernel, chip, grid, block, shared, cluster)
-    with passed(kernel, args, device.memory) as parameters:
+    key = _Key(_as_text(ptx), name and str(name), arch and str(arch), settings.bit_exact)
+    runner, kernel = _loaded.pop(key, None) or _load(key, settings)  # another thread then loads its own
+    result = Result(runner.result.arch)
+    runner.start_again(result, settings)
+    launch = checked_launch(kernel, CHIP_LIMITS[result.arch.number], grid, block, shared, cluster)
+    with passed(kernel, args, runner.device.memory) as parameters:
         try:
             runner.run(replace(launch, parameters=parameters))
         except CannotRun as error:
             result.error = error
     sys.stdout.write(runner.printed.decode(errors="replace"))
+    _loaded[key] = runner, kernel
+    for oldest in list(_loaded)[:-_KEPT_KERNELS]:
+        _loaded.pop(oldest, None)
     return result
+
+
+def _load(key: _Key, settings: Settings) -> tuple[Runner, Kernel]:
+    module = parse_module(key.ptx)
+    arch = _choose_arch(module, key.arch)
+    runner = Runner(Result(arch), GlobalMemory(MEMORY_LIMIT), settings, Sources())
+    device = runner.device
+    device.multiprocessors = CHIP_LIMITS[arch.number].multiprocessors
+    device.linker.add(module)
+    kernel = device.kernel(_choose_kernel(module, key.kernel))
+    verify(device.target, module, kernel)
+    device.program(kernel)  # so that its variables get their addresses before any array does
+    return runner, kernel
 
 
 def _require_subnormals() -> None:
@@ -75,7 +102,7 @@ def _require_subnormals() -> None:
 
 
 def _as_text(ptx: object) -> str:
-    if isinstance(ptx, PathLike) or (isinstance(ptx, str) and re.fullmatch(r"[^\n;{]+\.ptx", ptx)):
+    if isinstance(ptx, os.PathLike) or (isinstance(ptx, str) and re.fullmatch(r"[^\n;{]+\.ptx", ptx)):
         raise BadInput("ptx is the name of a file. Pass its text, as Path(name).read_text() gives it.")
     if isinstance(ptx, bytes | bytearray):  # as NVRTC gives it
         if ptx.startswith(b"\x7fELF"):

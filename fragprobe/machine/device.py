@@ -76,6 +76,13 @@ class Device:
             )
         return self._programs[kernel]
 
+    def reset(self) -> None:
+        """The modules stay loaded, and their variables get their first values."""
+        self._launch_count = self._clock = 0
+        self.rounding_rules = {}
+        self.memory.keep_only_variables()
+        self.linker.initialise_again()
+
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
         self._launch_count += 1

@@ -72,6 +72,14 @@ class GlobalMemory:
             )
         return True
 
+    def keep_only_variables(self) -> None:
+        """New allocations then get the addresses that the first ones got."""
+        for allocation in list(self._allocations):
+            if not self.free(allocation.start):
+                self.shadows.count_as_written(allocation.start)
+        self._freed.clear()
+        self._cursor = BASE + _LEAST_GAP
+
     def find(self, address: int, size: int = 1) -> Allocation | None:
         """The allocation that holds all of these bytes."""
         allocation = self._at_or_below(address)
