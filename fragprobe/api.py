@@ -106,6 +106,7 @@ def launch(
     bit_exact: bool = False,
     timeout: float = Settings().timeout,
     max_ways: int | None = None,
+    jobs: int | None = None,
 ) -> LaunchReport:
     """Run a kernel of a PTX module on the CPU. numpy arrays become device memory, and are updated in place.
 
@@ -114,7 +115,7 @@ def launch(
     """
     from fragprobe.kernel.single_launch import run_launch
 
-    settings = Settings(timeout=timeout, bit_exact=bool(bit_exact), max_ways=max_ways)
+    settings = Settings(timeout=timeout, bit_exact=bool(bit_exact), max_ways=max_ways, jobs=jobs)
     result = run_launch(
         ptx, args, kernel, arch, settings, grid=grid, block=block, shared=shared, cluster=cluster
     )

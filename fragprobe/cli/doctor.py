@@ -16,13 +16,20 @@ def command(style: str, sources: Sources) -> None:
     Example:
       fragprobe doctor
     """
-    groups = {"tools": doctor.tools(sources.measurer), "sources": doctor.sources(sources.measurer)}
+    tools = [*doctor.tools(sources.measurer), doctor.attempt("core", _describe_core)]
+    groups = {"tools": tools, "sources": doctor.sources(sources.measurer)}
     if style == "json":
         options.show(
             text.document({name: [each._asdict() for each in group] for name, group in groups.items()})
         )
     else:
         options.show("\n\n".join(_block(name, group) for name, group in groups.items()))
+
+
+def _describe_core() -> str:
+    from fragprobe.machine.loader import core
+
+    return f"runs kernels, at {core().__file__}"
 
 
 def _block(title: str, group: list[doctor.Availability]) -> str:

@@ -45,6 +45,7 @@ _SETTINGS = (
         metavar="N",
         help="Fail on a bank conflict with more ways. 1 means no conflict.",
     ),
+    click.option("--jobs", type=int, metavar="N", help="The most cores that a kernel may use. Default: all."),
 )
 
 

@@ -24,24 +24,24 @@ class Availability(NamedTuple):
 def tools(measurer: Measurer) -> list[Availability]:
     toolchain = measurer.toolchain
     return [
-        _try("nvcc", lambda: f"{toolchain.version} at {toolchain.nvcc}, for {_archs(toolchain.numbers)}"),
-        _try("nvdisasm", lambda: f"{toolchain.nvdisasm_version} at {toolchain.nvdisasm}"),
-        _try("device", lambda: f"{measurer.gpu.device}, {measurer.gpu.arch}"),
-        _try("pycuda", lambda: _pycuda(measurer)),
-        _try("cache", _cache),
+        attempt("nvcc", lambda: f"{toolchain.version} at {toolchain.nvcc}, for {_archs(toolchain.numbers)}"),
+        attempt("nvdisasm", lambda: f"{toolchain.nvdisasm_version} at {toolchain.nvdisasm}"),
+        attempt("device", lambda: f"{measurer.gpu.device}, {measurer.gpu.arch}"),
+        attempt("pycuda", lambda: _pycuda(measurer)),
+        attempt("cache", _cache),
     ]
 
 
 def sources(measurer: Measurer) -> list[Availability]:
     return [
-        _try("gpu", lambda: _measure(measurer, "gpu", measurer.gpu.arch)),
-        _try("emulator", lambda: _measure(measurer, "emulator", Arch(80))),
+        attempt("gpu", lambda: _measure(measurer, "gpu", measurer.gpu.arch)),
+        attempt("emulator", lambda: _measure(measurer, "emulator", Arch(80))),
         Availability("atlas", True, f"recorded for {_archs(atlas.numbers())}"),
         Availability("formula", True, "covers every fragment, and measures nothing"),
     ]
 
 
-def _try(name: str, describe: Callable[[], str]) -> Availability:
+def attempt(name: str, describe: Callable[[], str]) -> Availability:
     try:
         return Availability(name, True, describe())
     except CannotMeasure as error:

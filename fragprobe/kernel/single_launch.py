@@ -40,9 +40,10 @@ def run_launch(
     """Raises `BadInput`. If the interpreter cannot go on with a kernel, that is the result's `error`."""
     if not isinstance(settings.timeout, Real) or not settings.timeout > 0:
         raise BadInput(f"timeout must be a positive number of seconds, not {settings.timeout!r:.60}.")
-    max_ways: object = settings.max_ways
-    if max_ways is not None and not (isinstance(max_ways, Integral) and int(max_ways) >= 1):
-        raise BadInput(f"max_ways must be a whole number from 1 up, not {max_ways!r:.60}.")
+    for option in ("max_ways", "jobs"):
+        value: object = getattr(settings, option)
+        if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+            raise BadInput(f"{option} must be a whole number from 1 up, not {value!r:.60}.")
     settings = settings._replace(timeout=float(settings.timeout))  # in float32, the deadline would be rounded
     _require_subnormals()
     module = parse_module(_as_text(ptx))

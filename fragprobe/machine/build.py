@@ -6,12 +6,10 @@ structs, constants become numbers, and each function becomes a C function that r
 
 import argparse
 import ast
-import os
-import platform
 import shlex
+import shutil
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -21,7 +19,8 @@ from types import ModuleType
 from typing import Any
 
 from fragprobe.machine import c
-from fragprobe.machine.variants import CORE, VARIANTS, source_digest, usable_variant
+from fragprobe.machine.compiler import compiler_command, missing_requirement
+from fragprobe.machine.variants import CORE, VARIANTS, file_name, source_digest, usable_variant
 
 _C_NUMBERS = {
     **{f"u{bits}": f"uint{bits}_t" for bits in (8, 16, 32, 64)},
@@ -35,9 +34,8 @@ _C_NUMBERS = {
 }
 _DIRECTIVES = "language_level=3, cdivision=True, infer_types=True, boundscheck=False, wraparound=False"
 # Results must not depend on the variant, so the compiler may not fuse a multiply and an add.
-_FLAGS = (
-    "-O3 -fPIC -shared -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -U_FORTIFY_SOURCE -w"
-)
+_FLAGS = "-O3 -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -U_FORTIFY_SOURCE -w"
+_ALWAYS_INLINE = "inline __attribute__((always_inline))"
 
 
 def c_type(annotation: str) -> str:
@@ -194,23 +192,14 @@ def build(folder: Path, variants: Sequence[str], flags: Sequence[str] = ()) -> l
         source = Path(scratch, "_core.pyx")
         source.write_text(joined_source())
         subprocess.run([sys.executable, "-m", "cython", source.name], cwd=scratch, check=True)
-        compiler = shlex.split(os.environ.get("CC") or "cc")
-        includes = [
-            f"-I{sysconfig.get_paths()['include']}",
-            f"-I{CORE}",
-            "-DCYTHON_INLINE=inline __attribute__((always_inline))",
-        ]
-        linking = ["-undefined", "dynamic_lookup"] if platform.system() == "Darwin" else []
+        command = [*compiler_command(), *_FLAGS.split(), f"-I{CORE}", f"-DCYTHON_INLINE={_ALWAYS_INLINE}"]
 
         def compile_variant(name: str) -> Path:
-            output = folder / f"_core_{name}{sysconfig.get_config_var('EXT_SUFFIX')}"
-            partial = Path(scratch, output.name)
-            options = [*_FLAGS.split(), *VARIANTS[name].flags, *includes, *linking, *flags]
-            subprocess.run(
-                [*compiler, *options, str(source.with_suffix(".c")), "-o", str(partial), "-lm"], check=True
-            )
+            output, built = folder / file_name(name), Path(scratch, name)
+            options = [*VARIANTS[name].flags, *flags]
+            subprocess.run([*command, *options, source.with_suffix(".c"), "-o", built, "-lm"], check=True)
             output.unlink(missing_ok=True)  # a running process may have it mapped
-            output.write_bytes(partial.read_bytes())
+            shutil.copy(built, output)
             return output
 
         with ThreadPoolExecutor() as pool:
@@ -228,6 +217,9 @@ def main() -> Any:
     options = parser.parse_args()
     if options.show:
         return print(joined_source())
+    if missing := missing_requirement():
+        return f"Building the core needs {missing}."
+    options.folder.mkdir(parents=True, exist_ok=True)
     try:
         return print(*build(options.folder, [options.variant], shlex.split(options.flags)))
     except subprocess.CalledProcessError as error:

@@ -1,6 +1,7 @@
 """The builds of the core, one for each set of vector instructions. Building imports this too."""
 
 import platform
+import sysconfig
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +31,10 @@ def usable_variant() -> str:
     except OSError:
         features = set()
     return next(name for name, variant in VARIANTS.items() if variant.features <= features)
+
+
+def file_name(variant: str) -> str:
+    return f"_core_{variant}{sysconfig.get_config_var('EXT_SUFFIX')}"
 
 
 def source_digest() -> str:
