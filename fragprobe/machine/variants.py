@@ -20,7 +20,13 @@ _AVX2 = Variant(
     ("-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"),
     frozenset(("avx2", "fma", "f16c", "bmi1", "bmi2", "popcnt")),
 )
-VARIANTS = {"avx2": _AVX2, "plain": Variant()} if platform.machine() == "x86_64" else {"plain": Variant()}
+_AVX512 = Variant(
+    (*_AVX2.flags, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"),
+    _AVX2.features | {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+)
+VARIANTS = ({"avx512": _AVX512, "avx2": _AVX2} if platform.machine() == "x86_64" else {}) | {
+    "plain": Variant()
+}
 """From the fastest."""
 
 

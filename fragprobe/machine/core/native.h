@@ -27,7 +27,10 @@ static inline uint64_t bits_of_double(double value) { uint64_t bits; memcpy(&bit
 
 static inline uint32_t true_lanes(const uint32_t *predicate) {
   uint32_t lanes = 0;
-#ifdef __AVX2__
+#ifdef __AVX512F__
+  for (int lane = 0; lane < 32; lane += 16)
+    lanes |= (uint32_t)_mm512_movepi32_mask(_mm512_loadu_si512(predicate + lane)) << lane;
+#elif defined(__AVX2__)
   for (int lane = 0; lane < 32; lane += 8)
     lanes |= (uint32_t)_mm256_movemask_ps(_mm256_loadu_ps((const float *)predicate + lane)) << lane;
 #else
