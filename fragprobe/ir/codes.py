@@ -31,12 +31,15 @@ class Spread(IntEnum):
     """The same, unless one of the first two sources is a defined zero."""
     EQUALITY = 4
     """All, unless some defined bits differ."""
-    AND = 5
-    OR = 6
-    XOR = 7
-    SELECT = 8
-    MOVES_ONE = 9
-    MOVES_TWO = 10
+    PACKS = 5
+    """The first source spoils the lower half, and the second the upper."""
+    AND = 6
+    OR = 7
+    XOR = 8
+    TRUTH_TABLE = 9
+    SELECT = 10
+    MOVES_ONE = 11
+    MOVES_TWO = 12
     """They move like the bits of the first source, or the first two. The others say where to."""
 
 

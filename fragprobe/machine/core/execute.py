@@ -1,13 +1,11 @@
 """Run the lanes of one warp. The group that is earliest in the program goes first, so that all meet again."""
 
-from typing import Annotated
 
-from fragprobe.ir.arithmetic import FIRST_WIDE
 from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import NULL, ON_STACK, Words, u32
+from fragprobe.machine.c import NULL, Words, u32
 from fragprobe.machine.core.accesses import load, store
-from fragprobe.machine.core.arithmetic import compute, compute_slowly
+from fragprobe.machine.core.arithmetic import compute, define_results, undefined_sources
 from fragprobe.machine.core.atomics import atomic
 from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lanes, wait_in_cluster
 from fragprobe.machine.core.bulk import run_bulk_operation
@@ -16,7 +14,6 @@ from fragprobe.machine.core.clocks import await_groups, commit, fence_async_prox
 from fragprobe.machine.core.collectives import collective, come_together
 from fragprobe.machine.core.lanes import (
     advance,
-    copy_lanes,
     fill_result,
     focus,
     lanes_equal_to,
@@ -27,6 +24,7 @@ from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
 from fragprobe.machine.core.reports import fault, leave
+from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
 from fragprobe.machine.records.state import Group, Outcome, Stage, Status, Warp, Worker
 
@@ -117,7 +115,6 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
     ops, place, everyone = w.launch.ops, group.place, group.lanes
     registers, undefined = w.registers, w.undefined_lanes
     start = place
-    out: Annotated[Words, WARP] = ON_STACK
     while place != meeting:
         op, lanes = ops + place, everyone
         if op.guard:
@@ -129,13 +126,13 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             if lanes == 0:
                 place += 1
                 continue
-        if (
-            FIRST_ARITHMETIC <= op.code < FIRST_WIDE
-            and (undefined[op.a] | undefined[op.b] | undefined[op.c]) & lanes == 0
-        ):
-            compute(op, registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c, out)
-            copy_lanes(registers + WARP * op.d, out, lanes)
-            undefined[op.d] &= ~lanes
+        if op.code >= FIRST_ARITHMETIC:
+            if is_rare(undefined_sources(op, undefined) & lanes != 0):
+                _enter(w, group, place, lanes)
+                spread_undefined(w)
+            else:
+                define_results(op, undefined, lanes)
+            compute(op, registers, lanes)
             place += 1
             continue
         if op.code == Code.JUMP:
@@ -159,18 +156,15 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             jumping.place, jumping.is_resting = op.number, rests
             return
         _enter(w, group, place, lanes)
-        if op.code >= FIRST_ARITHMETIC:
-            compute_slowly(w)
-        elif op.waits and lanes != everyone:
+        if op.waits and lanes != everyone:
             advance(split(warp, group, everyone & ~lanes))
             break
-        else:
-            outcome = _run_operation(w)
-            if outcome != Outcome.NEXT:
-                w.budget -= place + 1 - start
-                w.cluster.has_moved |= outcome == Outcome.REGROUPED or place != start
-                group.is_resting |= outcome == Outcome.BLOCKED
-                return
+        outcome = _run_operation(w)
+        if outcome != Outcome.NEXT:
+            w.budget -= place + 1 - start
+            w.cluster.has_moved |= outcome == Outcome.REGROUPED or place != start
+            group.is_resting |= outcome == Outcome.BLOCKED
+            return
         place += 1
         if is_rare(w.status != Status.RUNNING):
             break

@@ -10,6 +10,7 @@
 
 #define first_lane(lanes) __builtin_ctz(lanes)
 #define lowest_bit(bits) __builtin_ctzll(bits)
+#define leading_zeros(bits) __builtin_clzll(bits)
 #define count_bits(bits) __builtin_popcountll(bits)
 #define is_rare(condition) __builtin_expect(!!(condition), 0)
 #define fetch_and_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
