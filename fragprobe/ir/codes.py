@@ -79,6 +79,8 @@ class Code(Opcode):
     """Moves the end of the stack to its source."""
     CLOCK = 8, Effect.NONE, Spread.WHOLE, 2
     """Advances the clock by its source, and reads it."""
+    LOG = 9
+    """Writes its sources to the launch's log. No instruction is lowered to it: an `Instrument` adds it."""
 
     LOAD = 10, Effect.READS
     """An address, and perhaps how many bytes to read. Each result gets `width` bytes."""

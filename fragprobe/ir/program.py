@@ -1,7 +1,7 @@
 """A kernel's functions as one list of operations, in the best order to run them, with few registers."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,9 @@ from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
 
 _ANY_ORDER = (Update.ADD, Update.MIN, Update.MAX, Update.AND, Update.OR, Update.XOR)
+
+Instrument = Callable[[LoweredFunction], None]
+"""It adds operations to a function, while that still has the registers of its PTX."""
 
 
 class Detour(NamedTuple):
@@ -47,15 +50,16 @@ class Routine:
 
 
 class Program:
-    def __init__(self, target: Target, kernel: Kernel) -> None:
+    def __init__(self, target: Target, kernel: Kernel, instrument: Instrument | None = None) -> None:
         """Raises `MalformedPtx`."""
         self.target, self.kernel = target, kernel
         self.operations: list[Operation] = []
         self.routines: dict[Function, Routine] = {}
         for function in kernel.reachable:
-            routine = self.routines[function] = _arrange(
-                lower_function(target, kernel, function), len(self.operations)
-            )
+            lowered = lower_function(target, kernel, function)
+            if instrument:
+                instrument(lowered)
+            routine = self.routines[function] = _arrange(lowered, len(self.operations))
             self.operations += routine.operations
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]

@@ -8,6 +8,7 @@
     worker         runs the core, and serves what it asks for
     questions      what the core asks once; `host` has the operations that it leaves to Python
     reading        copies the core's reports and its state into observations
+    log            what a launch can be asked to write down as it runs
     core/          the compiled part, which `build` compiles with `compiler`, in `variants` that `loader` picks
     c, records/    the types and the structs that both sides share
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.ir.opcodes import lowerings
-from fragprobe.ir.program import Program
+from fragprobe.ir.program import Instrument, Program
 from fragprobe.ir.symbols import Target
 from fragprobe.layout import Layout
 from fragprobe.machine.encoding import EncodedProgram
@@ -53,7 +53,7 @@ class Device:
         """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
         self._launch_count = self._clock = 0
         self._kernels: dict[Function, Kernel] = {}
-        self._programs: dict[Kernel, EncodedProgram] = {}
+        self._programs: dict[tuple[Kernel, Instrument | None], EncodedProgram] = {}
         self._by_number: dict[int, EncodedProgram] = {}
         self._teams: dict[tuple[object, ...], Team] = {}
 
@@ -67,14 +67,14 @@ class Device:
             self._kernels[function] = Kernel(function, self.linker, self.arch.number)
         return self._kernels[function]
 
-    def program(self, kernel: Kernel) -> EncodedProgram:
+    def program(self, kernel: Kernel, instrument: Instrument | None = None) -> EncodedProgram:
         """Raises `MalformedPtx`."""
-        if kernel not in self._programs:
+        if (kernel, instrument) not in self._programs:
             number = len(self._programs) % (1 << REGION_SHIFT - PROGRAM_SHIFT)
-            self._programs[kernel] = self._by_number[number] = EncodedProgram(
-                Program(self.target, kernel), number
+            self._programs[kernel, instrument] = self._by_number[number] = EncodedProgram(
+                Program(self.target, kernel, instrument), number
             )
-        return self._programs[kernel]
+        return self._programs[kernel, instrument]
 
     def reset(self) -> None:
         """The modules stay loaded, and their variables get their first values."""
@@ -86,10 +86,9 @@ class Device:
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
         self._launch_count += 1
-        key = (launch.kernel, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
-        team = self._teams.pop(key, None) or Team(
-            self.program(launch.kernel), launch, self.memory, self.multiprocessors
-        )
+        encoded = self.program(launch.kernel, launch.log.instrument if launch.log else None)
+        key = (encoded, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
+        team = self._teams.pop(key, None) or Team(encoded, launch, self.memory, self.multiprocessors)
         team.clock = self._clock
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
         self._clock = team.clock

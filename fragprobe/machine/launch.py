@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from fragprobe.ir.codes import WARP
+from fragprobe.machine.log import Log
 from fragprobe.ptx.kernel import Kernel
 
 Dim3 = tuple[int, int, int]
@@ -30,6 +31,8 @@ class Launch:
     """The most cores to use, if not all."""
     only_clusters: Sequence[int] | None = None
     """The numbers of the clusters to run, if not all. Without clusters, each block counts as one."""
+    log: Log | None = None
+    """What to write down, and who gets it. The results are the same."""
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")

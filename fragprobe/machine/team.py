@@ -14,9 +14,11 @@ from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.garbage import Copies, Use, merge_uses
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.loader import core
+from fragprobe.machine.log import hand_over_log
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Race, Stall
 from fragprobe.machine.records import program as records
+from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.state import Status
 from fragprobe.machine.scene import Scene
 from fragprobe.machine.worker import HostWorker
@@ -109,6 +111,7 @@ class Team:
         self._count = launch.block_count // launch.cluster_size if chosen is None else len(chosen)
         self._record.cluster_count, self._record.next_cluster[0] = self._count, 0
         self._record.chosen_clusters = Longs(None if chosen is None else np.array(chosen, np.int64))
+        self._record.logs = launch.log.detail if launch.log else Detail.NONE
         self._parameters[: len(launch.parameters)] = np.frombuffer(launch.parameters, np.uint8)
         sizes = (*launch.block, *launch.grid, *(launch.cluster or (1, 1, 1)), launch.cluster_size)
         others = (launch.cluster is not None, launch.dynamic_shared, self._multiprocessors, number % 2**32)
@@ -121,7 +124,7 @@ class Team:
     def _work_on_all_cores(self) -> None:
         """Blocks that communicate get one core, so that their results are the same in every run."""
         cores = min(self._launch.jobs or self._count, len(os.sched_getaffinity(0)), self._count)
-        cores = 1 if self._encoded.program.communicates else cores
+        cores = 1 if self._encoded.program.communicates or self._record.logs == Detail.ORDER else cores
         self._workers += [HostWorker(self._record) for _ in range(len(self._workers), cores)]
         self._scenes += map(self._scene, self._workers[1:cores])
         threads = [Thread(target=self._work_to_the_end, args=[each]) for each in range(1, cores)]
@@ -187,6 +190,7 @@ class Team:
         races: list[tuple[int, Race]] = []
         for worker, scene in zip(self._workers, self._scenes, strict=False):
             observations.banks += reversed(list(reading.take_banks(scene)))
+            hand_over_log(scene)
             if worker.has_notes:
                 races += worker.races()
                 uses += worker.uses(scene)

@@ -10,6 +10,7 @@ from fragprobe.machine.core.reports import MOST_ANSWERS
 from fragprobe.machine.garbage import Copies, Use
 from fragprobe.machine.host import CoreFault, carry_out
 from fragprobe.machine.loader import core
+from fragprobe.machine.log import hand_over_log
 from fragprobe.machine.observations import Broken, Fault, Race
 from fragprobe.machine.questions import ANSWERERS
 from fragprobe.machine.records.program import Detour, Launch
@@ -89,6 +90,8 @@ class HostWorker:
                 w.group.is_resting = True
         elif status == Status.COPIES_FULL:
             copies.take(scene)
+        elif status == Status.LOG_FULL:
+            hand_over_log(scene)
         elif status == Status.CLUSTER_ENDED:
             self._end_cluster(scene)
 

@@ -11,6 +11,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     memory       find and check an address; `accesses` and `atomics` use it, and `banks` counts conflicts
     collectives, barriers, mbarriers    how threads wait for each other
     calls        functions and their stacks
+    log          write down what a launch's log asks for
     execute      run one group of lanes
     clusters     set up the state of a cluster
     scheduler    choose what runs next, and notice when nothing can

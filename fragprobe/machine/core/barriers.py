@@ -5,7 +5,7 @@ As on the hardware, a thread first waits for the living lanes of its warp, and t
 
 from typing import Annotated
 
-from fragprobe.ir.codes import WARP, Barrier, Code
+from fragprobe.ir.codes import RANK_SHIFT, WARP, Barrier, Code
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import ON_STACK, Words, u32
 from fragprobe.machine.core.clocks import join, tick_at_sync
@@ -18,8 +18,19 @@ from fragprobe.machine.core.lanes import (
     source_of,
     split,
 )
-from fragprobe.machine.core.native import count_bits, first_lane, lane_flag, memcpy, memset, true_lanes
+from fragprobe.machine.core.log import log_sync
+from fragprobe.machine.core.native import (
+    count_bits,
+    first_lane,
+    inlined,
+    lane_flag,
+    memcpy,
+    memset,
+    size_of,
+    true_lanes,
+)
 from fragprobe.machine.core.reports import ask, fault
+from fragprobe.machine.records.log import CLUSTER_BARRIER, FIRST_BLOCK_BARRIER, Event
 from fragprobe.machine.records.state import (
     BARRIER_COUNT,
     Block,
@@ -107,6 +118,7 @@ def _arrive(w: Worker) -> None:
     state.is_mixed = state.is_mixed or state.site != w.site or warp.group_count > 1
     state.arrivals += 1
     tick_at_sync(w, number, 0)
+    log_sync(w, warp, Event.SIGNAL, _name_in_log(block, state), 0)
     join(w, state.clock, warp.clock)
     waits = w.op.mode & Barrier.WAITS
     for place in range(warp.group_count):
@@ -137,6 +149,7 @@ def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
     ):
         if (block.warps + number).alive == 0:  # it has waited for these to exit
             join(w, state.clock, (block.warps + number).clock)
+            log_sync(w, block.warps + number, Event.SIGNAL, _name_in_log(block, state), 0)
     while state.warps:
         warp = block.warps + first_lane(state.warps)
         state.warps &= state.warps - 1
@@ -144,10 +157,17 @@ def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
         warp.yes_votes = state.yes_votes
         warp.voters = state.voters
         join(w, warp.clock, state.clock)
+        log_sync(w, warp, Event.WAIT, _name_in_log(block, state), 0)
         for place in range(warp.group_count):
             (warp.groups + place).stage = Stage.RELEASED
             (warp.groups + place).is_resting = False
     state.arrivals = state.yes_votes = state.voters = 0
+
+
+@inlined
+def _name_in_log(block: Block, state: BlockBarrier) -> u32:
+    number = (int(state) - int(block.barriers)) // size_of(BlockBarrier)
+    return block.rank << RANK_SHIFT | FIRST_BLOCK_BARRIER + number
 
 
 def _notice_skips(w: Worker) -> None:
@@ -205,6 +225,7 @@ def arrive_in_cluster(w: Worker) -> None:
     warp.cluster_arrived |= w.lanes
     tick_at_sync(w, 0, 0)
     join(w, w.cluster.arrivals_clock, warp.clock)
+    log_sync(w, warp, Event.SIGNAL, CLUSTER_BARRIER, 0)
     w.cluster.has_arrivals = True
     w.changes += 1
     _release_cluster_if_complete(w)
@@ -231,6 +252,7 @@ def _release_cluster_if_complete(w: Worker) -> None:
         warp = cluster.warps + number
         if warp.cluster_arrived == 0:  # a thread that has exited counts as arrived
             join(w, cluster.arrivals_clock, warp.clock)
+        log_sync(w, warp, Event.WAIT, CLUSTER_BARRIER, 0)
         warp.cluster_released |= warp.cluster_arrived
         warp.cluster_arrived = 0
     memcpy(cluster.barrier_clock, cluster.arrivals_clock, 8 * cluster.agent_count)

@@ -20,6 +20,7 @@ from fragprobe.machine.core.lanes import (
     source,
     split,
 )
+from fragprobe.machine.core.log import log_sources
 from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
@@ -226,6 +227,8 @@ def _run_operation(w: Worker) -> int:
         _require(w)
     elif code == Code.CLOCK:
         _read_clock(w)
+    elif code == Code.LOG:
+        log_sources(w)
     elif code == Code.GROW_STACK:
         grow_stack(w)
     elif code == Code.PROXY_FENCE:

@@ -18,11 +18,13 @@ from fragprobe.machine.core.lanes import (
     split,
     wide_source,
 )
+from fragprobe.machine.core.log import log_sync
 from fragprobe.machine.core.memory import locate_shared
 from fragprobe.machine.core.native import first_lane, memset, size_of
 from fragprobe.machine.core.races import note_race
 from fragprobe.machine.core.reports import allocate, fault
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.records.log import Event
 from fragprobe.machine.records.state import KEPT_BYTE_SITES, KEPT_PHASES, Mbarrier, Outcome, Worker
 
 _SIZE = 8
@@ -126,6 +128,7 @@ def contribute(w: Worker, mbarrier: Mbarrier) -> None:
     """
     warp, engine = w.warp, w.op.engine
     tick_at_sync(w, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
+    log_sync(w, warp, Event.SIGNAL, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
     _require_init(w, mbarrier)
     is_by_warp = engine in (Engine.THREAD, Engine.CP_ASYNC, Engine.TCGEN05)
     agent = agent_of(w, warp, engine) if is_by_warp else copies_agent(w, mbarrier)
@@ -200,6 +203,7 @@ def _follow(w: Worker, mbarrier: Mbarrier) -> None:
     """
     clock, phase = w.warp.clock, mbarrier.phase - 1
     tick_at_sync(w, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, phase)
+    log_sync(w, w.warp, Event.WAIT, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, phase)
     _require_init(w, mbarrier)
     is_sure = not w.op.mode or _knows(w, clock, mbarrier.clocks[(phase + KEPT_PHASES - 1) % KEPT_PHASES])
     for age in range(0 if is_sure else 2, KEPT_PHASES - 1):

@@ -126,6 +126,7 @@ class Launch(Record):
     is_checked: bool
     polls: bool
     logs: int
+    """A `Detail`."""
     cluster_count: int
     chosen_clusters: Longs
     """Their numbers, if not all run."""

@@ -13,6 +13,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ENGINE_COUNT, WARP
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
+from fragprobe.machine.records.log import WorkerLog
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
 
 BARRIER_COUNT = 16
@@ -452,6 +453,6 @@ class Worker(Record):
     copy_room: int
     copies: CopiedGarbage
     matrix_scratch: Bytes
-    log: Bytes
+    log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]
