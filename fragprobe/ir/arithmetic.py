@@ -52,7 +52,7 @@ class Alu(Opcode):
     FLOAT_SUBTRACT = 95
     FLOAT_MULTIPLY = 96
     FLOAT_FMA = 97
-    """These four round to the nearest. Any f32 or half that is computed as a NaN has all bits but the sign."""
+    """These four round to the nearest. An f32 or a half that comes out as a NaN has all bits but the sign."""
     FLOAT_FMA_IN_MODE = 98
     FLOAT_DIVIDE = 99
     FLOAT_ROOT = 100
@@ -78,7 +78,7 @@ class Alu(Opcode):
     DOUBLE_TO_FLOAT = 115
     """To the nearest. A NaN keeps its leading bits."""
     DOUBLE_TO_FORMAT = 116
-    """With `type` bits of exponent and `width` of fraction. `number` is the code after the greatest number."""
+    """With `type` bits of exponent and `width` of fraction. `number` is the first code that is not finite."""
 
     ADD_64 = 160, _PURE, Spread.UPWARDS, 2
     SUBTRACT_64 = 161, _PURE, Spread.UPWARDS, 2

@@ -34,7 +34,7 @@ _C_NUMBERS = {
 }
 _DIRECTIVES = "language_level=3, cdivision=True, infer_types=True, boundscheck=False, wraparound=False"
 # Results must not depend on the variant, so the compiler may not fuse a multiply and an add.
-_FLAGS = "-O3 -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -U_FORTIFY_SOURCE -w"
+_FLAGS = "-O3 -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -U_FORTIFY_SOURCE -w"
 _ALWAYS_INLINE = "inline __attribute__((always_inline))"
 
 

@@ -5,13 +5,16 @@ Results go through an array on the stack, so that the C compiler knows that they
 
 from typing import Annotated
 
-from fragprobe.ir.arithmetic import FIRST_WIDE
+from fragprobe.ir.arithmetic import FIRST_CONVERSION, FIRST_DOUBLE, FIRST_WIDE, Alu, Mode
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import ON_STACK, Words, u32
+from fragprobe.machine.core.conversions import convert
+from fragprobe.machine.core.doubles import compute_doubles
+from fragprobe.machine.core.floats import compute_floats, compute_plain_floats
 from fragprobe.machine.core.integers import compute_integers
 from fragprobe.machine.core.lanes import copy_lanes
 from fragprobe.machine.core.longs import compute_longs
-from fragprobe.machine.core.native import inlined
+from fragprobe.machine.core.native import inlined, is_rare, set_rounding
 from fragprobe.machine.records.program import Op
 
 
@@ -36,21 +39,45 @@ def define_results(op: Op, undefined: Words, lanes: u32) -> None:
 def compute(op: Op, registers: Words, lanes: u32) -> None:
     out: Annotated[Words, WARP] = ON_STACK
     a, b, c = registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c
-    if op.code < FIRST_WIDE:
+    if op.code < Alu.FLOAT_ADD:
         compute_integers(op, a, b, c, out)
         copy_lanes(registers + WARP * op.d, out, lanes)
-    else:
+    elif op.code <= Alu.FLOAT_FMA:
+        compute_plain_floats(op.code, a, b, c, out)
+        copy_lanes(registers + WARP * op.d, out, lanes)
+    elif FIRST_WIDE <= op.code < FIRST_DOUBLE:
         _compute_longs(op, registers, lanes)
+    else:
+        _compute_in_mode(op, registers, lanes)
+
+
+def _compute_in_mode(op: Op, registers: Words, lanes: u32) -> None:
+    out: Annotated[Words, 2 * WARP] = ON_STACK
+    a, b, c = registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c
+    is_directed = op.mode & Mode.ROUNDING != 0 and (
+        Alu.FLOAT_FMA_IN_MODE <= op.code <= Alu.FLOAT_ROOT or Alu.DOUBLE_ADD <= op.code <= Alu.DOUBLE_ROOT
+    )
+    if is_rare(is_directed):
+        set_rounding(op.mode & Mode.TOWARDS_ZERO, op.mode & Mode.DOWN, op.mode & Mode.UP)
+    if op.code < FIRST_CONVERSION:
+        compute_floats(op, a, b, c, out)
+    elif op.code < FIRST_WIDE:
+        convert(op, a, b, out)
+    else:
+        compute_doubles(op, registers, out)
+    _keep(op, registers, out, lanes)  # the compiler cannot put this off until after the next call
+    if is_rare(is_directed):
+        set_rounding(0, 0, 0)
 
 
 def _compute_longs(op: Op, registers: Words, lanes: u32) -> None:
     out: Annotated[Words, 2 * WARP] = ON_STACK
     compute_longs(op, registers, out)
-    _keep_wide(op, registers, out, lanes)
+    _keep(op, registers, out, lanes)
 
 
 @inlined
-def _keep_wide(op: Op, registers: Words, out: Words, lanes: u32) -> None:
+def _keep(op: Op, registers: Words, out: Words, lanes: u32) -> None:
     copy_lanes(registers + WARP * op.d, out, lanes)
     if op.result_count == 2:
         copy_lanes(registers + WARP * op.results[1], out + WARP, lanes)

@@ -1,10 +1,21 @@
 """The functions that Python calls."""
 
+from typing import Annotated
+
 from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
-from fragprobe.machine.c import NULL, Bytes, Pointer, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
 from fragprobe.machine.core.memory import bad_access, locate
-from fragprobe.machine.core.native import calloc, fetch_and_add, free, memset, set_escape, size_of
+from fragprobe.machine.core.native import (
+    calloc,
+    fetch_and_add,
+    free,
+    memset,
+    reset_float_state,
+    restore_float_state,
+    set_escape,
+    size_of,
+)
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
 from fragprobe.machine.records.program import Launch
@@ -32,8 +43,11 @@ def run(w: Worker, budget: int) -> int:
     w.status = Status.RUNNING
     w.budget = budget
     memset(w.recent_regions, 0, 8 * 64)  # Python may have freed one
+    float_state: Annotated[Longs, 8] = ON_STACK
+    reset_float_state(float_state)
     if not set_escape(w.escape):
         run_clusters(w)
+    restore_float_state(float_state)
     w.steps += budget - w.budget
     return w.status
 

@@ -1,31 +1,39 @@
-"""Single f16 and bf16 numbers. Every NaN becomes the one that a GPU gives."""
+"""Single f16 and bf16 numbers. Every NaN becomes the one that a GPU gives.
 
-from fragprobe.machine.c import f32, u32
+Nothing here branches, so a loop that calls it can be vectorised.
+"""
+
+from fragprobe.machine.c import f32, i32, u32
+from fragprobe.machine.core.integers import choose_bits
 from fragprobe.machine.core.native import bits_of, float_of, inlined
 
 HALF_NAN = 0x7FFF
-_INFINITY = 0x7F80_0000
+MAGNITUDE = 0x7FFF_FFFF
+FLOAT_INFINITY = 0x7F80_0000
+_REBIAS = (127 - 15) << 23
+_LEAST_NORMAL = _REBIAS + (1 << 23)
+"""Of f16, as an f32."""
+_ONE_HALF = 0x3F00_0000
 
 
 @inlined
 def from_f16(bits: u32) -> f32:
-    magnitude = (bits & 0x7FFF) << 13
-    # Multiplying by 2**112 corrects the exponent's bias, of subnormal numbers too.
-    widened = bits_of(float_of(magnitude) * float_of(0x7780_0000)) | (
-        _INFINITY & -u32(magnitude >= 0x0F80_0000)
-    )
-    return float_of(widened | (bits & 0x8000) << 16)
+    normal: u32 = ((bits & 0x7FFF) << 13) + _REBIAS
+    subnormal = bits_of(float_of(normal + (1 << 23)) - float_of(_LEAST_NORMAL))
+    magnitude = choose_bits(-u32(bits & 0x7C00 == 0), subnormal, normal)
+    return float_of(magnitude | FLOAT_INFINITY & -u32(bits & 0x7C00 == 0x7C00) | (bits & 0x8000) << 16)
 
 
 @inlined
 def to_f16(value: f32) -> u32:
     """To the nearest."""
-    sign, magnitude = bits_of(value) >> 16 & 0x8000, bits_of(value) & 0x7FFF_FFFF
-    if magnitude >= 0x4780_0000:
-        return HALF_NAN if magnitude > _INFINITY else sign | 0x7C00
-    if magnitude < 0x3880_0000:  # adding a half leaves just the bits of a subnormal number
-        return sign | bits_of(float_of(magnitude) + float_of(0x3F00_0000)) - 0x3F00_0000
-    return sign | magnitude - 0x3800_0000 + 0xFFF + (magnitude >> 13 & 1) >> 13
+    sign: u32 = bits_of(value) >> 16 & 0x8000
+    magnitude: i32 = bits_of(value) & MAGNITUDE
+    normal: i32 = i32(magnitude - _REBIAS + 0xFFF + (magnitude >> 13 & 1)) >> 13
+    # Adding a half leaves just the bits of a subnormal number.
+    subnormal: u32 = bits_of(float_of(magnitude) + float_of(_ONE_HALF)) - _ONE_HALF
+    bits = choose_bits(-u32(magnitude < _LEAST_NORMAL), subnormal, min(normal, i32(0x7C00)))
+    return choose_bits(-u32(magnitude > FLOAT_INFINITY), HALF_NAN, sign | bits)
 
 
 @inlined
@@ -36,4 +44,4 @@ def from_bf16(bits: u32) -> f32:
 @inlined
 def to_bf16(value: f32) -> u32:
     bits = bits_of(value)
-    return HALF_NAN if bits & 0x7FFF_FFFF > _INFINITY else u32(bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return choose_bits(-u32(value != value), HALF_NAN, u32(bits + 0x7FFF + (bits >> 16 & 1)) >> 16)

@@ -1,4 +1,5 @@
 // What the core needs from C beyond its library. native.py declares each of these.
+#include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdint.h>
@@ -20,6 +21,12 @@
 #define release_lock(record) __atomic_store_n(&(record)->lock, 0, __ATOMIC_RELEASE)
 #define is_all_defined(region) __atomic_load_n(&(region)->is_defined, __ATOMIC_ACQUIRE)
 #define clear_all_defined(region) __atomic_store_n(&(region)->is_defined, 0, __ATOMIC_RELEASE)
+
+#define set_rounding(towards_zero, down, up) \
+  fesetround((towards_zero) ? FE_TOWARDZERO : (down) ? FE_DOWNWARD : (up) ? FE_UPWARD : FE_TONEAREST)
+_Static_assert(sizeof(fenv_t) <= 64, "reset_float_state needs more room");
+#define reset_float_state(saved) (fegetenv((fenv_t *)(saved)), fesetenv(FE_DFL_ENV))
+#define restore_float_state(saved) fesetenv((fenv_t *)(saved))
 
 static inline float float_of(uint32_t bits) { float value; memcpy(&value, &bits, 4); return value; }
 static inline uint32_t bits_of(float value) { uint32_t bits; memcpy(&bits, &value, 4); return bits; }
