@@ -1,7 +1,7 @@
 """Every arithmetic form gives what a card gives."""
 
 import pytest
-from fragprobe.ptx.opcodes import find_handler, handlers
+from fragprobe.ir.opcodes import find_lowering, lowerings
 from ptx.arithmetic import record
 from ptx.arithmetic.agreement import disagreements
 from ptx.arithmetic.forms import SM_90_FORMS, SM_100_FORMS
@@ -54,17 +54,17 @@ def test_the_comparison_notices_a_small_error(recorded, form, change):
     assert disagreements({form: wrong}, recorded)
 
 
-def test_the_table_has_a_form_for_every_arithmetic_handler():
+def test_the_table_has_a_form_for_every_arithmetic_lowering():
     registered = {
-        (name, handler)
-        for name, entries in handlers().items()
-        for _, handler in entries
-        if ".arithmetic." in handler.__module__
+        (name, lowering)
+        for name, entries in lowerings().items()
+        for _, lowering in entries
+        if ".arithmetic." in lowering.__module__
     }
     reached = set()
     for opcode in {part.split()[0] for form in SM_90_FORMS + SM_100_FORMS for part in form.split(";")}:
-        handler, modifiers = find_handler(opcode)
-        reached.add((opcode.rsplit(".", len(modifiers))[0], handler))
+        lowering, modifiers = find_lowering(opcode)
+        reached.add((opcode.rsplit(".", len(modifiers))[0], lowering))
     assert reached == registered
 
 
