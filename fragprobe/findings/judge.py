@@ -14,7 +14,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations
 from fragprobe.ptx.errors import CannotRun, Finding
 
-_FAMILIES: tuple[str, ...] = ()
+_FAMILIES: tuple[str, ...] = ("bulk",)
 """The modules that add wordings."""
 
 for _name in _FAMILIES:

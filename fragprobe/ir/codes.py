@@ -111,9 +111,26 @@ class Code(Opcode):
     AWAIT = 30
     """All but the latest `number` groups of the engine's operations."""
 
-    # Bulk copies have the numbers from 32 to 47.
-    BULK_COPY = 32, Effect.READS | Effect.WRITES
-    TENSOR_COPY = 33, Effect.READS | Effect.WRITES
+    # Bulk copies have the numbers from 32 to 47. Their `mode` is an `Update`, and `number` a `Route`.
+    # A *destination* is an address and an mbarrier, both of one word, and a mask of the blocks to multicast to.
+    BULK_LOAD = 32, Effect.READS | Effect.WRITES
+    """A destination, an address, a size, and the bytes to leave out at each end, which still count."""
+    BULK_STORE = 33, Effect.READS | Effect.WRITES
+    """A word of shared address, a global address, a size, and a bit for each byte of a piece to copy."""
+    BOX_LOAD = 34, Effect.READS | Effect.WRITES
+    """A destination, the address of a tensor map, and the coordinates."""
+    BOX_STORE = 35, Effect.READS | Effect.WRITES
+    """The same, with a word of shared address for the destination."""
+    BOX_PREFETCH = 36, Effect.READS
+    """The same, with neither."""
+    SEND = 37, Effect.WRITES
+    """A destination, then words of `width` bytes each."""
+    CLEAR = 38, Effect.WRITES
+    """A word of shared address, and a size in two words."""
+    CANCEL = 39, Effect.WRITES
+    """It gives the index of the first block in a cluster that will now never start, and whether there is one."""
+    ASSUME_DEFINED = 40
+    """It gives its sources, with no undefined bits."""
 
     # The tensor cores have the numbers from 48 to 63.
     REARRANGE = 48
@@ -215,6 +232,15 @@ class Number(IntEnum):
     F64 = 7
 
 
+class Route(IntFlag):
+    """How a bulk copy gets to a block's shared memory."""
+
+    MULTICAST = 1
+    PAIRED = 2
+    """Its mbarrier may be in the other block of a pair. Blocks 2n and 2n + 1 make one."""
+    FROM_SHARED = 4
+
+
 class Team(IntEnum):
     WARP = 0
     LIVING_LANES = 1
@@ -294,6 +320,10 @@ ALL = 0xFFFF_FFFF
 SHARED_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW = 0x1F00, 0x1E00, 0x1D00
 RANK_SHIFT = 24
 """From this bit on, a shared address holds the rank of a block in its cluster, as on the hardware."""
+PIECE = 16
+"""Bulk copies move this many bytes at a time."""
+WHOLE_PIECE = (1 << PIECE) - 1
+CLEARED_UNIT = 8
 MAX_CALL_DEPTH = 1024
 MAX_STACK_BYTES = 512 * 1024
 """A thread's local memory, which is the same on every architecture."""

@@ -15,6 +15,7 @@ from fragprobe.ir.symbols import Target
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
 
+_UPDATES = (Code.ATOMIC, Code.BULK_STORE, Code.BOX_STORE)
 _ANY_ORDER = (Update.ADD, Update.MIN, Update.MAX, Update.AND, Update.OR, Update.XOR)
 
 Instrument = Callable[[LoweredFunction], None]
@@ -94,7 +95,7 @@ def _communicates(operation: Operation) -> bool:
         return not isinstance(operation.detail, Refusal) and operation.space != Space.TENSOR
     if operation.order == Order.WEAK or operation.space not in (Space.GLOBAL, Space.GENERIC):
         return False
-    if operation.code == Code.ATOMIC and not operation.results:  # integers add up alike in any order
+    if operation.code in _UPDATES and not operation.results:  # integers add up alike in any order
         is_integer = operation.type in (Number.UNSIGNED, Number.SIGNED)
         return not (is_integer and operation.mode in _ANY_ORDER and operation.order == Order.RELAXED)
     return (

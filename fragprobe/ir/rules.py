@@ -65,6 +65,32 @@ class Basic(Rule):
     """All three: the origin."""
 
 
+class Bulk(Rule):
+    BAD_ADDRESS = 60
+    """A basic rule of an access, its space, its `Touch`, its address in two words, and the alignment."""
+    PARTIAL_PIECE = 61
+    HUGE_COPY = 62
+    WIDE_MARGIN = 63
+    PARTIAL_CLEARING = 64
+    """All four: the bytes, which the last has in two words."""
+    WIDE_MULTICAST = 65
+    """The mask."""
+    FAR_MBARRIER = 66
+    """The ranks of the data and of the mbarrier, and whether they may be a pair."""
+    ILLEGAL_MAP = 67
+    """The rule of tensor maps that it breaks."""
+    MISPLACED_MAP = 68
+    """Its space."""
+    HUGE_BOX = 69
+    """Its bytes."""
+    MISALIGNED_CORNER = 70
+    """The coordinate, what it must be a multiple of, and the number of the element's type."""
+    NEGATIVE_CORNER = 71
+    """How many coordinates there are, and each."""
+    STRAY_BOX = 72
+    """As a stray access, and then the map's address."""
+
+
 LATER_WRITES, EARLIER_WRITES = 1, 2
 
 

@@ -7,6 +7,7 @@
     team           the workers of one launch, each on a core of the host
     worker         runs the core, and serves what it asks for
     questions      what the core asks once; `host` has the operations that it leaves to Python
+    tensor_maps    answers the question of what box a tensor map describes
     reading        copies the core's reports and its state into observations
     log            what a launch can be asked to write down as it runs
     core/          the compiled part, which `build` compiles with `compiler`, in `variants` that `loader` picks

@@ -20,7 +20,7 @@ from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function, Module, parse_module
 
-_FAMILIES: tuple[str, ...] = ()
+_FAMILIES: tuple[str, ...] = ("tensor_maps",)
 """The modules that register details, answers and host operations."""
 _KEPT_TEAMS = 4
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
+from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, BankCount, Broken, Event, Fault, Race
@@ -84,9 +84,11 @@ def take_banks(scene: Scene) -> Iterator[BankCount]:
 
 
 def _touch(event: Event, writes: int) -> Touch:
-    return (
-        Touch.ATOMIC if event.place.operation.code == Code.ATOMIC else Touch.STORE if writes else Touch.LOAD
-    )
+    operation = event.place.operation
+    is_bulk_reduction = writes and operation.engine != Engine.THREAD and operation.order == Order.RELAXED
+    if operation.code == Code.ATOMIC or is_bulk_reduction:
+        return Touch.ATOMIC
+    return Touch.STORE if writes else Touch.LOAD
 
 
 def _event(scene: Scene, stamp: int) -> Event:

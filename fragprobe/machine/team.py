@@ -27,6 +27,8 @@ _ASYNC_PROXY = {Engine.TMA, Engine.WGMMA, Engine.TCGEN05}
 _COUNTED_BY_MBARRIERS = {Engine.TMA, Engine.ST_ASYNC, Engine.LAUNCH_CONTROL}
 _MOST_MBARRIERS = 2048
 """That count copies, in one cluster."""
+_MOST_CANCELLED = 2
+"""By one cluster. So even a small grid goes round its work-stealing loop, as a large one does on a GPU."""
 _THREADS_PER_MULTIPROCESSOR = 2048
 _FIRST_SLICE, _SLICE = 20_000, 1_000_000
 """In operations. A launch that ends within the first is not worth starting threads for."""
@@ -65,6 +67,7 @@ class Team:
             most_agents=fixed + _MOST_MBARRIERS * bool(program.engines & _COUNTED_BY_MBARRIERS),
             is_checked=launch.is_checked,
             polls=program.polls,
+            clusters_at_once=1 + _MOST_CANCELLED * (Engine.LAUNCH_CONTROL in program.engines),
             most_resident=max(1, multiprocessors * _THREADS_PER_MULTIPROCESSOR // (WARP * warps)),
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)

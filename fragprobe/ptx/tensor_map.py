@@ -9,13 +9,12 @@ from math import prod
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput
+from fragprobe.ir.codes import PIECE
 from fragprobe.ptx import tensor_map_bits
 from fragprobe.ptx.tensor_map_bits import FIELDS, MAX_RANK, REFUSED_BIT, SIZE
 from fragprobe.ptx.tensor_map_modes import ELEMENTS, SWIZZLES, MapElement, MapSwizzle
 
 ALIGNMENT = 64
-PIECE = 16
-"""Bulk copies move this many bytes at a time."""
 
 
 class IllegalTensorMap(BadInput):

@@ -21,9 +21,6 @@ class MapField(NamedTuple):
     def most(self) -> int:
         return self.least + self.unit * ((1 << sum(width for _, width in self.pieces)) - 1)
 
-    def holds(self, value: int) -> bool:
-        return self.least <= value <= self.most and value % self.unit == 0
-
     def get(self, bits: int) -> int:
         stored = 0
         for first, width in reversed(self.pieces):
@@ -69,23 +66,11 @@ REFUSED_BIT = 64
 # The hardware cuts off a value that does not fit, and later copies the wrong elements. We remember that it
 # happened in the last 16 bytes, with a flag for each field. A program may leave anything in those bytes, so
 # the flags count only beside a signature.
-_FLAGS = _field(8 * (SIZE - 16), 32)
-_SIGNATURE = _field(8 * (SIZE - 12), 96)
-_SIGNED = int.from_bytes(b"out of range", "little")
-_FLAG_OF = {name: 1 << number for number, name in enumerate(FIELDS)}
-
-
-def put(bits: int, name: str, value: int) -> int:
-    field, old = FIELDS[name], _overflow_flags(bits)
-    new = old & ~_FLAG_OF[name] if field.holds(value) else old | _FLAG_OF[name]
-    if new != old:
-        bits = _SIGNATURE.put(_FLAGS.put(bits, new), _SIGNED if new else 0)
-    return field.put(bits, value)
+FLAGS_START = SIZE - 16
+FLAG_OF = {name: 1 << number for number, name in enumerate(FIELDS)}
+SIGNATURE = int.from_bytes(b"out of range", "little")
 
 
 def has_overflowed(bits: int, name: str) -> bool:
-    return bool(_overflow_flags(bits) & _FLAG_OF[name])
-
-
-def _overflow_flags(bits: int) -> int:
-    return _FLAGS.get(bits) if _SIGNATURE.get(bits) == _SIGNED else 0
+    signature, flags = divmod(bits >> 8 * FLAGS_START, 2**32)
+    return signature == SIGNATURE and bool(flags & FLAG_OF[name])

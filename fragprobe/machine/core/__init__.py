@@ -10,6 +10,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     clocks       the order of events, and `races` the accesses that it leaves unordered
     memory       find and check an address; `accesses` and `atomics` use it, and `banks` counts conflicts
     collectives, barriers, mbarriers    how threads wait for each other
+    bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
     calls        functions and their stacks
     log          write down what a launch's log asks for
     execute      run one group of lanes

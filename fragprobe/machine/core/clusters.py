@@ -6,7 +6,7 @@ from fragprobe.machine.core.calls import make_register_room, make_stack_room, se
 from fragprobe.machine.core.clocks import new_clock
 from fragprobe.machine.core.lanes import fill_lanes
 from fragprobe.machine.core.memory import create_planes, reset_planes
-from fragprobe.machine.core.native import memset, size_of
+from fragprobe.machine.core.native import fetch_and_add, memset, size_of
 from fragprobe.machine.core.races import create_races, reset_races
 from fragprobe.machine.core.reports import allocate
 from fragprobe.machine.records.program import SITE_BITS
@@ -52,15 +52,38 @@ def _create_warp(w: Worker, block: Block, number: int) -> None:
             thread //= sizes[axis]
 
 
+def take_order(w: Worker) -> int:
+    """That of a cluster that has not started, or -1 if none is left."""
+    launch, order = w.launch, w.next_order
+    if order % launch.clusters_at_once == 0:
+        order = fetch_and_add(launch.next_cluster, launch.clusters_at_once)
+    w.next_order = order + 1 if order + 1 < launch.cluster_count else 0
+    return order if order < launch.cluster_count else -1
+
+
+def cancel_cluster(w: Worker, index: Words) -> bool:
+    """Fill `index` with that of its first block. Which one it is does not depend on the other workers."""
+    at_once = w.launch.clusters_at_once
+    if w.next_order % at_once == 0 or w.next_order // at_once != w.cluster.order // at_once:
+        return False
+    find_block_index(w, _number_of(w, take_order(w)), 0, index)
+    w.finished_clusters += 1
+    return True
+
+
+def _number_of(w: Worker, order: int) -> int:
+    return w.launch.chosen_clusters[order] if w.launch.chosen_clusters else order
+
+
 def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     launch = w.launch
     cluster.order = order
-    cluster.number = launch.chosen_clusters[order] if launch.chosen_clusters else order
+    cluster.number = _number_of(w, order)
     cluster.time += 2 << SITE_BITS
     cluster.started = cluster.time
     cluster.agent_count = launch.fixed_agents
     cluster.living_warps = launch.warps_in_cluster
-    cluster.turn = cluster.idle_rounds = cluster.polling_rounds = cluster.steals = 0
+    cluster.turn = cluster.idle_rounds = cluster.polling_rounds = 0
     cluster.is_in_turn = cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
     cluster.is_stuck = cluster.waits_for_memory = cluster.reads_clock = False
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False

@@ -6,9 +6,8 @@ unless that only polls memory. Then it steps aside for others, while a GPU would
 
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import NULL, u64
-from fragprobe.machine.core.clusters import create_cluster, start_cluster
+from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
-from fragprobe.machine.core.native import fetch_and_add
 from fragprobe.machine.records.state import Cluster, Status, Warp, Worker
 
 _PATIENCE = 8
@@ -35,8 +34,8 @@ def _admit(w: Worker) -> bool:
     """Start another cluster, if there is one, and make it the current one."""
     if w.resident_count >= w.launch.most_resident:
         return False
-    order = fetch_and_add(w.launch.next_cluster, 1)
-    if order >= w.launch.cluster_count:
+    order = take_order(w)
+    if order < 0:
         return False
     cluster = w.spare_clusters if w.spare_clusters != NULL else create_cluster(w)
     w.spare_clusters = cluster.following

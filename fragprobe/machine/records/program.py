@@ -131,4 +131,6 @@ class Launch(Record):
     chosen_clusters: Longs
     """Their numbers, if not all run."""
     next_cluster: Annotated[Longs, 1]
+    clusters_at_once: int
+    """How many a worker takes. A cluster can cancel only those that were taken with it."""
     most_resident: int

@@ -294,7 +294,6 @@ class Cluster(Record):
     idle_rounds: int
     polling_rounds: int
     fingerprint: u64
-    steals: int
 
 
 class Report(Record):
@@ -433,6 +432,8 @@ class Worker(Record):
     resident_count: int
     spare_clusters: Cluster
     finished_clusters: int
+    next_order: int
+    """Of the clusters that it has taken but not started. If it has none, a multiple of `clusters_at_once`."""
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]

@@ -1,0 +1,170 @@
+"""Move a run of bytes with its shadow. Every bulk copy and reduction goes through `write_run`."""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import PIECE, Update
+from fragprobe.ir.rules import Touch
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
+from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.memory import (
+    define,
+    is_defined,
+    judge_store,
+    locate,
+    origin_at,
+    require_writable,
+    store_undefined,
+    stray,
+)
+from fragprobe.machine.core.native import (
+    acquire_lock,
+    inlined,
+    is_rare,
+    memcpy,
+    memmove,
+    memset,
+    release_lock,
+)
+from fragprobe.machine.core.races import begin_accesses, check_bytes
+from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.program import COMPUTED
+from fragprobe.machine.records.state import Access, Window, Worker
+
+BYTES_PER_STEP = 64
+"""Moving so many takes about as long as one operation."""
+_LARGEST_STRUCT_IN_PIECES = 16
+
+
+def locate_run(
+    w: Worker, window: Window, space: int, address: u64, size: int, unit: int, touch: int, lane: int
+) -> int:
+    """Returns its offset in the window. A fault names the first unit that is wrong."""
+    offset = locate(w, window, space, address, unit, unit, touch, lane)
+    if offset + size > window.end:
+        stray(w, window, u32(1) << lane, touch, unit, address + (window.end - offset & -unit))
+    if touch != Touch.LOAD:
+        require_writable(w, window, offset, size, touch, lane)
+    w.budget -= size // BYTES_PER_STEP
+    return offset
+
+
+def touch_of(copy: Copy) -> int:
+    return Touch.STORE if copy.update == Update.EXCHANGE else Touch.ATOMIC
+
+
+def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
+    """Once the source is open. Returns whether its bytes go to `check_bytes`."""
+    if copy.source.block == NULL or not w.launch.is_checked:
+        return False
+    begin_accesses(w, copy.source.block.races, Access.READ, agent, w.warp.clock)
+    w.actor.lane = copy.lane
+    return True
+
+
+def begin_writes(w: Worker, copy: Copy, agent: int) -> None:
+    """Once a target in shared memory is open, and after the reads have been checked."""
+    copy.checks_target = w.launch.is_checked
+    if copy.checks_target:
+        access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
+        begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
+        w.actor.lane = copy.lane
+
+
+@inlined
+def move_run(w: Worker, copy: Copy, target: int, source: int, size: int) -> None:
+    """From an offset in the source's window to one in the target's."""
+    write_run(w, copy, target, size, copy.source.planes.data + source, source, size)
+
+
+@inlined
+def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
+    """`data` was made from `length` bytes of the source. Any that it has beyond those are a fill.
+
+    Only a piece of six-bit elements is made from more bytes than it has.
+    """
+    place = copy.target.planes.data + target
+    if copy.checks_target:
+        check_bytes(w, target, size, data, place)
+    if is_rare(copy.update != Update.EXCHANGE):
+        _reduce(w, copy, target, size, data, source)
+        return
+    memmove(place, data, size)
+    if copy.source.planes.defined == NULL or is_defined(copy.source, source, length):
+        define(copy.target, target, size)
+        return
+    done = 0
+    while done < size:
+        part = min(size - done, PIECE)
+        _carry_undefined(w, copy, target + done, part, source + done, min(length - done, PIECE))
+        done += part
+
+
+def pack_six_bits(piece: Bytes) -> None:
+    """In place. On its way to global memory, each element is the low bits of a byte."""
+    for quarter in range(PIECE // 4):
+        bits: u32 = 0
+        for place in range(4):
+            bits |= u32(piece[4 * quarter + place] & 63) << 6 * place
+        for place in range(3):
+            piece[3 * quarter + place] = bits >> 8 * place
+
+
+def judge_as_whole(w: Worker, first: int, pieces: int) -> None:
+    """After a store of some pieces, before which the worker had `first` copies of garbage.
+
+    Padding recurs from one struct to the next, so an undefined word is lone only if few pieces have any.
+    """
+    if _LARGEST_STRUCT_IN_PIECES * (w.copy_count - first) >= pieces:
+        for number in range(first, w.copy_count):
+            (w.copies + number).is_lone = False
+
+
+def _carry_undefined(w: Worker, copy: Copy, target: int, size: int, source: int, length: int) -> None:
+    """For at most one piece."""
+    origin = _origin_in(w, copy.source, source, length)
+    if origin == 0:
+        define(copy.target, target, size)
+        return
+    defined: Annotated[Words, PIECE // 4] = ON_STACK
+    memset(defined, 0xFF, PIECE)
+    memcpy(defined, copy.source.planes.defined + source, length)
+    if length > size:
+        pack_six_bits(Bytes(defined))
+    is_spoiled = False
+    has_whole_word = False
+    for place in range(size):
+        is_spoiled = is_spoiled or Bytes(defined)[place] != 0xFF
+        has_whole_word = has_whole_word or defined[place // 4] == 0
+    if is_spoiled:
+        store_undefined(w, copy.target, target, size, Bytes(defined), origin)
+        judge_store(w, copy.target, target, size, origin, copy.lane, 0, has_whole_word)
+    else:
+        define(copy.target, target, size)
+
+
+def _origin_in(w: Worker, window: Window, offset: int, size: int) -> int:
+    """0 if all are defined. What was computed comes before what may be padding."""
+    origin: int = 0
+    for word in range((size + 3) // 4):
+        length = min(4, size - 4 * word)
+        if not is_defined(window, offset + 4 * word, length):
+            found = origin_at(w, window, offset + 4 * word, length)
+            origin = found if origin == 0 or found & COMPUTED > origin & COMPUTED else origin
+    return origin
+
+
+def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int) -> None:
+    window = copy.target
+    if not (is_defined(copy.source, source, size) and is_defined(window, target, size)):
+        for element in range(size // copy.width):
+            done = element * copy.width
+            origin = _origin_in(w, copy.source, source + done, copy.width)
+            defined = copy.source.planes.defined + source + done if origin else Bytes(NULL)
+            update_shadow(
+                w, window, target + done, copy.width, copy.update, data + done, defined, origin, copy.lane
+            )
+    if window.region != NULL:  # blocks on other cores may be adding here too
+        acquire_lock(window.region)
+    update_elements(window.planes.data + target, data, size, copy.width, copy.update, copy.number)
+    if window.region != NULL:
+        release_lock(window.region)
