@@ -112,7 +112,7 @@ class Code(Opcode):
     """All but the latest `number` groups of the engine's operations."""
 
     # Bulk copies have the numbers from 32 to 47. Their `mode` is an `Update`, and `number` a `Route`.
-    # A *destination* is an address and an mbarrier, both of one word, and a mask of the blocks to multicast to.
+    # A *destination* is an address and an mbarrier, of one word each, and the mask of a multicast.
     BULK_LOAD = 32, Effect.READS | Effect.WRITES
     """A destination, an address, a size, and the bytes to leave out at each end, which still count."""
     BULK_STORE = 33, Effect.READS | Effect.WRITES
@@ -128,7 +128,7 @@ class Code(Opcode):
     CLEAR = 38, Effect.WRITES
     """A word of shared address, and a size in two words."""
     CANCEL = 39, Effect.WRITES
-    """It gives the index of the first block in a cluster that will now never start, and whether there is one."""
+    """It gives the first block of a cluster that will now never start, and whether there is one."""
     ASSUME_DEFINED = 40
     """It gives its sources, with no undefined bits."""
 
