@@ -17,7 +17,7 @@ class Alu(Opcode):
     """The third source may be left out, as may any that is zero and comes last."""
     DIVIDE = 68
     REMAINDER = 69
-    """Both unsigned. Dividing by zero gives all ones."""
+    """Both take `Mode.SIGNED`, and round towards zero. Dividing by zero gives all ones."""
     AND = 70, _PURE, Spread.AND
     OR = 71, _PURE, Spread.OR
     XOR = 72, _PURE, Spread.XOR
@@ -58,13 +58,14 @@ class Alu(Opcode):
     FLOAT_ROOT = 100
     """These three take a rounding and `Mode.FLUSH`."""
     FLOAT_EXP2 = 101
-    """It takes `Mode.FLUSH`."""
-    FLOAT_COMPARE = 102
+    FLOAT_TANH = 102
+    """Both take `Mode.FLUSH`."""
+    FLOAT_COMPARE = 103
     """Whether the sources are in one of the `Relation`s in `mode`."""
-    FLOAT_EXTREME = 103
+    FLOAT_EXTREME = 104
     """The lesser one, or the greater with `Mode.GREATER`. -0 is less than +0."""
-    HALVES_EXTREME = 104, _PURE, Spread.HALVES
-    HALVES_FMA = 105, _PURE, Spread.HALVES
+    HALVES_EXTREME = 105, _PURE, Spread.HALVES
+    HALVES_FMA = 106, _PURE, Spread.HALVES
     """Both for each half of the word, which is an f16 unless the mode has `Mode.BF16`."""
 
     FLOATS_TO_HALVES = 110, _PURE, Spread.PACKS

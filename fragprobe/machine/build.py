@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
+from fragprobe.ir.codes import WARP
 from fragprobe.machine import c
 from fragprobe.machine.compiler import compiler_command, missing_requirement
 from fragprobe.machine.variants import CORE, VARIANTS, file_name, source_digest, usable_variant
@@ -34,7 +35,10 @@ _C_NUMBERS = {
 }
 _DIRECTIVES = "language_level=3, cdivision=True, infer_types=True, boundscheck=False, wraparound=False"
 # Results must not depend on the variant, so the compiler may not fuse a multiply and an add.
-_FLAGS = "-O3 -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -U_FORTIFY_SOURCE -w"
+_FLAGS = "-O3 -fno-strict-aliasing -fwrapv -ffp-contract=off -U_FORTIFY_SOURCE -w"
+_FLAGS += " -fno-math-errno -fno-trapping-math"  # nothing reads either, and both keep loops from vectors
+_PRAGMA = "INDEPENDENT_LANES"
+"""A macro of `native.h`. Cython cannot write a pragma, so it writes a call, which then loses its `();`."""
 _ALWAYS_INLINE = "inline __attribute__((always_inline))"
 
 
@@ -89,6 +93,12 @@ class _Translator(ast.NodeTransformer):
         if node.value is None or ast.unparse(node.value) == "ON_STACK":
             return ast.Pass()
         return ast.Assign([node.target], self.visit(node.value), lineno=0)
+
+    def visit_For(self, node: ast.For) -> ast.AST | list[ast.AST]:
+        if ast.unparse(node.iter) != "each_lane()":
+            return self.generic_visit(node)
+        node.iter = ast.Name(f"range({WARP})")
+        return [ast.Expr(ast.Name(f"{_PRAGMA}()")), self.generic_visit(node)]
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = ast.unparse(node.func)
@@ -176,10 +186,10 @@ def _structs() -> Iterator[str]:
 def joined_source() -> str:
     paths = sorted(path for path in CORE.glob("*.py") if path.stem != "__init__")
     modules = {path: import_module(f"fragprobe.machine.core.{path.stem}") for path in paths}
-    declared, defined = list[str](), list[str]()
+    declared, defined = [f'cdef extern from "native.h":\n    void {_PRAGMA}() noexcept nogil'], list[str]()
     for path, module in modules.items():
         for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.FunctionDef) and node.name not in ("inlined", "size_of"):
+            if isinstance(node, ast.FunctionDef) and node.name not in ("inlined", "size_of", "each_lane"):
                 text = _Translator(module).function(node)
                 (declared if text.startswith("cdef extern") else defined).append(text)
     prelude = [f"# cython: {_DIRECTIVES}", "from libc.stdint cimport *", f"DIGEST = {source_digest()!r}"]
@@ -192,12 +202,14 @@ def build(folder: Path, variants: Sequence[str], flags: Sequence[str] = ()) -> l
         source = Path(scratch, "_core.pyx")
         source.write_text(joined_source())
         subprocess.run([sys.executable, "-m", "cython", source.name], cwd=scratch, check=True)
+        translated = source.with_suffix(".c")
+        translated.write_text(translated.read_text().replace(f"{_PRAGMA}();", _PRAGMA))
         command = [*compiler_command(), *_FLAGS.split(), f"-I{CORE}", f"-DCYTHON_INLINE={_ALWAYS_INLINE}"]
 
         def compile_variant(name: str) -> Path:
             output, built = folder / file_name(name), Path(scratch, name)
             options = [*VARIANTS[name].flags, *flags]
-            subprocess.run([*command, *options, source.with_suffix(".c"), "-o", built, "-lm"], check=True)
+            subprocess.run([*command, *options, translated, "-o", built, "-lm"], check=True)
             output.unlink(missing_ok=True)  # a running process may have it mapped
             shutil.copy(built, output)
             return output

@@ -10,6 +10,7 @@ from fragprobe.machine.core.native import (
     bits_of_double,
     cos,
     double_of,
+    each_lane,
     exp2,
     float_of,
     fma,
@@ -27,57 +28,56 @@ _INVALID = 0xFFF8 << 48
 _PAST_SIGNED = 2.0**63
 
 
-@inlined
-def compute_doubles(op: Op, registers: Words, out: Words) -> None:
+def compute_doubles(op: Op, registers: Words, out: Words, upper: Words) -> None:
     code, mode = op.code, op.mode
     a, b, c = registers + WARP * op.a, registers + WARP * op.b, registers + WARP * op.c
     d, e, f = word_of(op, registers, 3), word_of(op, registers, 4), word_of(op, registers, 5)
     if code == Alu.DOUBLE_ADD:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
-            _set(out, i, x + y, y, x, 0)
+            _set(out, upper, i, x + y, y, x, 0)
     elif code == Alu.DOUBLE_SUBTRACT:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
-            _set(out, i, x - y, y, x, 0)
+            _set(out, upper, i, x - y, y, x, 0)
     elif code == Alu.DOUBLE_MULTIPLY:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
-            _set(out, i, x * y, y, x, 0)
+            _set(out, upper, i, x * y, y, x, 0)
     elif code == Alu.DOUBLE_FMA:
-        for i in range(WARP):
+        for i in each_lane():
             x, y, z = _number(a, b, i), _number(c, d, i), _number(e, f, i)
-            _set(out, i, fma(x, y, z), y, z, x)
+            _set(out, upper, i, fma(x, y, z), y, z, x)
     elif code == Alu.DOUBLE_DIVIDE:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
-            _set(out, i, x / y, x, y, 0)
+            _set(out, upper, i, x / y, x, y, 0)
     elif code == Alu.DOUBLE_ROOT:
-        for i in range(WARP):
-            _set(out, i, sqrt(_number(a, b, i)), _number(a, b, i), 0, 0)
+        for i in each_lane():
+            _set(out, upper, i, sqrt(_number(a, b, i)), _number(a, b, i), 0, 0)
     elif code == Alu.DOUBLE_FUNCTION:
-        for i in range(WARP):
-            _set(out, i, _function(op.number, _number(a, b, i)), _number(a, b, i), 0, 0)
+        for i in each_lane():
+            _set(out, upper, i, _function(op.number, _number(a, b, i)), _number(a, b, i), 0, 0)
     elif code == Alu.DOUBLE_EXTREME:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
-            _set(out, i, _extreme(x, y, mode), y, x, 0)
+            _set(out, upper, i, _extreme(x, y, mode), y, x, 0)
     elif code == Alu.DOUBLE_TO_WHOLE:
-        for i in range(WARP):
-            _set(out, i, to_whole(_number(a, b, i), mode), _number(a, b, i), 0, 0)
+        for i in each_lane():
+            _set(out, upper, i, to_whole(_number(a, b, i), mode), _number(a, b, i), 0, 0)
     elif code == Alu.DOUBLE_COMPARE:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _number(a, b, i), _number(c, d, i)
             out[i] = is_related(mode, x < y, x == y, x > y)
     elif code == Alu.DOUBLE_TO_INTEGER:
-        for i in range(WARP):
-            set_wide(out, i, _saturated(to_whole(_number(a, b, i), mode), mode & Mode.SIGNED != 0))
+        for i in each_lane():
+            set_wide(out, upper, i, _saturated(to_whole(_number(a, b, i), mode), mode & Mode.SIGNED != 0))
     elif code == Alu.FLOAT_TO_DOUBLE:
-        for i in range(WARP):
-            set_wide(out, i, bits_of_double(float_of(a[i])))
+        for i in each_lane():
+            set_wide(out, upper, i, bits_of_double(float_of(a[i])))
     else:
-        for i in range(WARP):
-            set_wide(out, i, bits_of_double(float(i32(a[i])) if mode & Mode.SIGNED else float(a[i])))
+        for i in each_lane():
+            set_wide(out, upper, i, bits_of_double(float(i32(a[i])) if mode & Mode.SIGNED else float(a[i])))
 
 
 @inlined
@@ -86,12 +86,14 @@ def _number(low: Words, high: Words, lane: int) -> float:
 
 
 @inlined
-def _set(out: Words, lane: int, value: float, first: float, second: float, third: float) -> None:
+def _set(
+    out: Words, upper: Words, lane: int, value: float, first: float, second: float, third: float
+) -> None:
     """A NaN is the first of the three that is one, made quiet. Otherwise it is a negative quiet NaN."""
     nan = third if third != third else double_of(_INVALID)
     nan = second if second != second else nan
     nan = first if first != first else nan
-    set_wide(out, lane, bits_of_double(nan) | _QUIET if value != value else bits_of_double(value))
+    set_wide(out, upper, lane, bits_of_double(nan) | _QUIET if value != value else bits_of_double(value))
 
 
 def _function(function: int, x: float) -> float:

@@ -5,7 +5,7 @@ from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, 
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, Words, u32
 from fragprobe.machine.core.accesses import load, store
-from fragprobe.machine.core.arithmetic import compute, define_results, undefined_sources
+from fragprobe.machine.core.arithmetic import compute
 from fragprobe.machine.core.atomics import atomic
 from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lanes, wait_in_cluster
 from fragprobe.machine.core.bulk import run_bulk_operation
@@ -111,7 +111,7 @@ def _next_meeting(warp: Warp, own: Group) -> u32:
 
 
 def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
-    """Up to a meeting, or until the groups may have changed. This is the machine's innermost loop."""
+    """Up to a meeting, or until the groups may have changed."""
     focus(w, warp, group)
     ops, place, everyone = w.launch.ops, group.place, group.lanes
     registers, undefined = w.registers, w.undefined_lanes
@@ -128,13 +128,12 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
                 place += 1
                 continue
         if op.code >= FIRST_ARITHMETIC:
-            if is_rare(undefined_sources(op, undefined) & lanes != 0):
+            done = compute(op, 1 if op.guard else meeting - place, registers, lanes, undefined, lanes)
+            if is_rare(done == 0):
                 _enter(w, group, place, lanes)
                 spread_undefined(w)
-            else:
-                define_results(op, undefined, lanes)
-            compute(op, registers, lanes)
-            place += 1
+                done = compute(op, 1, registers, lanes, undefined, 0)
+            place += done
             continue
         if op.code == Code.JUMP:
             w.budget -= place + 1 - start

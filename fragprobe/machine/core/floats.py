@@ -1,13 +1,20 @@
 """Arithmetic on f32, and on pairs of f16 or bf16. The processor does the rounding."""
 
-from typing import Annotated
-
 from fragprobe.ir.arithmetic import Alu, Mode, Relation
-from fragprobe.ir.codes import WARP
-from fragprobe.machine.c import ON_STACK, Doubles, Words, f32, i32, u32
+from fragprobe.machine.c import Words, f32, i32, u32
 from fragprobe.machine.core.halves import FLOAT_INFINITY, MAGNITUDE, from_bf16, from_f16, to_bf16, to_f16
-from fragprobe.machine.core.integers import choose_bits
-from fragprobe.machine.core.native import bits_of, bits_of_double, double_of, float_of, fmaf, inlined, sqrtf
+from fragprobe.machine.core.integers import choose_bits, has_mode
+from fragprobe.machine.core.native import (
+    bits_of,
+    bits_of_double,
+    copysign,
+    double_of,
+    each_lane,
+    float_of,
+    fmaf,
+    inlined,
+    sqrtf,
+)
 from fragprobe.machine.records.program import Op
 
 _NAN = MAGNITUDE
@@ -24,60 +31,58 @@ _EXP_TERMS = 13
 @inlined
 def compute_plain_floats(code: u32, a: Words, b: Words, c: Words, out: Words) -> None:
     if code == Alu.FLOAT_FMA:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = float_result(fmaf(float_of(a[i]), float_of(b[i]), float_of(c[i])))
     elif code == Alu.FLOAT_ADD:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = float_result(float_of(a[i]) + float_of(b[i]))
     elif code == Alu.FLOAT_MULTIPLY:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = float_result(float_of(a[i]) * float_of(b[i]))
     else:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = float_result(float_of(a[i]) - float_of(b[i]))
 
 
-@inlined
 def compute_floats(op: Op, a: Words, b: Words, c: Words, out: Words) -> None:
     code, mode = op.code, op.mode
     flushes = has_mode(mode, Mode.FLUSH)
     if code == Alu.FLOAT_FMA_IN_MODE:
-        for i in range(WARP):
+        for i in each_lane():
             x, y, z = _flushed(a[i], flushes), _flushed(b[i], flushes), _flushed(c[i], flushes)
             out[i] = _flushed_result(fmaf(x, y, z), fmaf(x + x, y, z + z), flushes)
     elif code == Alu.FLOAT_DIVIDE:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = _flushed(a[i], flushes), _flushed(b[i], flushes)
             out[i] = _flushed_result(x / y, (x + x) / y, flushes)
     elif code == Alu.FLOAT_ROOT:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = float_result(sqrtf(_flushed(a[i], flushes)))
     elif code == Alu.FLOAT_EXP2:
-        _exp2(a, flushes, out)
+        for i in each_lane():
+            out[i] = _function_result(a[i], _power_of_two(float_of(a[i]), 0), flushes)
+    elif code == Alu.FLOAT_TANH:
+        for i in each_lane():
+            growth = _power_of_two(float_of(a[i]) * (2 / _LN_2), 1)
+            out[i] = _function_result(a[i], copysign(growth / (growth + 2), float_of(a[i])), flushes)
     elif code == Alu.FLOAT_COMPARE:
-        for i in range(WARP):
+        for i in each_lane():
             x, y = float_of(a[i]), float_of(b[i])
             out[i] = is_related(mode, x < y, x == y, x > y)
     elif code == Alu.FLOAT_EXTREME:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = _extreme(a[i], b[i], FLOAT_INFINITY, mode)
     elif code == Alu.HALVES_EXTREME:
         infinity: i32 = FLOAT_INFINITY if mode & Mode.BF16 else _F16_INFINITY_ON_TOP
-        for i in range(WARP):
+        for i in each_lane():
             upper: u32 = _extreme(a[i] & _UPPER_HALF, b[i] & _UPPER_HALF, infinity, mode) & _UPPER_HALF
             out[i] = upper | _extreme(a[i] << 16, b[i] << 16, infinity, mode) >> 16
     elif mode & Mode.BF16:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = _fma_of_bf16(a[i], b[i], c[i]) | _fma_of_bf16(a[i] >> 16, b[i] >> 16, c[i] >> 16) << 16
     else:
-        for i in range(WARP):
+        for i in each_lane():
             out[i] = _fma_of_f16(a[i], b[i], c[i]) | _fma_of_f16(a[i] >> 16, b[i] >> 16, c[i] >> 16) << 16
-
-
-@inlined
-def has_mode(mode: u32, flags: u32) -> u32:
-    """As a predicate."""
-    return -u32(mode & flags != 0)
 
 
 @inlined
@@ -150,22 +155,21 @@ def _rounded_to_odd(nearest: f32, is_too_high: bool, is_too_low: bool) -> f32:
 
 
 @inlined
-def _exp2(a: Words, flushes: u32, out: Words) -> None:
-    """As exact as the C library's for doubles, but for all lanes at once."""
-    exponents: Annotated[Doubles, WARP] = ON_STACK
-    rests: Annotated[Doubles, WARP] = ON_STACK
-    sums: Annotated[Doubles, WARP] = ON_STACK
-    for i in range(WARP):
-        x = float(min(max(float_of(a[i]), f32(-200)), f32(200)))
-        exponents[i] = x + _ROUNDER
-        rests[i] = (x - (exponents[i] - _ROUNDER)) * _LN_2
-        sums[i] = 1
-    # Horner's rule, with each coefficient times the factorial of the last so that all are whole numbers.
-    coefficient: float = 1
-    for term in range(_EXP_TERMS):
-        coefficient *= _EXP_TERMS - term
-        for i in range(WARP):
-            sums[i] = sums[i] * rests[i] + coefficient
-    for i in range(WARP):
-        power = sums[i] * (1 / coefficient) * double_of(bits_of_double(exponents[i]) + 1023 << 52)
-        out[i] = _NAN if float_of(a[i]) != float_of(a[i]) else bits_of(_flushed(bits_of(f32(power)), flushes))
+def _power_of_two(x: float, less: float) -> float:
+    """Less some number. It is nearly as exact as the C library's, and can be vectorised."""
+    x = min(max(x, -200.0), 200.0)
+    whole_power = double_of(bits_of_double(x + _ROUNDER) + 1023 << 52)
+    rest = (x - (x + _ROUNDER - _ROUNDER)) * _LN_2
+    # Horner's rule for exp(rest) - 1, times a factorial so that all coefficients are whole numbers.
+    total = rest
+    factorial: float = 1
+    for term in range(_EXP_TERMS - 1):
+        factorial *= _EXP_TERMS - term
+        total = (total + factorial) * rest
+    return total * (1 / factorial) * whole_power + (whole_power - less)
+
+
+@inlined
+def _function_result(source: u32, value: float, flushes: u32) -> u32:
+    is_nan: u32 = -u32(i32(source & MAGNITUDE) > FLOAT_INFINITY)
+    return choose_bits(is_nan, _NAN, bits_of(_flushed(bits_of(f32(value)), flushes)))

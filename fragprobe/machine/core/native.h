@@ -9,6 +9,12 @@
 #include <immintrin.h>
 #endif
 
+#ifdef __clang__
+#define INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
+
 #define first_lane(lanes) __builtin_ctz(lanes)
 #define lowest_bit(bits) __builtin_ctzll(bits)
 #define leading_zeros(bits) __builtin_clzll(bits)

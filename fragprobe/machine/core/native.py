@@ -15,6 +15,10 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def each_lane() -> range:
+    """For a loop in which no lane reads what another writes. The compiler then need not check for that."""
+
+
 def size_of(record: type[Any]) -> int: ...
 def calloc(count: int, size: int) -> Bytes: ...
 def free(memory: Any) -> None: ...

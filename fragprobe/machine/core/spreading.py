@@ -100,15 +100,15 @@ def _spread_wide(w: Worker, bits: Words) -> int:
         else:
             for place in range(op.source_count):
                 some |= u64(shadows[WARP * place + i] != 0)
-        set_wide(bits, i, some | -some)
+        set_wide(bits, bits + WARP, i, some | -some)
     return origin
 
 
 def _move_wide(w: Worker, shadows: Words, bits: Words) -> None:
     if w.op.code == Alu.EXTEND_SIGN:
-        shift_longs(w.op.code, shadows, shadows, shadows, bits)
+        shift_longs(w.op.code, shadows, shadows, shadows, bits, bits + WARP)
         return
-    shift_longs(w.op.code, shadows, shadows + WARP, source(w, 2), bits)
+    shift_longs(w.op.code, shadows, shadows + WARP, source(w, 2), bits, bits + WARP)
     for i in range(WARP):
         if shadows[2 * WARP + i]:
             bits[i] = bits[WARP + i] = ALL

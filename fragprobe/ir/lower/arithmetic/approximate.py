@@ -26,6 +26,7 @@ _FUNCTIONS = {
     "cos": Function.COSINE,
     "tanh": Function.TANH,
 }
+_IN_ONE_STEP = {"ex2": Alu.FLOAT_EXP2, "tanh": Alu.FLOAT_TANH}
 _UPPER_WORD = 0xFFFFFFFF << 32
 _UPPER_NAN = 0x7FFFFFFF << 32
 _TWO_TO_THE_126 = (127 + 126) << 23
@@ -39,8 +40,8 @@ def approximate(op: Builder) -> None:
     def formula(a: Bits) -> Bits:
         if name in ("rcp", "sqrt"):
             return rounded(name, [a], format, flush)
-        if name == "ex2" and kind == "f32":
-            return a.apply(Alu.FLOAT_EXP2, mode=flush)
+        if name in _IN_ONE_STEP and kind == "f32":
+            return a.apply(_IN_ONE_STEP[name], mode=flush)
         x = as_double(read_number(a, kind, flush))
         if name == "rsqrt":
             return format.encode(rounded("rcp", [x.apply(Alu.DOUBLE_ROOT)], F64, Mode.NEAREST), flush)

@@ -2,7 +2,7 @@
 
 import operator
 
-from fragprobe.ir.arithmetic import Alu
+from fragprobe.ir.arithmetic import Alu, Mode
 from fragprobe.ir.builder import Builder
 from fragprobe.ir.lower.arithmetic.operands import (
     INTEGER_TYPES,
@@ -64,15 +64,13 @@ def multiply_24_bits(op: Builder) -> None:
 def divide(op: Builder) -> None:
     """The quotient is rounded towards zero. Dividing by zero gives all ones."""
     kind = op.take_type(INTEGER_TYPES)
-    unsigned = _quotient if op.name == "div" else _remainder
 
     def formula(a: Bits, b: Bits) -> Bits:
         if op.target.stops_at_division_by_zero:
             op.check(b.differs(0).words, Basic.DIVISION_BY_ZERO)
-        if not a.is_signed:
-            return unsigned(a, b)
-        magnitude, sign = unsigned(abs(a), abs(b)), a ^ b if op.name == "div" else a
-        return choose((sign.high < 0) & b.differs(0), -magnitude, magnitude)
+        if a.is_wide:
+            return _long_division(a, b, gives_remainder=op.name == "rem")
+        return a.apply(Alu.DIVIDE if op.name == "div" else Alu.REMAINDER, b, mode=Mode.SIGNED * a.is_signed)
 
     elementwise(op, formula, kind, kind, kind)
 
@@ -164,9 +162,10 @@ def _saturating(formula: Formula) -> Formula:
     return lambda a, b: formula(a.widened(), b.widened()).clamped(-(2**31), 2**31 - 1).low
 
 
-def _quotient(a: Bits, b: Bits) -> Bits:
-    return a.apply(Alu.DIVIDE_64 if a.is_wide else Alu.DIVIDE, b)
-
-
-def _remainder(a: Bits, b: Bits) -> Bits:
-    return choose(b.equals(0), -1, a - _quotient(a, b) * b) if a.is_wide else a.apply(Alu.REMAINDER, b)
+def _long_division(a: Bits, b: Bits, gives_remainder: bool) -> Bits:
+    if a.is_signed:
+        magnitude = _long_division(abs(a).unsigned(), abs(b), gives_remainder)
+        is_negative = (a if gives_remainder else a ^ b).high < 0
+        return choose(is_negative & b.differs(0), -magnitude, magnitude)
+    quotient = a.apply(Alu.DIVIDE_64, b)
+    return choose(b.equals(0), -1, a - quotient * b) if gives_remainder else quotient
