@@ -104,7 +104,7 @@ def _where(case: Case, space: Space, touch: Touch, address: int) -> str:
         first = case.fault.thread.block - case.fault.thread.block % launch.cluster_size
         return f"in {block_name(launch, first + (address % 2**32 >> RANK_SHIFT))}, which has exited"
     if space == Space.LOCAL:
-        return "outside the thread's local variables"
+        return f"outside the thread's local variables: {case.fault.values[4]:,} bytes from address 0"
     if space == Space.PARAMETER:
         if touch != Touch.LOAD:
             return "but parameters can only be read"

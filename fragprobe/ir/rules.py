@@ -13,6 +13,7 @@ class Rule(IntEnum):
 class Basic(Rule):
     # An access: its space, its `Touch`, its size and its address.
     STRAY = 1
+    """Then the bytes of the thread's stack."""
     MISALIGNED = 2
     """Then the alignment."""
     NOT_SHARED = 3
@@ -88,7 +89,7 @@ class Bulk(Rule):
     NEGATIVE_CORNER = 71
     """How many coordinates there are, and each."""
     STRAY_BOX = 72
-    """As a stray access, and then the map's address."""
+    """As any access, and then the map's address."""
 
 
 LATER_WRITES, EARLIER_WRITES = 1, 2

@@ -67,6 +67,7 @@ def find_bytes(w: Worker, address: u64, size: int, lane: int) -> Bytes:
     if address >> 32 != LOCAL_WINDOW:
         offset = locate(w, w.window, Space.GENERIC, address, size, size, Touch.LOAD, lane)
         return w.window.planes.data + offset
-    if u32(address) + size > w.registers[WARP * Fixed.STACK + lane]:
-        bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, 0)
+    stack = w.registers[WARP * Fixed.STACK + lane]
+    if u32(address) + size > stack:
+        bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, stack)
     return w.warp.local.data + lane * w.warp.local_stride + u32(address)

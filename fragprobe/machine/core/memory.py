@@ -1,11 +1,21 @@
 """Find the memory that an address lies in, check an access to it, and keep its shadow of defined bits."""
 
-from fragprobe.ir.codes import LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, SHARED_WINDOW, Setting, Space
+from fragprobe.ir.codes import (
+    LOCAL_WINDOW,
+    PARAMETER_WINDOW,
+    RANK_SHIFT,
+    SHARED_WINDOW,
+    WARP,
+    Fixed,
+    Setting,
+    Space,
+)
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, Bytes, Longs, u32, u64
 from fragprobe.machine.core.native import (
     acquire_lock,
     clear_all_defined,
+    first_lane,
     inlined,
     is_all_defined,
     is_rare,
@@ -134,9 +144,9 @@ def find_region(w: Worker, address: int) -> Region:
 def stray(w: Worker, window: Window, lanes: u32, touch: int, size: int, address: u64) -> None:
     """It does not return."""
     has_exited = window.block != NULL and window.block.living_warps == 0
-    bad_access(
-        w, Basic.BLOCK_HAS_EXITED if has_exited else Basic.STRAY, lanes, window.space, touch, size, address, 0
-    )
+    rule = Basic.BLOCK_HAS_EXITED if has_exited else Basic.STRAY
+    stack = w.registers[WARP * Fixed.STACK + first_lane(lanes)]
+    bad_access(w, rule, lanes, window.space, touch, size, address, stack)
 
 
 def locate(

@@ -1,11 +1,12 @@
-"""What the ISA says of clusters and bulk copies, where a card cannot show it, and what observers hear."""
+"""What the ISA says of clusters and bulk copies, where a card cannot show it."""
 
 import numpy as np
 import pytest
-from fragprobe.ptx.observer import Observer
-from ptx.handwritten import finding_of, run_body
-from ptx.hopper.cluster_kernels import COUNTED
+from ptx.handwritten import finding_of, module_text, run_body
+from ptx.hopper.cluster_kernels import COUNTED, FINISH_GROUP
 
+from fragprobe.ir.codes import Code, Order, Proxy, Space
+from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 
 SHARED = ".shared .align 128 .b8 tile[256]; .shared .align 8 .b64 full;"
@@ -15,6 +16,8 @@ WAIT = "again: mbarrier.try_wait.parity.shared.b64 %p1, [full], 0; @!%p1 bra aga
 LOAD = f"cp.async.bulk.shared::cluster.global.{COUNTED}"
 TENSOR_LOAD = f"cp.async.bulk.tensor.1d.shared::cluster.global.{COUNTED}"
 TRIMMED_LOAD = f"cp.async.bulk.shared::cta.global.{COUNTED}.ignore_oob"
+FILL = "st.shared.v4.u32 [tile], {7, 7, 7, 7};"
+STORE = "cp.async.bulk.global.shared::cta.bulk_group [%data], [tile], 16;"
 SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
 PAIR = {"grid": 2, "block": 1, "cluster": (2, 1, 1)}
 
@@ -109,7 +112,8 @@ def test_st_bulk_writes_zeros_and_a_mask_chooses_the_bytes_to_copy():
     assert run_body(body, np.full(4, 9, np.uint32), target="sm_100a", block=1).tolist() == [7, 9, 0, 9]
 
 
-def test_clusters_take_over_the_work_of_those_that_they_cancel():
+@pytest.mark.parametrize(("rows", "jobs"), [(3, 1), (3000, 1), (3000, None)])
+def test_clusters_take_over_the_work_of_those_that_they_cancel(rows, jobs):
     """Each block adds one to its tile's first word, and leaves its own index in the second."""
     body = f"""{START} .reg .b128 %response; mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ctaid.y; mov.u32 %r7, 0;
         mad.lo.u32 %r8, %r2, 6, %r1;
@@ -123,66 +127,110 @@ def test_clusters_take_over_the_work_of_those_that_they_cancel():
         clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {{%r1, _, _, _}}, %response;
         clusterlaunchcontrol.query_cancel.get_first_ctaid::y.b32.b128 %r2, %response;
         add.u32 %r1, %r1, %r9; bra work;"""
-    data = run_body(body, np.zeros((18, 2), np.uint32), target="sm_100a", **PAIR | {"grid": (6, 3)})
-    assert data[:, 0].tolist() == [1] * 18
-    assert data[:, 1].tolist() == list(range(6)) * 3
+    data = np.zeros((rows, 6, 2), np.uint32)
+    run_body(body, data, target="sm_100a", jobs=jobs, **PAIR | {"grid": (6, rows)})
+    assert (data[..., 0] == 1).all()
+    assert data[..., 1].tolist() == [[6 * row, 6 * row + 1] * 3 for row in range(rows)]
 
 
-class Listener(Observer):
-    def __init__(self):
-        self.events = []
-
-    def accessed(self, access):
-        if access.engine:
-            completion = None if access.mbarriers is None else access.mbarriers.tolist()
-            self.events.append((access.space, access.kind, completion))
-
-    def mbarrier_arrived(self, group, offsets, phases, engine):
-        if engine:
-            self.events.append((engine, offsets.tolist()))
-
-    def async_waited(self, group, engine, pending):
-        self.events.append((engine, pending))
-
-    def proxy_fenced(self, group, proxy, space):
-        self.events.append((proxy, space))
-
-    def cluster_arrived(self, group, phases, is_relaxed):
-        self.events.append(("arrived", phases.tolist(), is_relaxed))
-
-    def cluster_passed(self, group, phases):
-        self.events.append(("passed", phases.tolist()))
-
-
-def test_observers_hear_what_completes_each_copy():
-    body = f"""{START} {LOAD} [tile], [%data], 16, [full]; fence.proxy.async.shared::cta;
-        cp.async.bulk.global.shared::cta.bulk_group [%data], [tile], 16;
-        cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 1; barrier.cluster.arrive.relaxed;"""
-    listener, full = Listener(), [1024 + 256]
-    run_body(body, block=1, observers=[listener])
-    assert listener.events == [
-        *(("arrived", [0], False), ("passed", [0])),
-        *(("global", "load", full), ("shared", "store", full), ("tma", full), ("async", "shared")),
-        *(("shared", "load", None), ("global", "store", None), ("tma", 1), ("arrived", [1], True)),
+def test_a_cluster_that_none_cancels_runs_itself():
+    """Only block 0 tries, once. It goes on to do the work of block 1."""
+    body = f"""{START} .reg .b128 %response; mov.u32 %r1, %ctaid.x; add.u32 %r8, %r1, 1;
+        mad.wide.u32 %d1, %r1, 4, %data; red.add.u32 [%d1], %r8; setp.ne.u32 %p2, %r1, 0; @%p2 exit;
+        mbarrier.arrive.expect_tx.shared.b64 _, [full], 16;
+        clusterlaunchcontrol.try_cancel.async.shared::cta.{COUNTED}.b128 [tile], [full];
+        {WAIT} ld.shared.b128 %response, [tile];
+        clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 %r1, %response;
+        mad.wide.u32 %d1, %r1, 4, %data; red.add.u32 [%d1], %r8;"""
+    assert run_body(body, np.zeros(5, np.uint32), target="sm_100a", grid=5, block=1).tolist() == [
+        1,
+        1,
+        3,
+        4,
+        5,
     ]
 
 
+@pytest.mark.parametrize(("kind", "dtype", "one"), [("u32", np.uint32, "1"), ("f32", np.float32, "1.0")])
+def test_no_bulk_reduction_is_lost_among_many_blocks(kind, dtype, one):
+    body = f"""{SHARED} mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1; st.shared.{kind} [%r1], {one};
+        fence.proxy.async; bar.sync 0; setp.eq.u32 %p1, %t, 0;
+        @%p1 cp.reduce.async.bulk.global.shared::cta.bulk_group.add.{kind} [%data], [tile], 256;
+        {FINISH_GROUP}"""
+    assert (run_body(body, np.zeros(64, dtype), grid=20_000, block=64) == 20_000).all()
+
+
+def kinds_found(body):
+    data = np.zeros(64, np.uint32)
+    judgement = InterpretedModule(module_text(body, target="sm_100a")).launch("k", [data], block=1)
+    return [each.kind for each in judgement.findings + judgement.warnings]
+
+
+def operations_of(body, code):
+    loaded = InterpretedModule(module_text(body))
+    encoded = loaded.device.program(loaded.device.kernel(loaded.module.kernels["k"]))
+    return [each for each in encoded.program.operations if each.code == code]
+
+
+@pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race"])])
+def test_only_its_mbarrier_completes_a_load(wait, kinds):
+    body = f"""{START} mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {LOAD} [tile], [%data], 16, [full];
+        {wait} ld.shared.u32 %r1, [tile];"""
+    assert kinds_found(body) == kinds
+
+
+@pytest.mark.parametrize(("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race"])])
+def test_only_its_group_completes_a_store(wait, kinds):
+    body = f"""{SHARED} {FILL} fence.proxy.async; {STORE}
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group{wait}; st.shared.u32 [tile], 1;"""
+    assert kinds_found(body) == kinds
+
+
+def test_an_arrival_in_the_cluster_keeps_its_order():
+    arrivals = operations_of(f"{SYNC} barrier.cluster.arrive.relaxed;", Code.CLUSTER_ARRIVE)
+    assert [each.order for each in arrivals] == [Order.RELEASE, Order.RELAXED]
+
+
 @pytest.mark.parametrize(
-    ("fence", "heard"),
+    ("fence", "fenced"),
     [
-        ("fence.proxy.async", [("async", "")]),
-        ("fence.proxy.async.global", [("async", "global")]),
-        ("fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster", [("async", "shared")]),
-        ("fence.proxy.tensormap::generic.acquire.gpu [%data], 128", [("tensormap", "")]),
-        ("membar.proxy.alias", [("alias", "")]),
+        ("fence.proxy.async", [(Proxy.ASYNC, Space.GENERIC)]),
+        ("fence.proxy.async.shared::cta", [(Proxy.ASYNC, Space.SHARED)]),
+        ("fence.proxy.async.global", [(Proxy.ASYNC, Space.GLOBAL)]),
+        (
+            "fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster",
+            [(Proxy.ASYNC, Space.SHARED)],
+        ),
+        ("fence.proxy.tensormap::generic.acquire.gpu [%data], 128", [(Proxy.TENSOR_MAP, Space.GENERIC)]),
+        ("membar.proxy.alias", [(Proxy.ALIAS, Space.GENERIC)]),
         ("fence.acquire.sync_restrict::shared::cluster.cluster", []),
         ("fence.mbarrier_init.release.cluster", []),
     ],
 )
-def test_observers_hear_of_proxy_fences(fence, heard):
-    listener = Listener()
-    run_body(fence + ";", observers=[listener])
-    assert listener.events == heard
+def test_a_bulk_copy_needs_a_fence_of_the_async_proxy_for_shared_memory(fence, fenced):
+    body = f"{SHARED} {FILL} {fence}; {STORE} {FINISH_GROUP}"
+    assert [(each.proxy, each.space) for each in operations_of(body, Code.PROXY_FENCE)] == fenced
+    is_enough = fenced in ([(Proxy.ASYNC, Space.GENERIC)], [(Proxy.ASYNC, Space.SHARED)])
+    assert kinds_found(body) == ([] if is_enough else ["proxy-fence"])
+
+
+@pytest.mark.parametrize(("value", "kinds"), [("7", []), ("%r5", ["uninitialized"])])
+@pytest.mark.parametrize("send", ["st.async.shared::cluster.{}.b32", "red.async.shared::cluster.{}.add.u32"])
+def test_an_undefined_register_stays_so_when_it_is_sent(send, value, kinds):
+    body = f"""{START} {FILL} mbarrier.arrive.expect_tx.shared.b64 _, [full], 4;
+        {send.format(COUNTED)} [tile], {value}, [full]; {WAIT}
+        ld.shared.u32 %r1, [tile]; add.u32 %r1, %r1, 1; st.u32 [%data], %r1;"""
+    assert kinds_found(body) == kinds
+
+
+def test_a_map_may_be_published_with_its_spare_bits_unwritten():
+    body = f"""{SHARED} setp.eq.u32 %p1, %t, 0;
+        @%p1 tensormap.replace.tile.rank.shared::cta.b1024.b32 [tile], 2;
+        bar.sync 0; tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned
+            [%data], [tile], 128;"""
+    data = np.zeros(32, np.uint32)
+    assert InterpretedModule(module_text(body, target="sm_90a")).launch("k", [data]).findings == []
+    assert data[2] == 2 << 4
 
 
 def test_the_ignored_ends_of_a_copy_may_lie_outside_the_array_and_still_count():

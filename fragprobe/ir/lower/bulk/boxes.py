@@ -12,6 +12,7 @@ from fragprobe.ir.lower.bulk.operands import (
     COMPLETES_ON_MBARRIER,
     PLAIN_COPY,
     REDUCED_TYPES,
+    delivered_by,
     read_address,
     read_destination,
     read_shared_address,
@@ -66,7 +67,7 @@ def _load(op: Builder, space: Space) -> None:
     route = Route(Route.MULTICAST * is_multicast | Route.PAIRED * is_paired)
     mask = op.read(rest[0], "b16") if is_multicast else ()
     destination = read_destination(op, space, target, mbarrier, mask, route)
-    where = {"space": Space.CLUSTER, "number": route, "engine": Engine.TMA}
+    where = delivered_by(Engine.TMA, route)
     op.emit(Code.BOX_LOAD, destination, *_read_box(op, source, mode), detail=mode, **where, **PLAIN_COPY)
 
 

@@ -3,7 +3,7 @@
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.builder import Builder
 from fragprobe.ir.codes import Code, Engine, Preset, Route, Setting, Space
-from fragprobe.ir.lower.bulk.operands import COMPLETES_ON_MBARRIER, PLAIN_COPY, read_destination
+from fragprobe.ir.lower.bulk.operands import COMPLETES_ON_MBARRIER, PLAIN_COPY, delivered_by, read_destination
 from fragprobe.ir.opcodes import opcode
 
 # The response is opaque. Ours has four words: x, y and z of the first block, and whether there is one.
@@ -21,7 +21,7 @@ def try_cancel(op: Builder) -> None:
     everyone = op.plus(op.emit(Alu.SHIFT_LEFT, 1, blocks), -1) if route else ()
     destination = read_destination(op, space, address, mbarrier, everyone, route)
     response = op.emit(Code.CANCEL, words=len(_WORDS))
-    where = {"space": Space.CLUSTER, "number": route, "engine": Engine.LAUNCH_CONTROL}
+    where = delivered_by(Engine.LAUNCH_CONTROL, route)
     op.emit(Code.SEND, destination, response, size=4 * len(_WORDS), **where, **PLAIN_COPY)
 
 

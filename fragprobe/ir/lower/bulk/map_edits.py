@@ -72,9 +72,9 @@ def _word_from_bit(op: Builder, value: Value, first: int) -> Value:
 
 def _flag_overflow(op: Builder, start: Value, space: Space, flag: int, fits: Value) -> None:
     """Set or clear a field's flag, as `tensor_map_bits` describes."""
-    flags, *found = _load(op, start, FLAGS_START, space, 4)
-    old, signature = (flags,), op.constant(SIGNATURE, len(found))
-    for word, wanted in zip(found, signature, strict=True):
+    found, signature = _load(op, start, FLAGS_START, space, 4), op.constant(SIGNATURE, 3)
+    old = found[:1]
+    for word, wanted in zip(found[1:], signature, strict=True):
         old = op.emit(Alu.AND, old, op.emit(Alu.EQUAL, (word, wanted)))
     new = op.emit(Alu.SELECT, op.emit(Alu.AND, old, ALL ^ flag), op.emit(Alu.OR, old, flag), fits)
     has_any = op.emit(Alu.NOT_EQUAL, new, 0)

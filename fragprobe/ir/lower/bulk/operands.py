@@ -4,7 +4,7 @@ from typing import Any
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.builder import ZERO, Builder
-from fragprobe.ir.codes import SHARED_WINDOW, Number, Order, Preset, Route, Setting, Space, Update
+from fragprobe.ir.codes import SHARED_WINDOW, Engine, Number, Order, Preset, Route, Setting, Space, Update
 from fragprobe.ir.lower.clusters import rank_of, with_rank
 from fragprobe.ir.lower.moves import UPDATES, number_of
 from fragprobe.ir.operation import Value
@@ -82,6 +82,11 @@ def read_destination(
     is_near = op.emit(Alu.LESS_OR_EQUAL, op.emit(Alu.XOR, *ranks), int(is_paired))
     op.check(is_near, Bulk.FAR_MBARRIER, *ranks, int(is_paired))
     return target + counter + op.constant(1)
+
+
+def delivered_by(engine: Engine, route: Route) -> dict[str, Any]:
+    """The attributes of an operation that has a destination."""
+    return {"space": Space.CLUSTER, "number": route, "engine": engine}
 
 
 def _in_own_block(op: Builder, address: Value, blocks: Value) -> Value:

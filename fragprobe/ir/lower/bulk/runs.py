@@ -10,6 +10,7 @@ from fragprobe.ir.lower.async_copy import pending_groups
 from fragprobe.ir.lower.bulk.operands import (
     COMPLETES_ON_MBARRIER,
     PLAIN_COPY,
+    delivered_by,
     read_address,
     read_destination,
     read_shared_address,
@@ -55,7 +56,7 @@ def _copy_to_shared(op: Builder, space: Space, source_space: Space, update: dict
     if has_margins:
         require_aligned(op, start, source_space, Touch.LOAD, PIECE)
         require_aligned(op, destination[:1], space, Touch.STORE, PIECE)
-    where = {"space": Space.CLUSTER, "number": route, "engine": Engine.TMA}
+    where = delivered_by(Engine.TMA, route)
     op.emit(Code.BULK_LOAD, destination, start, size, *margins, **where, **update)
 
 
@@ -126,8 +127,8 @@ def store_async(op: Builder) -> None:
         raise op.malformed("writes 4, 8 or 16 bytes")
     address, source, mbarrier = op.operands(3)
     destination = read_destination(op, space, address, mbarrier, (), Route(0))
-    attributes = {**update, "size": length * width, "width": width, "space": Space.CLUSTER}
-    op.emit(Code.SEND, destination, op.read_all(source, kind, length), engine=Engine.ST_ASYNC, **attributes)
+    attributes = {**update, "size": length * width, "width": width, **delivered_by(Engine.ST_ASYNC, Route(0))}
+    op.emit(Code.SEND, destination, op.read_all(source, kind, length), **attributes)
 
 
 @opcode("st.bulk")
