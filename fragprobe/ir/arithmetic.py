@@ -29,10 +29,10 @@ class Alu(Opcode):
     """The first source where the third is true, and else the second."""
     EQUAL = 77, _PURE, Spread.EQUALITY
     NOT_EQUAL = 78, _PURE, Spread.EQUALITY
-    LESS = 79
-    LESS_OR_EQUAL = 80
-    LESS_SIGNED = 81
-    LESS_OR_EQUAL_SIGNED = 82
+    LESS = 79, _PURE, Spread.ORDER
+    LESS_OR_EQUAL = 80, _PURE, Spread.ORDER
+    LESS_SIGNED = 81, _PURE, Spread.ORDER
+    LESS_OR_EQUAL_SIGNED = 82, _PURE, Spread.ORDER
     MIN = 83
     MAX = 84
     MIN_SIGNED = 85
@@ -93,8 +93,8 @@ class Alu(Opcode):
     SHIFT_RIGHT_SIGNED_64 = 168, _PURE, Spread.MOVES_TWO, 2
     """The amount has one word."""
     EXTEND_SIGN = 169, _PURE, Spread.MOVES_TWO, 2
-    LESS_64 = 170
-    LESS_OR_EQUAL_64 = 171
+    LESS_64 = 170, _PURE, Spread.ORDER
+    LESS_OR_EQUAL_64 = 171, _PURE, Spread.ORDER
     """Both take `Mode.SIGNED`."""
 
     DOUBLE_ADD = 180, _PURE, Spread.WHOLE, 2

@@ -26,20 +26,22 @@ class Spread(IntEnum):
     HALVES = 1
     """Any one spoils its half of the word."""
     UPWARDS = 2
-    """One spoils its own place and those above, as a carry does."""
+    """One spoils its own place, and those above to which a carry may go."""
     PRODUCT = 3
-    """The same, unless one of the first two sources is a defined zero."""
+    """The same for a product and a sum. A factor that is a defined zero hides the other."""
     EQUALITY = 4
     """All, unless some defined bits differ."""
-    PACKS = 5
+    ORDER = 5
+    """All, unless the defined bits decide which source is less."""
+    PACKS = 6
     """The first source spoils the lower half, and the second the upper."""
-    AND = 6
-    OR = 7
-    XOR = 8
-    TRUTH_TABLE = 9
-    SELECT = 10
-    MOVES_ONE = 11
-    MOVES_TWO = 12
+    AND = 7
+    OR = 8
+    XOR = 9
+    TRUTH_TABLE = 10
+    SELECT = 11
+    MOVES_ONE = 12
+    MOVES_TWO = 13
     """They move like the bits of the first source, or the first two. The others say where to."""
 
 

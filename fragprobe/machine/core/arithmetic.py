@@ -52,7 +52,7 @@ def compute(op: Op, most: u32, registers: Words, lanes: u32, undefined: Words, w
 @inlined
 def _undefined_beyond_third(op: Op, undefined: Words) -> u32:
     lanes: u32 = undefined[op.sources[op.source_count - 1]]
-    if op.source_count == 6:
+    if op.source_count > 4:
         lanes |= undefined[op.sources[3]] | undefined[op.sources[4]]
     return lanes
 

@@ -1,13 +1,16 @@
-"""Which bits of an arithmetic result are undefined, by the rule that the operation's `Spread` names."""
+"""Which bits of an arithmetic result are undefined, by the rule that the operation's `Spread` names.
+
+The *shadows* are the undefined bits of all sources, one after the other.
+"""
 
 from typing import Annotated
 
-from fragprobe.ir.arithmetic import FIRST_WIDE, Alu
+from fragprobe.ir.arithmetic import FIRST_WIDE, Alu, Mode
 from fragprobe.ir.codes import ALL, WARP, Spread
-from fragprobe.machine.c import ON_STACK, Words, u32, u64
+from fragprobe.machine.c import ON_STACK, Words, i32, u32, u64
 from fragprobe.machine.core.integers import compute_integers, look_up_bits
-from fragprobe.machine.core.lanes import source
-from fragprobe.machine.core.longs import joined, set_wide, shift_longs
+from fragprobe.machine.core.longs import set_wide, shift_longs, word_of
+from fragprobe.machine.core.native import inlined, memset
 from fragprobe.machine.core.undefined import get_undefined, named_origin, set_undefined
 from fragprobe.machine.records.program import COMPUTED, MERGED
 from fragprobe.machine.records.state import Worker
@@ -18,8 +21,22 @@ _MOST_SOURCES = 6
 def spread_undefined(w: Worker) -> None:
     """For the current operation, before its results replace its sources."""
     op = w.op
+    shadows: Annotated[Words, _MOST_SOURCES * WARP] = ON_STACK
     bits: Annotated[Words, 2 * WARP] = ON_STACK
-    origin = _spread_narrow(w, bits) if op.code < FIRST_WIDE else _spread_wide(w, bits)
+    memset(shadows, 0, 4 * _MOST_SOURCES * WARP)
+    origin: int = 0
+    for place in range(op.source_count):
+        found = get_undefined(w.warp, w.group.base + op.sources[place], w.lanes, shadows + WARP * place)
+        origin = origin | found & (COMPUTED | MERGED) if origin else found  # only the first is named
+    if op.spread in (Spread.UPWARDS, Spread.PRODUCT, Spread.ORDER):
+        for i in range(WARP):
+            set_wide(bits, bits + WARP, i, _integer_bits(w, shadows, i))
+    elif op.spread == Spread.WHOLE:
+        _spoil_all(shadows, bits)
+    elif op.code >= FIRST_WIDE:
+        _move_wide(w, shadows, bits)
+    else:
+        _spread_in_word(w, shadows, bits)
     if op.code != Alu.MOVE:
         origin = named_origin(w, origin)
     if op.spread < Spread.AND:
@@ -30,24 +47,37 @@ def spread_undefined(w: Worker) -> None:
         set_undefined(w.warp, w.group.base + op.results[place], w.lanes, bits + WARP * place, origin)
 
 
-def _spread_narrow(w: Worker, bits: Words) -> int:
-    op = w.op
+@inlined
+def _spoil_all(shadows: Words, bits: Words) -> None:
+    for i in range(WARP):
+        some: u32 = 0
+        for place in range(_MOST_SOURCES):
+            some |= shadows[WARP * place + i]
+        bits[i] = bits[WARP + i] = -u32(some != 0)
+
+
+def _move_wide(w: Worker, shadows: Words, bits: Words) -> None:
+    shift_longs(w.op.code, shadows, shadows + WARP, word_of(w.op, w.registers, 2), bits, bits + WARP)
+    for i in range(WARP):
+        if shadows[2 * WARP + i]:
+            bits[i] = bits[WARP + i] = ALL
+
+
+@inlined
+def _spread_in_word(w: Worker, shadows: Words, bits: Words) -> None:
+    op, rule = w.op, w.op.spread
     a, b, c = w.registers + WARP * op.a, w.registers + WARP * op.b, w.registers + WARP * op.c
-    of_a: Annotated[Words, WARP] = ON_STACK
-    of_b: Annotated[Words, WARP] = ON_STACK
-    of_c: Annotated[Words, WARP] = ON_STACK
-    first = get_undefined(w.warp, w.group.base + op.a, w.lanes, of_a)
-    second = get_undefined(w.warp, w.group.base + op.b, w.lanes, of_b)
-    third = get_undefined(w.warp, w.group.base + op.c, w.lanes, of_c)
-    rule = op.spread
+    of_a, of_b, of_c = shadows, shadows + WARP, shadows + 2 * WARP
     if rule in (Spread.MOVES_ONE, Spread.MOVES_TWO, Spread.SELECT):
         compute_integers(op, of_a, b if rule == Spread.MOVES_ONE else of_b, c, bits)
     for i in range(WARP):
         some: u32 = of_a[i] | of_b[i] | of_c[i]
         if rule == Spread.MOVES_ONE:
             bits[i] |= -u32((of_b[i] | of_c[i]) != 0)
-        elif rule in (Spread.MOVES_TWO, Spread.SELECT):
+        elif rule == Spread.MOVES_TWO:
             bits[i] |= -u32(of_c[i] != 0)
+        elif rule == Spread.SELECT:
+            bits[i] |= (of_a[i] | of_b[i] | a[i] ^ b[i]) & -u32(of_c[i] != 0)
         elif rule == Spread.AND:
             bits[i] = some & (a[i] | of_a[i]) & (b[i] | of_b[i])
         elif rule == Spread.OR:
@@ -58,17 +88,10 @@ def _spread_narrow(w: Worker, bits: Words) -> int:
             bits[i] = _table_bits(op.mode, a[i], b[i], c[i], of_a[i], of_b[i], of_c[i])
         elif rule == Spread.PACKS:
             bits[i] = (0xFFFF if of_a[i] else 0) | (0xFFFF0000 if of_b[i] else 0)
-        elif rule == Spread.EQUALITY:
-            bits[i] = -u32(some != 0 and (a[i] ^ b[i]) & ~some == 0)
         elif rule == Spread.HALVES:
             bits[i] = (0xFFFF if some & 0xFFFF else 0) | (0xFFFF0000 if some >> 16 else 0)
-        elif rule == Spread.WHOLE:
-            bits[i] = -u32(some != 0)
         else:
-            if rule == Spread.PRODUCT and (a[i] | of_a[i] == 0 or b[i] | of_b[i] == 0):
-                some = of_c[i]
-            bits[i] = some | -some
-    return _either(_either(first, second), third)
+            bits[i] = -u32(some != 0 and (a[i] ^ b[i]) & ~some == 0)
 
 
 def _table_bits(table: u32, a: u32, b: u32, c: u32, of_a: u32, of_b: u32, of_c: u32) -> u32:
@@ -81,55 +104,56 @@ def _table_bits(table: u32, a: u32, b: u32, c: u32, of_a: u32, of_b: u32, of_c: 
     return bits
 
 
-def _spread_wide(w: Worker, bits: Words) -> int:
-    op = w.op
-    shadows: Annotated[Words, _MOST_SOURCES * WARP] = ON_STACK
-    origin: int = 0
-    for place in range(op.source_count):
-        found = get_undefined(w.warp, w.group.base + op.sources[place], w.lanes, shadows + WARP * place)
-        origin = _either(origin, found)
-    if op.spread == Spread.MOVES_TWO:
-        _move_wide(w, shadows, bits)
-        return origin
-    for i in range(WARP):
-        some: u64 = 0
-        if op.spread == Spread.UPWARDS:
-            some = joined(shadows, shadows + WARP, i) | joined(shadows + 2 * WARP, shadows + 3 * WARP, i)
-        elif op.spread == Spread.PRODUCT:
-            some = _product_bits(w, shadows, i)
-        else:
-            for place in range(op.source_count):
-                some |= u64(shadows[WARP * place + i] != 0)
-        set_wide(bits, bits + WARP, i, some | -some)
-    return origin
+def _integer_bits(w: Worker, shadows: Words, lane: int) -> u64:
+    """Of a sum, a product or a comparison, of any width."""
+    op, code = w.op, w.op.code
+    is_signed = code in (Alu.LESS_SIGNED, Alu.LESS_OR_EQUAL_SIGNED, Alu.MULTIPLY_ADD_WIDE_SIGNED)
+    is_signed |= op.mode & Mode.SIGNED != 0
+    size = 1 if code < FIRST_WIDE or code in (Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED) else 2
+    words: Annotated[Words, _MOST_SOURCES] = ON_STACK
+    of_words: Annotated[Words, _MOST_SOURCES] = ON_STACK
+    for place in range(_MOST_SOURCES):
+        words[place], of_words[place] = word_of(op, w.registers, place)[lane], shadows[WARP * place + lane]
+    a, of_a = _integer(words, size, is_signed), _integer(of_words, size, is_signed)
+    b, of_b = _integer(words + size, size, is_signed), _integer(of_words + size, size, is_signed)
+    if op.spread == Spread.PRODUCT:
+        c, of_c = _integer(words + 2 * size, 2, False), _integer(of_words + 2 * size, 2, False)
+        return _sum_bits(a * b, _product_bits(a, of_a, b, of_b), c, of_c)
+    if op.spread == Spread.ORDER:
+        flip = u64(is_signed) << 63
+        if code in (Alu.LESS, Alu.LESS_SIGNED, Alu.LESS_64):
+            return _order_bits(a ^ flip, of_a, b ^ flip, of_b)
+        return _order_bits(b ^ flip, of_b, a ^ flip, of_a)
+    return _sum_bits(
+        ~a if code in (Alu.SUBTRACT, Alu.SUBTRACT_64) else a, of_a, b, of_b
+    )  # a - b is ~(~a + b)
 
 
-def _move_wide(w: Worker, shadows: Words, bits: Words) -> None:
-    if w.op.code == Alu.EXTEND_SIGN:
-        shift_longs(w.op.code, shadows, shadows, shadows, bits, bits + WARP)
-        return
-    shift_longs(w.op.code, shadows, shadows + WARP, source(w, 2), bits, bits + WARP)
-    for i in range(WARP):
-        if shadows[2 * WARP + i]:
-            bits[i] = bits[WARP + i] = ALL
+@inlined
+def _integer(words: Words, size: int, is_signed: bool) -> u64:
+    if size == 2:
+        return u64(words[1]) << 32 | words[0]
+    return u64(int(i32(words[0]))) if is_signed else u64(words[0])
 
 
-def _product_bits(w: Worker, shadows: Words, lane: int) -> u64:
-    """Two factors of one word or two, and then the addend."""
-    size = w.op.source_count // 2 - 1
-    some: u64 = 0
-    has_zero = False
-    for factor in range(2):
-        possible: u32 = 0
-        for word in range(size):
-            place = factor * size + word
-            some |= u64(shadows[WARP * place + lane]) << 32 * word
-            possible |= shadows[WARP * place + lane] | source(w, place)[lane]
-        has_zero |= possible == 0
-    addend = shadows + 2 * size * WARP
-    return joined(addend, addend + WARP, lane) | (u64(0) if has_zero else some)
+@inlined
+def _sum_bits(a: u64, of_a: u64, b: u64, of_b: u64) -> u64:
+    """As in Memcheck, the least and the greatest sum show how far a carry may go."""
+    return (a & ~of_a) + (b & ~of_b) ^ (a | of_a) + (b | of_b) | of_a | of_b
 
 
-def _either(first: int, second: int) -> int:
-    """Where undefined bits from two places meet, only one is named."""
-    return first | second & (COMPUTED | MERGED) if first else second
+@inlined
+def _product_bits(a: u64, of_a: u64, b: u64, of_b: u64) -> u64:
+    """A factor of zero or a power of two only shifts. Otherwise all are spoiled from the lowest that may be."""
+    if of_b == 0 and b & b - 1 == 0:
+        return of_a * b
+    if of_a == 0 and a & a - 1 == 0:
+        return of_b * a
+    some = of_a * (b | of_b) | of_b * (a | of_a)
+    return some | -some
+
+
+@inlined
+def _order_bits(a: u64, of_a: u64, b: u64, of_b: u64) -> u64:
+    """Of a < b: all, if it may hold and may not."""
+    return -u64(a & ~of_a < b | of_b and a | of_a >= b & ~of_b)

@@ -1,13 +1,13 @@
 """Every arithmetic form gives what a card gives."""
 
 import pytest
-from fragprobe.ir.opcodes import find_lowering, lowerings
 from ptx.arithmetic import record
 from ptx.arithmetic.agreement import disagreements
 from ptx.arithmetic.forms import SM_90_FORMS, SM_100_FORMS
 from ptx.arithmetic.kernels import FormKernels
 from ptx.handwritten import run_body
 
+from fragprobe.ir.opcodes import find_lowering, lowerings
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 
 
@@ -32,7 +32,7 @@ def test_each_form_gives_what_this_gpu_gives(gpu, toolchain, seed):
 
 @pytest.mark.parametrize("shared", [0, 1, 2])
 def test_an_operand_that_all_threads_share_gives_the_same_results(shared):
-    """The interpreter keeps such a register as a single value, which takes other paths."""
+    """A load from one address takes another path than one from equal addresses."""
     forms = [form for form in SM_90_FORMS + SM_100_FORMS if form.count("$") > shared][shared::3]
     single, spread = (
         FormKernels(forms, 128, shared=(shared, way)).on_interpreter() for way in ("%one", "%each")

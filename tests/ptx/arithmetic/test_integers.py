@@ -2,23 +2,27 @@
 
 import numpy as np
 import pytest
-from fragprobe.ptx.observer import Observer
-from ptx.handwritten import run_body
+from ptx.handwritten import module_text, run_body
+
+from fragprobe.kernel.arrays import InterpretedModule
+from fragprobe.ptx.errors import KernelFault
 
 
-class DivisionWatcher(Observer):
-    def __init__(self):
-        self.threads = []
-
-    def divided_by_zero(self, group, threads_mask):
-        self.threads += group.threads.ids[threads_mask].tolist()
+def run_strictly(body):
+    module = InterpretedModule(module_text(body), stops_at_division_by_zero=True)
+    module.launch("k", [np.zeros(1, np.uint32)])
 
 
-@pytest.mark.parametrize("name", ["div.s32", "rem.u32"])
-def test_a_division_by_zero_is_announced_for_the_threads_that_made_it(name):
-    watcher = DivisionWatcher()
-    run_body(f"and.b32 %r1, %t, 15; {name} %r2, 7, %r1; {name} %r2, %r1, 7;", observers=[watcher])
-    assert watcher.threads == [0, 16]
+@pytest.mark.parametrize(
+    "division", ["div.s32 %r2, 7, %r1", "rem.u32 %r2, 7, %r1", "div.u64 %d2, 7, %d1", "rem.s16 %h2, 7, %h1"]
+)
+def test_a_division_by_zero_can_stop_the_threads_that_made_it(division):
+    divisors = "add.u32 %r1, %t, 5; and.b32 %r1, %r1, 15; cvt.u64.u32 %d1, %r1; cvt.u16.u32 %h1, %r1;"
+    run_body(f"{divisors} {division};")
+    run_strictly(f"{divisors} setp.ne.u32 %p1, %r1, 0; @%p1 {division}; div.s32 %r2, %r1, 7;")
+    with pytest.raises(KernelFault, match="Thread 11 of block 0 does a division by zero") as caught:
+        run_strictly(f"{divisors} {division};")
+    assert caught.value.finding.count == 2
 
 
 def test_each_thread_keeps_its_carry_across_a_branch():

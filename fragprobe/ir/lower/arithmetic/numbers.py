@@ -136,4 +136,5 @@ def _power_of_two(number: Bits, mode: Mode) -> Bits:
     magnitude = number & ~F32.sign
     if mode & Mode.UP:
         magnitude = choose(magnitude > 1 << 22, magnitude + (1 << 23) - 1, 0)
-    return choose(is_nan(number), 0xFF, (magnitude >> 23).min(0xFE if mode & Mode.FINITE else 0xFF))
+    code = (magnitude >> 23).min(0xFE if mode & Mode.FINITE else 0xFF)
+    return (code | is_nan(number)) & 0xFF
