@@ -92,5 +92,6 @@ def _box(tensor: TensorMap, mode: BoxMode) -> Box:
         swizzle_shift=swizzle.xor.shift if swizzle.span else 0,
         swizzle_mask=swizzle.xor.mask if swizzle.span else 0,
         extents=extents,
+        dense_bytes=rows * pitch if pieces * PIECE == pitch else 0,
         counted_bytes=tensor.box_bytes,
     )

@@ -15,7 +15,7 @@ from fragprobe.machine.core.deliveries import (
 )
 from fragprobe.machine.core.lanes import source, wide_source
 from fragprobe.machine.core.memory import bad_access, locate, open_window, require_writable
-from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, size_of
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
 from fragprobe.machine.core.runs import (
@@ -32,6 +32,7 @@ from fragprobe.machine.records.bulk import AXES, LINE, LINES, Box, Copy
 from fragprobe.machine.records.state import Topic, Window, Worker
 
 _MAP_SIZE, _MAP_ALIGNMENT = 128, 64
+_ROWS_AHEAD, _CACHE_LINE = 8, 64
 _TF32_NAN = 0x7FFF_E000
 """As an H200 gives it."""
 
@@ -64,7 +65,7 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
         address = begin_delivery(w, copy, first_lane(ranks))
         ranks &= ranks - 1
         start = _locate_shared(w, copy.target, box, Space.CLUSTER, address, Touch.STORE, copy.lane)
-        begin_writes(w, copy, delivering_agent(w, copy))
+        begin_writes(w, copy, delivering_agent(w, copy), start, box.dense_bytes)
         _copy_rows(w, copy, box, AFTER_DESTINATION, start, True)
         end_delivery(w, copy, box.counted_bytes)
 
@@ -72,7 +73,8 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
 def store_box(w: Worker, copy: Copy, box: Box) -> None:
     start = _locate_shared(w, copy.source, box, Space.SHARED, source(w, 0)[copy.lane], Touch.LOAD, copy.lane)
     if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
-        for row in range(box.row_count):
+        check_bytes(w, start, box.dense_bytes, NULL, NULL)
+        for row in range(0 if box.dense_bytes else box.row_count):
             for piece in range(box.counts[0]):
                 check_bytes(w, _swizzled(box, start + row * box.pitch + piece * PIECE), PIECE, NULL, NULL)
     copy.number = box.number
@@ -122,6 +124,8 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
         offset = int(address - (u64(window.upper) << 32))
         if is_inside and is_rare(not (window.least - least <= offset <= window.end - end)):
             offset = _open_row(w, copy, window, first, address + least, end - least, is_load) - least
+        if is_inside:
+            _prefetch_row(window, offset + _ROWS_AHEAD * box.strides[1], end)
         if is_load:
             _load_row(w, copy, box, start + row * box.pitch, offset, least, end if is_inside else 0)
         elif is_inside:
@@ -131,6 +135,13 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
             if numbers[axis] < box.counts[axis]:
                 break
             numbers[axis] = 0
+
+
+@inlined
+def _prefetch_row(window: Window, offset: int, size: int) -> None:
+    """Rows lie too far apart for the host to foresee. It ignores a wrong address."""
+    for line in range(size // _CACHE_LINE):
+        prefetch(Bytes(int(window.planes.data) + offset + line * _CACHE_LINE))
 
 
 def _open_row(

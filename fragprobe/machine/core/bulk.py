@@ -101,7 +101,7 @@ def _load(w: Worker, copy: Copy) -> None:
             )
             if begin_reads(w, copy, delivering_agent(w, copy)):
                 check_bytes(w, offset, length, NULL, NULL)
-            begin_writes(w, copy, delivering_agent(w, copy))
+            begin_writes(w, copy, delivering_agent(w, copy), target, length)
             move_run(w, copy, target, offset, length)
         end_delivery(w, copy, size)
 
@@ -135,7 +135,7 @@ def _clear(w: Worker, copy: Copy) -> None:
     start = locate_run(
         w, copy.target, Space.SHARED, source(w, 0)[lane], size, CLEARED_UNIT, Touch.STORE, lane
     )
-    begin_writes(w, copy, w.warp.number)
+    begin_writes(w, copy, w.warp.number, start, size)
     zeros: Annotated[Bytes, PIECE] = ON_STACK
     memset(zeros, 0, PIECE)
     unit = CLEARED_UNIT if (start | size) % PIECE else PIECE
@@ -163,7 +163,7 @@ def _send(w: Worker, copy: Copy) -> None:
             address = begin_delivery(w, copy, first_lane(ranks))
             ranks &= ranks - 1
             target = locate_run(w, copy.target, Space.CLUSTER, address, size, size, touch_of(copy), lane)
-            begin_writes(w, copy, delivering_agent(w, copy))
+            begin_writes(w, copy, delivering_agent(w, copy), target, size)
             move_run(w, copy, target, lane * size, size)
             end_delivery(w, copy, size)
 

@@ -14,6 +14,7 @@
 #define leading_zeros(bits) __builtin_clzll(bits)
 #define count_bits(bits) __builtin_popcountll(bits)
 #define is_rare(condition) __builtin_expect(!!(condition), 0)
+#define prefetch(place) __builtin_prefetch(place)
 #define fetch_and_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
 #define set_escape(buffer) _setjmp(*(jmp_buf *)(buffer))
 #define escape_to(buffer) _longjmp(*(jmp_buf *)(buffer), 1)

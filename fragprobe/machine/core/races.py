@@ -92,6 +92,53 @@ def check_bytes(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> No
         done += 1 << shift
 
 
+def overwrite_if_ordered(w: Worker, offset: int, size: int) -> bool:
+    """A quicker `check_bytes` for a plain write of whole 16 bytes. If it may race, it does nothing."""
+    races, end = w.actor.races, offset + size
+    for is_recording in range(2):
+        start = offset
+        while start < end:
+            shift, stop = int(races.shifts[start >> PAGE_SHIFT]), (start >> PAGE_SHIFT) + 1 << PAGE_SHIFT
+            while stop < end and races.shifts[stop >> PAGE_SHIFT] == shift:
+                stop += 1 << PAGE_SHIFT
+            first, count = _index(races, start, shift), min(stop, end) - start >> shift
+            if is_recording:
+                _overwrite(w, races.cells + first, count)
+            elif not _are_ordered(w, first, count):
+                return False
+            start = stop
+    return True
+
+
+def _are_ordered(w: Worker, first: int, count: int) -> bool:
+    """Of all accesses to some cells. One that no longer counts may make it false."""
+    races, known, started = w.actor.races, w.actor.known, w.cluster.started
+    bits: u64 = 0
+    for index in range(first, first + count):
+        cell = races.cells + index
+        if cell.written > known[cell.writer] and cell.written > started:
+            return False
+        bits |= cell.others
+    for number in range(races.track_count if bits else 0):
+        track = races.tracks + number
+        latest: int = 0
+        for index in range(first, first + count if bits >> number % 64 & 1 else 0):
+            latest = max(latest, track.stamps[index])
+        if _is_unordered(w, latest, track.agent):
+            return False
+    return True
+
+
+def _overwrite(w: Worker, cells: Cell, count: int) -> None:
+    stamp, agent, lane = w.stamp, w.actor.agent, w.actor.lane
+    for index in range(count):
+        cell = cells + index
+        cell.written = cell.cleared = stamp
+        cell.others = 0
+        cell.writer = agent
+        cell.lane = lane
+
+
 def acquire_flags(w: Worker, offset: int) -> None:
     """A warp that reads an atomic or a volatile flag follows all who wrote it.
 

@@ -25,7 +25,7 @@ from fragprobe.machine.core.native import (
     memset,
     release_lock,
 )
-from fragprobe.machine.core.races import begin_accesses, check_bytes
+from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
@@ -61,13 +61,18 @@ def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
     return True
 
 
-def begin_writes(w: Worker, copy: Copy, agent: int) -> None:
-    """Once a target in shared memory is open, and after the reads have been checked."""
+def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> None:
+    """Once a target in shared memory is open, and after the reads have been checked.
+
+    The copy will write `size` bytes from an offset. The size is 0 if it leaves gaps.
+    """
     copy.checks_target = w.launch.is_checked
     if copy.checks_target:
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
         w.actor.lane = copy.lane
+        if access == Access.WRITE and size > 0 and (offset | size) % PIECE == 0:
+            copy.checks_target = not overwrite_if_ordered(w, offset, size)
 
 
 @inlined

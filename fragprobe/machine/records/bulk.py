@@ -26,7 +26,7 @@ class Copy(Record):
     width: int
     """Of a reduction. A plain copy is an exchange."""
     checks_target: bool
-    """For races."""
+    """Whether each run is still to be checked for races."""
     mbarrier: Mbarrier
     phase: int
     """The one that the operation has last contributed to."""
@@ -62,4 +62,6 @@ class Box(Record):
     swizzle_mask: int
     extents: Annotated[Longs, LINES]
     """The bytes that it spans in shared memory. A swizzle goes by the address, so they depend on the line."""
+    dense_bytes: int
+    """The same, if it writes all of them from any line, and else 0."""
     counted_bytes: int
