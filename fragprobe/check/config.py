@@ -39,6 +39,7 @@ _TRACE_KEYS = {
     **dict.fromkeys(("rtol", "atol", "timeout"), float),
     "bit_exact": bool,
     "max_ways": int,
+    "jobs": int,
 }
 _ALSO_ALLOWED: dict[type, tuple[type, ...]] = {str: (str, int), list: (str, int), float: (float, int)}
 _CHOICES = {"unit": UNITS, "std": STANDARDS}

@@ -11,7 +11,7 @@ from fragprobe.findings.stalls import word_stall
 from fragprobe.findings.undefined import word_undefined
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
-from fragprobe.machine.observations import Fault, Observations
+from fragprobe.machine.observations import Fault, Observations, Stall
 from fragprobe.ptx.errors import CannotRun, Finding
 
 _FAMILIES: tuple[str, ...] = ()
@@ -39,12 +39,14 @@ def judge(
 ) -> Judgement:
     findings, warnings = word_races(observations.races, launch, paths)
     findings += word_undefined(observations.undefined, launch)
-    stop: Finding | CannotRun | None = None
+    stop: Finding | CannotRun | None
     try:
         if isinstance(observations.stop, Fault):
             stop = word_fault(Case(observations.stop, launch, memory))
-        elif observations.stop:
+        elif isinstance(observations.stop, Stall):
             stop = word_stall(observations.stop, launch)
+        else:
+            stop = observations.stop
     except CannotRun as error:
         stop = error
     if isinstance(stop, Finding):

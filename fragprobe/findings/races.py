@@ -4,6 +4,7 @@ Races have one cause if the same synchronisation falls short, if the same place 
 same asynchronous operation is still under way.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -26,12 +27,11 @@ def word_races(
 ) -> tuple[list[Finding], list[Finding]]:
     """The findings, and the warnings."""
     causes: dict[Hashable, _Cause] = {}
-    counts: dict[tuple[Hashable, ...], int] = {}
-    for race in races:  # workers count apart
-        pair = (race.later.place, race.earlier.place, race.lacks_only_fence)
-        counts[pair] = counts.get(pair, 0) + race.count
+    counts = Counter[Hashable]()
     for race in races:
-        if count := counts.pop((race.later.place, race.earlier.place, race.lacks_only_fence), 0):
+        counts[race.key] += race.count
+    for race in races:
+        if count := counts.pop(race.key, 0):
             finding, keys = Explanation(race, launch, paths).finding()
             cause = next((causes[key] for key in keys if key in causes), _Cause(finding, {}))
             for key in keys:

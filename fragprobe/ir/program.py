@@ -60,7 +60,7 @@ class Program:
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
         self.engines = {each.engine for each in self.operations}
-        self.communicates = any(map(_communicates, self.operations))
+        self.communicates = any(map(_communicates, self.operations)) or _mixes_updates(self.operations)
         """Whether what one block does may depend on when another runs."""
         self.polls = any(
             each.order != Order.WEAK and Effect.READS in each.code.effect for each in self.operations
@@ -98,6 +98,16 @@ def _communicates(operation: Operation) -> bool:
         and operation.code != Code.CLUSTER_ARRIVE
         and not _is_on_mbarrier(operation)
     )
+
+
+def _mixes_updates(operations: Sequence[Operation]) -> bool:
+    """A sum and a maximum, say, give another result in another order if they meet at one address."""
+    kinds = {
+        (each.mode, each.width, each.type if each.mode in (Update.MIN, Update.MAX) else None)
+        for each in operations
+        if each.code == Code.ATOMIC and each.space in (Space.GLOBAL, Space.GENERIC)
+    }
+    return len(kinds) > 1
 
 
 def _is_on_mbarrier(operation: Operation) -> bool:

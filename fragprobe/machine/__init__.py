@@ -4,10 +4,10 @@
     launch         what a launch consists of, and `observations` what came of it
     memory         global memory; `shadows` knows what has been written
     encoding       a program as the core reads it
-    team           the workers of one launch, each on a core of the host
+    team           the workers of one launch, each on one of the `threads` of the host
     worker         runs the core, and serves what it asks for
     questions      what the core asks once; `host` has the operations that it leaves to Python
-    reading        copies the core's reports and its state into observations
+    reading        copies the core's reports and its state into observations; `banks` sums up conflicts
     core/          the compiled part, which `build` compiles with `compiler`, in `variants` that `loader` picks
     c, records/    the types and the structs that both sides share
 

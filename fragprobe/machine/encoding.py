@@ -63,6 +63,10 @@ class EncodedProgram:
             sites.append(caller)
         return sites
 
+    def path(self, site: int) -> list[int]:
+        """To sort by. A site's own number depends on which worker made which call first."""
+        return [self.position(each) for each in reversed(self.calls(site))]
+
     def place(self, site: int) -> Place:
         sites = self.calls(site)
         operations = tuple(self.program.operations[self.position(each)] for each in sites)

@@ -6,6 +6,7 @@ and it recurs from one struct to the next.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from threading import Lock
 from typing import NamedTuple
 
 from fragprobe.ir.rules import Basic, Rule
@@ -25,7 +26,7 @@ from fragprobe.machine.scene import Scene
 
 _USUAL_ALIGNMENT, _GREATEST_ALIGNMENT = 16, 64
 _MOST_KEPT = 1 << 16
-"""Of the copies that still look wrong. Later ones are not judged."""
+"""Of the copies that still look wrong. Those of later clusters are not judged."""
 
 
 class Use(NamedTuple):
@@ -36,6 +37,11 @@ class Use(NamedTuple):
     thread: Thread
     threads: int = 1
     is_copy: bool = False
+
+    @property
+    def key(self) -> tuple[Rule, int, int]:
+        """Equal for uses of one source at one place."""
+        return self.rule, self.site, self.origin & ~(COMPUTED | MERGED)
 
 
 class _Copy(NamedTuple):
@@ -52,21 +58,27 @@ class Copies:
         """Without `has_structs`, no store is excused as padding."""
         self._memory, self._has_structs = memory, has_structs
         self._kept: list[_Copy] = []
+        self._lock = Lock()
 
     def take(self, scene: Scene) -> None:
         """From a worker, which then has none."""
-        for each in scene.w.copies.each(scene.w.copy_count if len(self._kept) < _MOST_KEPT else 0):
-            thread = scene.thread(each.cluster_number, each.warp, each.lane)
-            use = Use(
-                each.order, Basic.UNDEFINED_STORE, each.site, each.origin, thread, is_copy=not each.is_filling
-            )
-            copy = _Copy(use, each.start, each.size, each.spacing, bool(each.is_filling), bool(each.is_lone))
-            if self._is_fault(copy):
-                self._kept.append(copy)
+        with self._lock:
+            if len(self._kept) < _MOST_KEPT or scene.w.copies.order < self._kept[-1].use.order:
+                self._kept += filter(self._is_fault, self._read(scene))
+                self._kept.sort(key=lambda each: each.use.order)
+                del self._kept[_MOST_KEPT:]
         scene.w.copy_count = 0
 
     def faults(self) -> Iterator[Use]:
         return (each.use for each in self._kept if self._is_fault(each))
+
+    def _read(self, scene: Scene) -> Iterator[_Copy]:
+        for each in scene.w.copies.each(scene.w.copy_count):
+            thread = scene.thread(each.cluster_number, each.warp, each.lane)
+            use = Use(
+                each.order, Basic.UNDEFINED_STORE, each.site, each.origin, thread, is_copy=not each.is_filling
+            )
+            yield _Copy(use, each.start, each.size, each.spacing, bool(each.is_filling), bool(each.is_lone))
 
     def _is_fault(self, copy: _Copy) -> bool:
         allocation, shadows = self._memory.find(copy.address), self._memory.shadows
@@ -90,9 +102,8 @@ def merge_uses(
     firsts: dict[tuple[Rule, int, int], Use] = {}
     counts = Counter[tuple[Rule, int, int]]()
     for use in sorted(uses, key=lambda each: each.order):
-        key = (use.rule, use.site, use.origin & ~(COMPUTED | MERGED))
-        firsts.setdefault(key, use)
-        counts[key] += use.threads
+        firsts.setdefault(use.key, use)
+        counts[use.key] += use.threads
     for key, use in firsts.items():
         site, program = (
             use.origin & SITE_MASK,

@@ -8,7 +8,7 @@ from fragprobe.ir.codes import Engine, Space
 from fragprobe.ir.operation import Operation
 from fragprobe.ir.rules import Rule, Touch
 from fragprobe.machine.shadows import Allocation
-from fragprobe.ptx.errors import Stack
+from fragprobe.ptx.errors import CannotRun, Stack
 from fragprobe.ptx.parse.module import Function
 
 
@@ -143,6 +143,11 @@ class Race:
     """The same, when the cluster had ended. Empty if it never did."""
     count: int = 0
 
+    @property
+    def key(self) -> tuple[Place, Place, bool]:
+        """Workers count apart, and their races with equal keys are one."""
+        return self.later.place, self.earlier.place, self.lacks_only_fence
+
 
 class Source(NamedTuple):
     """Where undefined bits come from."""
@@ -173,9 +178,9 @@ class BankCount(NamedTuple):
 
 @dataclass
 class Observations:
-    """Lists are in the order of the clusters, and then of time."""
+    """Banks are in the order of the program. Other lists are in that of the clusters, and then of time."""
 
-    stop: Fault | Stall | None = None
+    stop: Fault | Stall | CannotRun | None = None
     races: list[Race] = field(default_factory=list)
     undefined: list[UndefinedUse] = field(default_factory=list)
     banks: list[BankCount] = field(default_factory=list)

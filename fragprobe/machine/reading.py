@@ -1,12 +1,11 @@
 """Copy the core's reports into observations."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
-from fragprobe.machine.observations import Agent, BankCount, Broken, Event, Fault, Race
+from fragprobe.machine.observations import Agent, Broken, Event, Fault, Race
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import KEPT_SYNCS, Report
 from fragprobe.machine.scene import Scene, first_lane
@@ -70,17 +69,6 @@ def read_syncs(scene: Scene, number: int) -> list[Event]:
     warp = scene.w.cluster.warps + number
     syncs = (warp.syncs + each % KEPT_SYNCS for each in range(warp.sync_count)[-KEPT_SYNCS:][::-1])
     return [_event(scene, each.stamp)._replace(address=each.mbarrier, phase=each.phase) for each in syncs]
-
-
-def take_banks(scene: Scene) -> Iterator[BankCount]:
-    """The core then counts from zero again."""
-    use = scene.w.banks
-    while use:
-        phases = use.phases.array(33)
-        if phases.any():
-            yield BankCount(scene.encoded.place(use.site), phases.tolist(), use.addresses.array(33).tolist())
-            phases[:] = 0
-        use = use.following
 
 
 def _touch(event: Event, writes: int) -> Touch:

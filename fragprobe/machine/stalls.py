@@ -38,7 +38,7 @@ def waiters(scene: Scene) -> list[Waiter]:
             found[site] = Waiter(
                 place, scene.thread(cluster.number, warp.number, first_lane(group.lanes)), count, wait
             )
-    return [found[site] for site in sorted(found)]
+    return [found[site] for site in sorted(found, key=scene.encoded.path)]
 
 
 def mbarrier_state(scene: Scene, mbarrier: Mbarrier) -> MbarrierState:

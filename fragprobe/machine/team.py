@@ -1,14 +1,16 @@
 """The workers that run a kernel in one shape. Each takes the next cluster that has not started."""
 
 import os
-from collections.abc import Callable, Mapping
-from threading import Thread
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from time import monotonic
+from typing import TypeVar
 
 import numpy as np
 
 from fragprobe.ir.codes import WARP, Engine, Setting
-from fragprobe.machine import reading, stalls
+from fragprobe.machine import stalls
+from fragprobe.machine.banks import take_banks
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.garbage import Copies, Use, merge_uses
@@ -19,7 +21,9 @@ from fragprobe.machine.observations import Fault, Observations, Race, Stall
 from fragprobe.machine.records import program as records
 from fragprobe.machine.records.state import Status
 from fragprobe.machine.scene import Scene
+from fragprobe.machine.threads import ExtraThread
 from fragprobe.machine.worker import HostWorker
+from fragprobe.ptx.errors import CannotRun
 
 _ASYNC_PROXY = {Engine.TMA, Engine.WGMMA, Engine.TCGEN05}
 _COUNTED_BY_MBARRIERS = {Engine.TMA, Engine.ST_ASYNC, Engine.LAUNCH_CONTROL}
@@ -28,11 +32,16 @@ _MOST_MBARRIERS = 2048
 _THREADS_PER_MULTIPROCESSOR = 2048
 _FIRST_SLICE, _SLICE = 20_000, 1_000_000
 """In operations. A launch that ends within the first is not worth starting threads for."""
+_LONGEST_SLICE = 0.05
+"""In seconds, for one in which Python does much of the work."""
+_BEFORE_ALL = -1
+"""The order of a stop that is no cluster's doing."""
 _PARAMETER_ROOM = 64
 _STALLS = {Status.DEADLOCK: "deadlock", Status.ENDLESS_POLLING: "polling"}
 _ENDS_A_SLICE = {Status.PAUSED, Status.FINISHED, Status.FAULT, *_STALLS}
 
 Stop = Fault | Stall | BaseException
+Note = TypeVar("Note", tuple[int, Race], Use)
 
 
 class Team:
@@ -63,6 +72,7 @@ class Team:
             most_agents=fixed + _MOST_MBARRIERS * bool(program.engines & _COUNTED_BY_MBARRIERS),
             is_checked=launch.is_checked,
             polls=program.polls,
+            communicates=program.communicates,
             most_resident=max(1, multiprocessors * _THREADS_PER_MULTIPROCESSOR // (WARP * warps)),
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
@@ -70,6 +80,8 @@ class Team:
         self._scenes: list[Scene] = []
         self._stops: dict[int, Stop] = {}
         """By the order of the cluster. The first counts, as it would on one core."""
+        self._polling: dict[int, Stall] = {}
+        """By the number of a worker whose clusters all wait for a write, which another may yet make."""
         self.is_reusable = True
 
     @property
@@ -88,16 +100,16 @@ class Team:
         output: Callable[[bytes], object],
         programs: Mapping[int, EncodedProgram],
     ) -> Observations:
-        """Raises `CannotRun`."""
         self.is_reusable = False
         self._prepare(launch, number)
         self._launch, self._output, self._copies = launch, output, Copies(self._memory, launch.has_structs)
         self._scenes = [self._scene(self._workers[0])]
         if self._work(0, _FIRST_SLICE):
             self._work_on_all_cores()
-        last = min(self._stops, default=launch.block_count)
-        stop = self._stops.get(last)
-        if isinstance(stop, BaseException):
+        self._resume_polling()
+        last = min(self._stops, default=None)
+        stop = None if last is None else self._stops[last]
+        if isinstance(stop, BaseException) and not isinstance(stop, CannotRun):
             raise stop
         observations = self._observations(last, programs)
         observations.stop = stop
@@ -124,23 +136,35 @@ class Team:
         cores = 1 if self._encoded.program.communicates else cores
         self._workers += [HostWorker(self._record) for _ in range(len(self._workers), cores)]
         self._scenes += map(self._scene, self._workers[1:cores])
-        threads = [Thread(target=self._work_to_the_end, args=[each]) for each in range(1, cores)]
+        threads = [ExtraThread(partial(self._work_to_the_end, each)) for each in range(1, cores)]
         try:
             for thread in threads:
                 thread.start()
             self._work_to_the_end(0)
-            for thread in threads:
-                while thread.is_alive():
-                    thread.join(0.1)
-                    self._report_progress()
-        except RuntimeError:  # there is no room for a thread's stack
-            self._stop(-1, MemoryError())
         except BaseException as error:
-            self._stop(-1, error)
-        finally:
-            for thread in threads:
-                if thread.ident:
-                    thread.join()
+            self._stop(_BEFORE_ALL, error)
+        while threads:  # even after Ctrl-C, since they use memory that the caller will free
+            try:
+                if threads[-1].dismiss():
+                    threads.pop()
+                elif _BEFORE_ALL not in self._stops:
+                    self._report_progress()
+            except BaseException as error:
+                self._stop(_BEFORE_ALL, error)
+
+    def _resume_polling(self) -> None:
+        """With no other worker running, so that a wait counts as endless only if it is."""
+        has_changed = len(self._scenes) > 1
+        while self._polling and has_changed and not self._stops:
+            has_changed = False
+            for number in sorted(self._polling):
+                w = self._workers[number].w
+                w.changes = changes = w.changes + 1  # so that its clusters look again
+                del self._polling[number]
+                self._work_to_the_end(number)
+                has_changed |= w.changes != changes
+        if not self._stops:
+            self._stops = {self._workers[each].w.cluster.order: stall for each, stall in self._polling.items()}
 
     def _work_to_the_end(self, number: int) -> None:
         while self._work(number, _SLICE):
@@ -149,29 +173,39 @@ class Team:
 
     def _work(self, number: int, budget: int) -> bool:
         """For one slice. Returns whether there is more to do."""
+        try:
+            return self._run_slice(number, budget)
+        except Exception as error:
+            cluster = self._workers[number].w.cluster
+            self._stop(cluster.order if cluster and isinstance(error, CannotRun) else _BEFORE_ALL, error)
+            return False
+
+    def _run_slice(self, number: int, budget: int) -> bool:
         worker, scene, launch = self._workers[number], self._scenes[number], self._launch
         w = worker.w
-        end = w.steps + budget
-        try:
-            status = worker.run(scene, self._copies, budget)
-            while status not in _ENDS_A_SLICE and w.steps < end and monotonic() < launch.deadline:
-                status = worker.run(scene, self._copies, end - w.steps)
-        except Exception as error:
-            self._stop(w.cluster.order if w.cluster else -1, error)
+        end, pause = w.steps + budget, min(launch.deadline, monotonic() + _LONGEST_SLICE)
+        status = worker.run(scene, self._copies, budget)
+        while status not in _ENDS_A_SLICE and w.steps < end and monotonic() < pause:
+            status = worker.run(scene, self._copies, end - w.steps)
+        if status == Status.FINISHED:
             return False
-        if status == Status.FINISHED or min(self._stops, default=self._count) < (
-            w.cluster.order if w.cluster else 0
-        ):
+        order = w.cluster.order if w.cluster else 0
+        if min(self._stops, default=order) < order:
             return False
         cause = _STALLS.get(status) or (
             "steps" if w.steps > launch.max_steps else "time" * (monotonic() > launch.deadline)
         )
         if worker.fault:
-            self._stop(w.cluster.order, worker.fault)
+            self._stop(order, worker.fault)
+        elif cause == "polling":  # how many blocks have started depends on the cores, if there are several
+            unstarted = self._unstarted() if self._record.communicates else 0
+            self._polling[number] = Stall(cause, stalls.waiters(scene), unstarted)
         elif cause:
-            unstarted = max(0, self._count - self._record.next_cluster[0]) * launch.cluster_size
-            self._stop(w.cluster.order, Stall(cause, stalls.waiters(scene), unstarted))
+            self._stop(order, Stall(cause, stalls.waiters(scene) if w.cluster else [], self._unstarted()))
         return not (worker.fault or cause)
+
+    def _unstarted(self) -> int:
+        return max(0, self._count - self._record.next_cluster[0]) * self._launch.cluster_size
 
     def _stop(self, order: int, stop: Stop) -> None:
         self._stops[order] = stop
@@ -181,23 +215,32 @@ class Team:
         finished = sum(scene.w.finished_clusters for scene in self._scenes)
         self._launch.progress(finished * self._launch.cluster_size, self._launch.block_count)
 
-    def _observations(self, last: int, programs: Mapping[int, EncodedProgram]) -> Observations:
-        """Of the clusters up to the one that stopped the kernel."""
+    def _observations(self, last: int | None, programs: Mapping[int, EncodedProgram]) -> Observations:
+        """Of the clusters up to the one that stopped the kernel, if one did.
+
+        Other workers may have run ahead of that one, so each thing is then counted only in its first cluster.
+        """
         observations, uses = Observations(), list[Use]()
         races: list[tuple[int, Race]] = []
         for worker, scene in zip(self._workers, self._scenes, strict=False):
-            observations.banks += reversed(list(reading.take_banks(scene)))
             if worker.has_notes:
-                races += worker.races()
-                uses += worker.uses(scene)
+                races += worker.races(only_first=last is not None)
+                uses += worker.uses(scene, only_first=last is not None)
             if scene.w.copy_count:
                 self._copies.take(scene)
-        observations.races = [
-            race for order, race in sorted(races, key=lambda each: each[0]) if order <= last
-        ]
-        if not self._stops:  # or else what lies beside a copy may just not have been written yet
+        observations.banks = take_banks(self._scenes, last)
+        if last is None:  # or else what lies beside a copy may just not have been written yet
             uses += self._copies.faults()
+        else:
+            races = _firsts(races, last, lambda each: each[1].key)
+            uses = _firsts(uses, last, lambda each: each.key)
+        observations.races = [race for _, race in sorted(races, key=lambda each: each[0])]
         if uses:
-            uses = [each for each in uses if each.order <= last]
             observations.undefined = list(merge_uses(uses, self._encoded, programs, self._memory))
         return observations
+
+
+def _firsts(notes: list[Note], last: int, key: Callable[[Note], Hashable]) -> list[Note]:
+    """Those that no earlier cluster made too. Each starts with its cluster's order."""
+    orders = {key(each): each[0] for each in sorted(notes, key=lambda each: -each[0])}
+    return [each for each in notes if each[0] == orders[key(each)] <= last]

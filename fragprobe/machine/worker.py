@@ -33,6 +33,8 @@ class HostWorker:
         self.w.launch = launch
         self._answers: list[Address] = []
         self._notes: dict[Report, Race | None] = {}
+        self._first_counts: dict[Report, int] = {}
+        """Of each note, when the cluster that made it had ended."""
         self.fault: Fault | None = None
 
     @property
@@ -58,17 +60,21 @@ class HostWorker:
             raise
         return status
 
-    def races(self) -> Iterator[tuple[int, Race]]:
-        """Each with the order of its cluster."""
+    def races(self, only_first: bool) -> Iterator[tuple[int, Race]]:
+        """Each with the order of its first cluster, and counted either in that one or in all."""
         for report, race in self._notes.items():
             if race:
-                race.count = report.count
+                race.count = self._count(report, only_first)
                 yield report.order, race
 
-    def uses(self, scene: Scene) -> Iterator[Use]:
+    def uses(self, scene: Scene, only_first: bool) -> Iterator[Use]:
         for report in (each for each, race in self._notes.items() if race is None):
             thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
-            yield Use(report.order, Basic(report.rule), report.site, report.values[0], thread, report.count)
+            count = self._count(report, only_first)
+            yield Use(report.order, Basic(report.rule), report.site, report.values[0], thread, count)
+
+    def _count(self, report: Report, only_first: bool) -> int:
+        return self._first_counts.get(report, report.count) if only_first else report.count
 
     def _serve(self, scene: Scene, copies: Copies, status: Status) -> None:
         w = self.w
@@ -103,7 +109,9 @@ class HostWorker:
 
     def _end_cluster(self, scene: Scene) -> None:
         for report, race in self._notes.items():
-            if race and report.order == self.w.cluster.order:
-                race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}
+            if report.order == self.w.cluster.order:
+                self._first_counts[report] = report.count
+                if race:
+                    race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}
         for check in CLUSTER_CHECKS:
             check(scene)

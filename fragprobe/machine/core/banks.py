@@ -28,7 +28,13 @@ def count_banks(w: Worker, offsets: Words, lanes: u32) -> None:
         memcpy(use.pattern, pattern, 4 * WARP)
         _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
     for phase in range(use.way_count):
-        use.phases[use.ways[phase]] += 1
+        ways = use.ways[phase]
+        if is_rare(use.phases[ways] == 0):
+            use.first_orders[ways] = w.cluster.order
+            use.first_phases[ways] = 0
+            use.addresses[ways] = offsets[first_lane(lanes)]
+        use.phases[ways] += 1
+        use.first_phases[ways] += use.first_orders[ways] == w.cluster.order
 
 
 def _add_use(w: Worker) -> None:
@@ -75,7 +81,6 @@ def _find_ways(use: BankUse, offsets: Words, lanes: u32, size: u32, kind: int) -
         if ways:
             use.ways[use.way_count] = ways
             use.way_count += 1
-            use.addresses[ways] = offsets[first_lane(lanes)]
 
 
 def _pairs_agree(offsets: Words, lanes: u32, distance: int) -> bool:

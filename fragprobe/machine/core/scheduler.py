@@ -97,16 +97,25 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
     cluster.polling_rounds += has_polled
     if cluster.is_stuck and is_impatient and not cluster.waits_for_memory:
         w.status = Status.DEADLOCK
-    elif (
-        cluster.is_stuck
-        or (has_polled and cluster.idle_rounds > 1)
-        or cluster.polling_rounds > _MOST_POLLING_ROUNDS
-    ):
+    elif cluster.is_stuck or (w.launch.communicates and _keeps_polling(cluster, has_polled)):
         cluster.polling_rounds = 0
         if not _admit(w):
             w.cluster = cluster.following
             if _are_all_stuck(w):
+                w.cluster = _first_resident(w)
                 w.status = Status.ENDLESS_POLLING
+
+
+def _keeps_polling(cluster: Cluster, has_polled: bool) -> bool:
+    return (has_polled and cluster.idle_rounds > 1) or cluster.polling_rounds > _MOST_POLLING_ROUNDS
+
+
+def _first_resident(w: Worker) -> Cluster:
+    first = cluster = w.cluster
+    for _ in range(w.resident_count):
+        first = cluster if cluster.order < first.order else first
+        cluster = cluster.following
+    return first
 
 
 def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool) -> None:

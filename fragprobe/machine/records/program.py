@@ -125,6 +125,7 @@ class Launch(Record):
     """Those in between stand for the copies that an mbarrier counts."""
     is_checked: bool
     polls: bool
+    communicates: bool
     logs: int
     cluster_count: int
     chosen_clusters: Longs

@@ -327,8 +327,10 @@ class BankUse(Record):
     site: int
     phases: Annotated[Longs, WARP + 1]
     """How many had 0, 1, 2 and up to 32 ways."""
+    first_orders: Annotated[Longs, WARP + 1]
+    first_phases: Annotated[Longs, WARP + 1]
     addresses: Annotated[Words, WARP + 1]
-    """For each number of ways, one that a warp had."""
+    """For each number of ways: the first cluster to have it, how often that did, and its first address."""
     lanes: u32
     pattern: Annotated[Words, WARP]
     way_count: int
