@@ -9,7 +9,7 @@ from warnings import warn
 from fragprobe.arch import parse_arch
 from fragprobe.catalog.fragment import Subject
 from fragprobe.catalog.names.select import Query, resolve
-from fragprobe.errors import CannotMeasure
+from fragprobe.errors import OUT_OF_MEMORY, CannotMeasure
 from fragprobe.evidence.sources import Sources
 from fragprobe.kernel.settings import Settings
 from fragprobe.probe.answer import Answer, Evidence
@@ -111,14 +111,18 @@ def launch(
     """Run a kernel of a PTX module on the CPU. numpy arrays become device memory, and are updated in place.
 
     A fault of the kernel is a finding in the report. Raises `BadInput` for malformed PTX or wrong arguments,
-    and `CannotMeasure` for an instruction that fragprobe lacks, or when `timeout` seconds have passed.
+    and `CannotMeasure` for an instruction that fragprobe lacks, when `timeout` seconds have passed, or
+    when memory runs out. `jobs` limits the cores.
     """
     from fragprobe.kernel.single_launch import run_launch
 
     settings = Settings(timeout=timeout, bit_exact=bool(bit_exact), max_ways=max_ways, jobs=jobs)
-    result = run_launch(
-        ptx, args, kernel, arch, settings, grid=grid, block=block, shared=shared, cluster=cluster
-    )
+    try:
+        result = run_launch(
+            ptx, args, kernel, arch, settings, grid=grid, block=block, shared=shared, cluster=cluster
+        )
+    except MemoryError:
+        raise CannotMeasure(OUT_OF_MEMORY) from None
     report = LaunchReport(result)
     if result.error and not result.findings:
         raise CannotMeasure(str(report).removeprefix("Error: "))

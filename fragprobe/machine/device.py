@@ -1,10 +1,12 @@
 """A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
+from fragprobe.errors import OUT_OF_MEMORY
 from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.program import Program
 from fragprobe.ir.symbols import Target
@@ -16,6 +18,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Observations
 from fragprobe.machine.records.program import PROGRAM_SHIFT, REGION_SHIFT
 from fragprobe.machine.team import Team
+from fragprobe.ptx.errors import LimitReached
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function, Module, parse_module
@@ -85,6 +88,12 @@ class Device:
 
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
+        with suppress(MemoryError):
+            return self._run(launch)
+        self._teams.clear()
+        raise LimitReached(OUT_OF_MEMORY)
+
+    def _run(self, launch: Launch) -> Observations:
         self._launch_count += 1
         key = (launch.kernel, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
         team = self._teams.pop(key, None) or Team(
