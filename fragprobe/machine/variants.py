@@ -43,9 +43,14 @@ def file_name(variant: str) -> str:
     return f"_core_{variant}{sysconfig.get_config_var('EXT_SUFFIX')}"
 
 
-def source_digest() -> str:
-    """Of all that the core is built from. With a stale build, Python would misread the core's memory."""
+def source_files() -> list[Path]:
+    """All that the core is built from."""
     machine, ir = CORE.parent, CORE.parents[1] / "ir"
-    paths = [*CORE.glob("*.py"), *CORE.glob("*.h"), *machine.glob("records/*.py"), machine / "c.py"]
-    paths += [ir / f"{name}.py" for name in ("codes", "arithmetic", "rules")]
-    return sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
+    paths = [*CORE.glob("*.py"), *CORE.glob("*.h"), *machine.glob("records/*.py")]
+    paths += [machine / "build.py", machine / "c.py"]
+    return sorted(paths + [ir / f"{name}.py" for name in ("codes", "arithmetic", "rules")])
+
+
+def source_digest() -> str:
+    """With a stale build, Python would misread the core's memory."""
+    return sha256(b"".join(path.read_bytes() for path in source_files())).hexdigest()

@@ -127,6 +127,7 @@ class Launch(Record):
     polls: bool
     communicates: bool
     logs: int
+    """A `Detail`."""
     cluster_count: int
     chosen_clusters: Longs
     """Their numbers, if not all run."""
