@@ -70,7 +70,10 @@ def test_the_wheel_holds_every_package_and_kernel_and_a_core_for_each_processor(
     ("compiler", "lacking"),
     [
         ("exit 127", "a C compiler"),
-        ('for word; do shift; case $word in -I*) ;; *) set -- "$@" "$word";; esac; done; exec cc "$@"', "Python's"),
+        (
+            'for word; do shift; case $word in -I*) ;; *) set -- "$@" "$word";; esac; done; exec cc "$@"',
+            "Python's",
+        ),
     ],
 )
 def test_without_a_compiler_or_headers_only_kernels_do_not_run(install, toolchain, compiler, lacking):

@@ -167,7 +167,9 @@ class Team:
                 self._work_to_the_end(number)
                 has_changed |= w.changes != changes
         if not self._stops:
-            self._stops = {self._workers[each].w.cluster.order: stall for each, stall in self._polling.items()}
+            self._stops = {
+                self._workers[each].w.cluster.order: stall for each, stall in self._polling.items()
+            }
 
     def _work_to_the_end(self, number: int) -> None:
         while self._work(number, _SLICE):

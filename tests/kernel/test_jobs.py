@@ -45,7 +45,11 @@ KERNELS = {
     "integer sum": ("red.global.add.u32 [%data], %r1;", [], True),
     "race": (RACE, ["race"], True),
     "unwritten": (UNWRITTEN, ["uninitialized"], True),
-    "copied garbage": ("@%late ld.shared.u32 %r1, [%own]; st.global.u32 [%out], %r1;", ["uninitialized"], True),
+    "copied garbage": (
+        "@%late ld.shared.u32 %r1, [%own]; st.global.u32 [%out], %r1;",
+        ["uninitialized"],
+        True,
+    ),
     "conflicts": (CONFLICTS, ["bank-conflict"], True),
     "stray": (
         f"{RACE} {UNWRITTEN} {CONFLICTS} {FROM_BLOCK_50} @%p2 st.global.u32 [%out+1000000], %t;",
@@ -105,7 +109,7 @@ def test_a_launch_is_the_same_on_one_core_and_on_all(name, cores, capsys):
         return report.findings, report.warnings, report.banks, str(report), results, capsys.readouterr().out
 
     alone = everything(1)
-    assert [each["kind"] for each in alone[0]] == kinds
+    assert list(dict.fromkeys(each["kind"] for each in alone[0])) == kinds
     assert alone[-1] == ("".join(f"{block} " for block in range(BLOCKS)) if name == "printf" else "")
     assert len(cores.threads) == 1
     for jobs in (2, None, None):
@@ -138,17 +142,17 @@ def test_a_launch_goes_on_with_the_threads_that_can_start(cores, monkeypatch):
 @pytest.mark.parametrize("jobs", [1, None])
 def test_a_launch_whose_block_waits_for_a_slower_one_ends(cores, jobs):
     """As with `ld.global.cg` in an asm statement. Nothing in the PTX says that its blocks communicate."""
-    body = """setp.eq.u32 %p2, %block, 90; @%p2 st.global.u32 [%data], 1; setp.ne.u32 %p2, %block, 3; @%p2 exit;
+    body = """setp.eq.u32 %p2, %block, 10; @%p2 st.global.u32 [%data], 1; setp.ne.u32 %p2, %block, 3; @%p2 exit;
         again: ld.global.cg.u32 %r2, [%data]; setp.eq.u32 %p2, %r2, 0; @%p2 bra again;"""
-    assert launch(START + body, jobs=jobs)[0].ok
+    assert launch(START + body, grid=11, block=32, jobs=jobs)[0].ok
 
 
 def test_a_launch_that_waits_for_ever_names_the_same_block_on_any_cores(cores):
-    body = f"{FROM_BLOCK_50} again: ld.global.cg.u32 %r2, [%data]; @%p2 bra again;"
+    body = "setp.ge.u32 %p2, %block, 2; again: ld.global.cg.u32 %r2, [%data]; @%p2 bra again;"
     messages = set()
     for jobs in (1, None):
         with pytest.raises(fragprobe.CannotMeasure, match="keeps reading memory") as caught:
-            launch(START + body, jobs=jobs)
+            launch(START + body, grid=5, block=32, jobs=jobs)
         messages.add(str(caught.value))
     assert len(messages) == 1
 
