@@ -1,4 +1,4 @@
-"""The wheel holds the whole product, with or without a compiler, and a clone runs however it was installed."""
+"""The wheel holds the whole product, with or without a compiler, and a clone runs however installed."""
 
 import json
 import os

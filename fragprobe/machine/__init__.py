@@ -8,6 +8,7 @@
     worker         runs the core, and serves what it asks for
     questions      what the core asks once; `host` has the operations that it leaves to Python
     reading        copies the core's reports and its state into observations; `banks` sums up conflicts
+    tensor_maps    answers the question of what box a tensor map describes
     log            what a launch can be asked to write down as it runs
     core/          the compiled part, which `build` compiles with `compiler` in `variants`, for `loader`
     c, records/    the types and the structs that both sides share

@@ -79,7 +79,7 @@ ENDLESS = "again: add.u32 %t, %t, 1; st.shared.u32 [tile], %t; bra again;"
 
 @pytest.fixture
 def cores(monkeypatch):
-    """Four, whatever the machine has. It notes the threads that ran the core, and how often that happened."""
+    """Four, whatever the machine has. It notes which threads ran the core, and how often."""
     seen, run = SimpleNamespace(threads=set(), calls=0), HostWorker.run
 
     def noting(*args):
@@ -141,7 +141,7 @@ def test_a_launch_goes_on_with_the_threads_that_can_start(cores, monkeypatch):
 
 @pytest.mark.parametrize("jobs", [1, None])
 def test_a_launch_whose_block_waits_for_a_slower_one_ends(cores, jobs):
-    """As with `ld.global.cg` in an asm statement. Nothing in the PTX says that its blocks communicate."""
+    """As with `ld.global.cg` in asm. Nothing in the PTX says that its blocks communicate."""
     body = """setp.eq.u32 %p2, %block, 10; @%p2 st.global.u32 [%data], 1; setp.ne.u32 %p2, %block, 3; @%p2 exit;
         again: ld.global.cg.u32 %r2, [%data]; setp.eq.u32 %p2, %r2, 0; @%p2 bra again;"""
     assert launch(START + body, grid=11, block=32, jobs=jobs)[0].ok
