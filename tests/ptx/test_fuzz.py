@@ -7,33 +7,12 @@ import pytest
 from ptx.handwritten import module_text
 from ptx.hopper import cluster_kernels
 from ptx.mutations import mutated, outcome
+from ptx.samples import DECLARING
 
 import fragprobe
 
-DECLARATIONS = """
-.file 1 "k.cu"
-.const .align 4 .u32 table[4] = {5, 0x6, -7};
-.global .u64 pointer = generic(table)+4;
-.extern .shared .align 16 .b8 dynamic[];
-.func (.param .b32 result) twice(.param .b32 x) {
-    .reg .b32 %r; ld.param.b32 %r, [x]; shl.b32 %r, %r, 1; st.param.b32 [result], %r; ret;
-}"""
-BODY = """
-    .local .align 8 .b8 stack[16]; .reg .f32 %f<4>;
-    .loc 1 4 2
-    { .param .b32 a; .param .b32 b; st.param.b32 [a], %t; call.uni (b), twice, (a); ld.param.b32 %r1, [b]; }
-    .loc 1 9 1, function_name $L, inlined_at 1 4 2
-    cvt.rn.f32.u32 %f1, %r1; fma.rn.f32 %f2, %f1, 0f3F000000, 1.5; cvt.rn.f16x2.f32 %r2, %f1, %f2;
-    shfl.sync.bfly.b32 %r3|%p1, %r2, 1, 31, -1; st.local.v2.b32 [stack+2*4], {%r2, %r3};
-    ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%r4, %r5}, [dynamic];
-    mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r6, %r7}, {%r4, %r5}, {%r3}, {%r2, %r2};
-    targets: .branchtargets first, second;
-    and.b32 %r8, %t, 1; brx.idx %r8, targets;
-first: atom.global.add.u32 %r9, [%data], %r6;
-second: ld.global.u64 %d1, [pointer]; setp.lt.u32 %p2, %t, 4; @!%p2 ld.u32 %r9, [%d1];
-"""
 ORIGINALS = {
-    "declarations": module_text(BODY, DECLARATIONS),
+    "declarations": DECLARING,
     **{name: cluster_kernels.ptx_of(name) for name in ("multicast", "map_from_zeros.6")},
 }
 

@@ -8,6 +8,12 @@
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define forbid(memory, size) ASAN_POISON_MEMORY_REGION(memory, size)
+#else
+#define forbid(memory, size)
+#endif
 
 #define first_lane(lanes) __builtin_ctz(lanes)
 #define lowest_bit(bits) __builtin_ctzll(bits)

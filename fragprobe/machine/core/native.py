@@ -65,6 +65,10 @@ def lane_flag(lanes: u32, lane: int) -> u32:
     """The reverse, for one lane, in a form that the compiler can vectorise."""
 
 
+def forbid(memory: Bytes, size: int) -> None:
+    """Tells AddressSanitizer that these bytes are only padding."""
+
+
 def set_escape(buffer: Longs) -> bool:
     """False at first, and true when `escape_to` comes back here."""
 

@@ -1,7 +1,16 @@
 """Leave the core with a fault or a question, and keep the notes that do not stop a kernel."""
 
 from fragprobe.machine.c import NULL, Bytes, Pointer, Words, u32, u64
-from fragprobe.machine.core.native import calloc, count_bits, escape_to, memcmp, memcpy, memset, size_of
+from fragprobe.machine.core.native import (
+    calloc,
+    count_bits,
+    escape_to,
+    forbid,
+    memcmp,
+    memcpy,
+    memset,
+    size_of,
+)
 from fragprobe.machine.records.state import BUCKETS, Answer, Report, Status, Worker
 
 MOST_ANSWERS = 4096
@@ -21,7 +30,10 @@ def allocate(w: Worker, size: int) -> Bytes:
         leave(w, Status.OUT_OF_MEMORY)
     Pointer[Bytes](memory)[0] = Bytes(w.allocations)
     w.allocations = Pointer[Bytes](memory)
-    return memory + (_CACHE_LINE - (int(memory) + 8) % _CACHE_LINE) % _CACHE_LINE + 8
+    padding = -(int(memory) + 8) & _CACHE_LINE - 1
+    forbid(memory + 8, padding)
+    forbid(memory + 8 + padding + size, _CACHE_LINE - padding)
+    return memory + 8 + padding
 
 
 def grown(w: Worker, old: Bytes, size: int, new_size: int) -> Bytes:
