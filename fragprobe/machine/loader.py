@@ -35,8 +35,10 @@ def core_path() -> Path:
     """Raises `Unavailable`."""
     if chosen := os.environ.get("FRAGPROBE_CORE"):
         return Path(chosen).absolute()
-    # In a clone, Python finds the checkout before an installed copy. That copy's core then serves.
-    for folder in (CORE.parent, Path(sysconfig.get_path("platlib"), "fragprobe/machine")):
+    folders = [CORE.parent]
+    if (CORE.parents[2] / "hatch_build.py").exists():  # in a clone, the checkout hides an installed copy
+        folders.append(Path(sysconfig.get_path("platlib"), "fragprobe/machine"))
+    for folder in folders:
         if (path := folder / file_name(usable_variant())).exists():
             return path
     raise Unavailable(_explain_absence())

@@ -15,6 +15,10 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def each_lane() -> range:
+    """For a loop in which no lane reads what another writes. The compiler then need not check for that."""
+
+
 def size_of(record: type[Any]) -> int: ...
 def calloc(count: int, size: int) -> Bytes: ...
 def free(memory: Any) -> None: ...
@@ -64,6 +68,10 @@ def true_lanes(predicate: Words) -> u32:
 
 def lane_flag(lanes: u32, lane: int) -> u32:
     """The reverse, for one lane, in a form that the compiler can vectorise."""
+
+
+def forbid(memory: Bytes, size: int) -> None:
+    """Tells AddressSanitizer that these bytes are only padding."""
 
 
 def set_escape(buffer: Longs) -> bool:
