@@ -144,7 +144,7 @@ def _sum_bits(a: u64, of_a: u64, b: u64, of_b: u64) -> u64:
 
 @inlined
 def _product_bits(a: u64, of_a: u64, b: u64, of_b: u64) -> u64:
-    """A factor of zero or a power of two only shifts. Otherwise all are spoiled from the lowest that may be."""
+    """A factor of zero or a power of two only shifts. Any other spoils all above the lowest such bit."""
     if of_b == 0 and b & b - 1 == 0:
         return of_a * b
     if of_a == 0 and a & a - 1 == 0:
