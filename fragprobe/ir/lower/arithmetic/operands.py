@@ -18,7 +18,7 @@ BIT_TYPES = ("b16", "b32", "b64")
 FLOAT_TYPES = ("f64", "f32", "f16", "f16x2", "bf16", "bf16x2")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Bits:
     """One word or two in each lane. The left operand says how wide and whether signed an operation is.
 
