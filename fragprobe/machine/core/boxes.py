@@ -14,7 +14,7 @@ from fragprobe.machine.core.deliveries import (
     end_delivery,
 )
 from fragprobe.machine.core.lanes import source, wide_source
-from fragprobe.machine.core.memory import bad_access, locate, open_window, require_writable
+from fragprobe.machine.core.memory import bad_access, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
@@ -23,7 +23,7 @@ from fragprobe.machine.core.runs import (
     begin_writes,
     judge_as_whole,
     locate_run,
-    move_run,
+    move_pieces,
     pack_six_bits,
     touch_of,
     write_run,
@@ -87,13 +87,20 @@ def store_box(w: Worker, copy: Copy, box: Box) -> None:
 def _locate_shared(
     w: Worker, window: Window, box: Box, space: int, address: u32, touch: int, lane: int
 ) -> int:
-    locate(w, window, space, address, PIECE, LINE, touch, lane)
+    if address % LINE:
+        bad_access(w, Basic.MISALIGNED, u32(1) << lane, space, touch, 0, address, LINE)
     return locate_run(w, window, space, address, box.extents[address // LINE % LINES], PIECE, touch, lane)
 
 
 @inlined
+def _flip(box: Box, offset: int) -> int:
+    """The bits that the swizzle flips, which are the same throughout a row."""
+    return offset >> box.swizzle_shift & box.swizzle_mask
+
+
+@inlined
 def _swizzled(box: Box, offset: int) -> int:
-    return offset ^ offset >> box.swizzle_shift & box.swizzle_mask
+    return offset ^ _flip(box, offset)
 
 
 @inlined
@@ -165,8 +172,7 @@ def _load_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, least: 
     """What lies outside the bytes from `least` to `end` is filled."""
     count = box.counts[0]
     if end - least == count * PIECE and not box.is_tf32:
-        for piece in range(count):
-            move_run(w, copy, _swizzled(box, shared + piece * PIECE), offset + piece * PIECE, PIECE)
+        move_pieces(w, copy, shared, offset, count, _flip(box, shared), 0)
         return
     for piece in range(count):
         place = piece * box.piece_bytes
@@ -196,11 +202,11 @@ def _store_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, end: i
     packed: Annotated[Bytes, PIECE] = ON_STACK
     count = (end + box.piece_bytes - 1) // box.piece_bytes
     require_writable(w, copy.target, offset, count * box.piece_bytes, touch_of(copy), copy.lane)
+    if box.piece_bytes == PIECE:
+        move_pieces(w, copy, offset, shared, count, 0, _flip(box, shared))
+        return
     for piece in range(count):
         place = _swizzled(box, shared + piece * PIECE)
-        if box.piece_bytes == PIECE:
-            move_run(w, copy, offset + piece * PIECE, place, PIECE)
-        else:
-            memcpy(packed, copy.source.planes.data + place, PIECE)
-            pack_six_bits(packed)
-            write_run(w, copy, offset + piece * box.piece_bytes, box.piece_bytes, packed, place, PIECE)
+        memcpy(packed, copy.source.planes.data + place, PIECE)
+        pack_six_bits(packed)
+        write_run(w, copy, offset + piece * box.piece_bytes, box.piece_bytes, packed, place, PIECE)

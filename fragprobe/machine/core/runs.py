@@ -1,4 +1,4 @@
-"""Move a run of bytes with its shadow. Every bulk copy and reduction goes through `write_run`."""
+"""Move a run of bytes with its shadow. Whatever needs more than moving goes through `write_run`."""
 
 from typing import Annotated
 
@@ -27,6 +27,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
 from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
 
@@ -79,6 +80,28 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
 def move_run(w: Worker, copy: Copy, target: int, source: int, size: int) -> None:
     """From an offset in the source's window to one in the target's."""
     write_run(w, copy, target, size, copy.source.planes.data + source, source, size)
+
+
+@inlined
+def move_pieces(
+    w: Worker, copy: Copy, target: int, source: int, count: int, target_flip: int, source_flip: int
+) -> None:
+    """A row, whose pieces a swizzle exchanges by flipping some bits of their offsets."""
+    to, to_defined, data = copy.target.planes.data, copy.target.planes.defined, copy.source.planes.data
+    is_plain = not copy.checks_target and copy.update == Update.EXCHANGE and w.launch.logs == Detail.NONE
+    for piece in range(count if is_plain and copy.source.planes.defined != NULL else 0):
+        is_plain = is_plain and is_defined(copy.source, source + piece * PIECE ^ source_flip, PIECE)
+    if not is_plain:
+        for piece in range(count):
+            move_run(
+                w, copy, target + piece * PIECE ^ target_flip, source + piece * PIECE ^ source_flip, PIECE
+            )
+        return
+    for piece in range(count):
+        place = target + piece * PIECE ^ target_flip
+        memcpy(to + place, data + (source + piece * PIECE ^ source_flip), PIECE)
+        if to_defined != NULL:
+            memset(to_defined + place, 0xFF, PIECE)
 
 
 @inlined
