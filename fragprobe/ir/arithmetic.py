@@ -8,7 +8,10 @@ _PURE = Effect.NONE
 
 
 class Alu(Opcode):
-    """Those before `FIRST_WIDE` take at most three words, and give one."""
+    """Those before `FIRST_WIDE` take at most three words, and give one.
+
+    Each family has a range of numbers, by which the core tells them apart. `mode` holds a `Mode`.
+    """
 
     MOVE = 64, _PURE, Spread.MOVES_ONE
     ADD = 65, _PURE, Spread.UPWARDS

@@ -1,6 +1,4 @@
-"""Literals as arrays, and values as the bytes that memory holds."""
-
-from collections.abc import Sequence
+"""Literals as arrays and as bits."""
 
 import numpy as np
 
@@ -36,16 +34,3 @@ def from_bits(bits: int, kind: str) -> Array:
     """An array of one value, made of the low bits of a number."""
     size = DTYPES[kind].itemsize
     return np.frombuffer((bits % (1 << 8 * size)).to_bytes(size, "little"), DTYPES[kind])
-
-
-def to_bytes(columns: Sequence[Array], count: int) -> Array:
-    """For each of `count` threads, a row of the bytes of its values. All have one type."""
-    rows = np.empty((count, len(columns)), columns[0].dtype)
-    for number, column in enumerate(columns):
-        rows[:, number] = column
-    return rows.view(np.uint8)
-
-
-def from_bytes(rows: Array, kind: str) -> Array:
-    """The reverse: the first value of every thread, then the second, and so on."""
-    return np.ascontiguousarray(rows.view(DTYPES[kind]).T)

@@ -6,7 +6,8 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     reports      leave the core with a fault or a question, and keep notes
     lanes        masks of lanes, and the groups of a warp
     undefined    the undefined bits of registers
-    arithmetic   compute in each lane
+    arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
+    spreading    which bits of a result are undefined
     clocks       the order of events, and `races` the accesses that it leaves unordered
     memory       find and check an address; `accesses` and `atomics` use it, and `banks` counts conflicts
     collectives, barriers, mbarriers    how threads wait for each other
