@@ -1,10 +1,10 @@
 """An operation, and the functions and the kernel that operations make up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Banks, Effect, Engine, Opcode, Order, Preset, Proxy, Scope, Space
+from fragprobe.ir.codes import ALL, Banks, Effect, Engine, Fixed, Opcode, Order, Preset, Proxy, Scope, Space
 from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.parse.body import Statement
 from fragprobe.ptx.parse.module import Function
@@ -71,6 +71,30 @@ class LoweredFunction:
     presets: dict[tuple[Preset, int], int] = field(default_factory=dict)
     local_size: int = 0
     local_alignment: int = 1
+
+    def new_words(self, count: int) -> Value:
+        self.register_count += count
+        return tuple(range(self.register_count - count, self.register_count))
+
+    def preset(self, kind: Preset, value: int = 0) -> int:
+        key = (kind, value & ALL)
+        if key == (Preset.CONSTANT, 0):
+            return Fixed.ZERO
+        if key not in self.presets:
+            self.presets[key] = self.new_words(1)[0]
+        return self.presets[key]
+
+    def replace_operations(self, pieces: Iterable[Sequence[Operation]]) -> None:
+        """With some for each. A jump then goes to the first of those."""
+        operations: list[Operation] = []
+        starts = []
+        for piece in pieces:
+            starts.append(len(operations))
+            operations += piece
+        for operation in operations:
+            if operation.targets:
+                operation.targets = [starts[each] for each in operation.targets]
+        self.operations = operations
 
 
 class Refusal(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
-from fragprobe.ir.codes import ALL, Fixed, Preset
+from fragprobe.ir.codes import Fixed
 from fragprobe.ir.operation import LoweredFunction, Register
 from fragprobe.layout import Layout
 from fragprobe.ptx.errors import NotImplementedPtx
@@ -49,20 +49,8 @@ class Symbols:
             function, register_count=Fixed.ARGUMENTS + len(passed), local_size=size
         )
         self.lowered.local_alignment = max((each.alignment for each in on_stack), default=1)
+        self.new_words, self.preset = self.lowered.new_words, self.lowered.preset
         self._registers: dict[tuple[Scope | None, str], Register] = {}
-
-    def new_words(self, count: int) -> tuple[int, ...]:
-        first = self.lowered.register_count
-        self.lowered.register_count += count
-        return tuple(range(first, first + count))
-
-    def preset(self, kind: Preset, value: int = 0) -> int:
-        key = (kind, value & ALL)
-        if key == (Preset.CONSTANT, 0):
-            return Fixed.ZERO
-        if key not in self.lowered.presets:
-            self.lowered.presets[key] = self.new_words(1)[0]
-        return self.lowered.presets[key]
 
     def register(self, statement: Statement, name: str) -> Register | None:
         """The one that a statement means by a name."""

@@ -16,12 +16,12 @@
 
 Each of the three runs the launches again. They work in stages:
 
-    writers              who writes each output, and so which blocks to follow
-    follow/, shadows     an observer records how each value comes about, as a `graph`
+    writers              who writes each output, by a log of `global_accesses`, and so which blocks to follow
+    follow/, shadows     replay the log of that `batch` into a `graph` of how each value comes about
     labels, keys, axes   each value gets a label; `contractions` infers which axes are k
     inquiry, reach       which values feed a wrong output
     checks/              the rules that labels obey; `multiplies` batches them
-    blame/               from a broken rule to the line at fault, and to its `address_lines`
+    blame/               from a broken rule to the line at fault, and through the `dataflow` to its `address_lines`
 """
 
 from fragprobe.kernel.origins.causes import describe_values, explain, stores_to

@@ -8,13 +8,12 @@ access names, and the definitions of the address's registers only confirm or ref
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from fragprobe.kernel.origins.dataflow import Dataflow
 from fragprobe.kernel.origins.graph import Node, Transfer
 from fragprobe.kernel.origins.keys import commonest_kind
 from fragprobe.kernel.origins.source_text import SourceText
 from fragprobe.kernel.origins.tensors import TracedCall
-from fragprobe.ptx.code import Code
 from fragprobe.ptx.errors import SourceLine, Stack
-from fragprobe.ptx.parse.operands import Address, Name, Operand, Vector
 from fragprobe.ptx.types import Array
 
 _THREAD_INDICES = {"threadIdx", "blockIdx"}
@@ -32,14 +31,12 @@ class AddressLines:
         self._call, self._labels = call, labels
         self._accesses = {_place(each): each for each in transfers}
         self._sources: dict[str, SourceText] = {}
-        self._definitions: dict[Code, dict[int, list[int]]] = {}
 
     def of(self, access: Transfer) -> list[AddressLine]:
         """Lines that also serve the other accesses are left out, since those went right."""
-        code, stack = access.execution.code, self._call.paths.without_libraries(access.execution.stack)
+        code, stack = access.execution.dataflow, self._call.paths.without_libraries(access.execution.stack)
         others = [each for each in self._accesses.values() if not self._is_alike(each, access)]
-        own, shared = self._slice(access), {line for each in others for line in self._slice(each)}
-        located = {line for step in code.steps for line in step.statement.stack}
+        own, shared = _slice(access), {line for each in others for line in _slice(each)}
         other_lines = {line for each in others for line in each.execution.stack if line not in stack}
         used_elsewhere = {
             (each.name, each.stack[0]) for line in other_lines for each in self._named_by(code, (line,))
@@ -56,7 +53,7 @@ class AddressLines:
                 ):
                     is_used = line in own or line not in shared
                 else:
-                    is_used = line not in shared and (line in own or line not in located)
+                    is_used = line not in shared and (line in own or line not in code.lines)
                 if is_used and line not in seen and (candidate.name, line) not in used_elsewhere:
                     seen.add(line)
                     found.append(candidate)
@@ -65,13 +62,13 @@ class AddressLines:
 
     def helpers_of(self, access: Node) -> list[AddressLine]:
         """The functions that an access's lines call for a value."""
-        code, stack = access.execution.code, self._call.paths.without_libraries(access.execution.stack)
+        code, stack = access.execution.dataflow, self._call.paths.without_libraries(access.execution.stack)
         users = [stack[depth:] for depth in range(len(stack))]
         return [each for user in users for each in self._named_by(code, user) if each.stack[1:] == user]
 
-    def _named_by(self, code: Code, user: Stack) -> Iterator[AddressLine]:
+    def _named_by(self, code: Dataflow, user: Stack) -> Iterator[AddressLine]:
         """What the innermost line of a stack names."""
-        source, others = self._source(user[0].file), code.function.module.files.values()
+        source, others = self._source(user[0].file), code.source.module.files.values()
         for name in source.names(user[0].line):
             if line := source.declaration(name, user[0].line):
                 yield AddressLine(name, (SourceLine(user[0].file, line), *user[1:]))
@@ -97,38 +94,12 @@ class AddressLines:
             one[0][0] == other[0][0] and one[1:] == other[1:] and tensors[0] == tensors[1]
         )
 
-    def _slice(self, access: Transfer) -> set[SourceLine]:
-        """The lines of all instructions that the address depends on."""
-        code, statement = access.execution.code, access.execution.statement
-        if code not in self._definitions:
-            self._definitions[code] = {}
-            for index, step in enumerate(code.steps):
-                for register in step.writes:
-                    self._definitions[code].setdefault(register, []).append(index)
-        registers = [
-            found[0] for name in _register_names(access.address) if (found := code.register(statement, name))
-        ]
-        seen = set(registers)
-        lines: set[SourceLine] = set()
-        for register in registers:
-            for index in self._definitions[code].get(register, ()):
-                step = code.steps[index]
-                lines.update(step.statement.stack)
-                registers += set(step.reads) - seen
-                seen.update(step.reads)
-        return lines
+
+def _slice(access: Transfer) -> set[SourceLine]:
+    """The lines of all instructions that the address depends on."""
+    return access.execution.dataflow.lines_behind(access.address.words, access.execution.statement)
 
 
 def _place(access: Transfer) -> tuple[tuple[Stack, bool, int], int]:
     """One use of an address in the source, and which of its unrolled copies this is."""
-    statement = access.execution.statement
-    operand = next(number for number, each in enumerate(statement.operands) if each is access.address)
-    return (access.execution.stack, access.is_store, operand), statement.line
-
-
-def _register_names(operand: Operand | None) -> Iterator[str]:
-    if isinstance(operand, Name):
-        yield operand.text
-    elif isinstance(operand, Address | Vector):
-        for part in operand.items if isinstance(operand, Vector) else (operand.base, *operand.more):
-            yield from _register_names(part)
+    return (access.execution.stack, access.is_store, access.address.operand), access.execution.statement.line

@@ -11,13 +11,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fragprobe.catalog.fragment import Fragment
-from fragprobe.ptx.batch import Batch
-from fragprobe.ptx.code import Code
+from fragprobe.ir.operation import Value
+from fragprobe.kernel.origins.batch import Batch
+from fragprobe.kernel.origins.dataflow import Dataflow
+from fragprobe.kernel.origins.index_map import IndexMap
 from fragprobe.ptx.errors import Site, Stack
-from fragprobe.ptx.ops.matrix.index_map import IndexMap
 from fragprobe.ptx.parse.body import Statement
-from fragprobe.ptx.parse.operands import Operand
-from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Array
 
 UNWRITTEN, CONSTANT = 0, 1
@@ -36,15 +35,17 @@ class Execution(NamedTuple):
 
     batch: Batch
     threads: Array
-    code: Code
+    dataflow: Dataflow
     statement: Statement
     stack: Stack
 
-    @classmethod
-    def of(cls, group: Group) -> "Execution":
-        frame, statement = group.frame, group.step.statement
-        stack = frame.stack(group.index) if frame.caller else statement.stack
-        return cls(group.batch, group.threads.ids, frame.code, statement, stack)
+
+class AddressWords(NamedTuple):
+    """The registers that give an address, a descriptor or coordinates."""
+
+    words: Value
+    operand: int
+    """It tells apart those of one instruction."""
 
 
 @dataclass(eq=False)
@@ -91,8 +92,7 @@ class Transfer(Carry):
     """Where each value starts in the space."""
     width: int
     """The cells of each value."""
-    address: Operand | None
-    """The operand that gives the address, the descriptor or the coordinates."""
+    address: AddressWords
     inputs: Array | None = None
     """For a load of a tensor's first contents: each value's label, or 0."""
 

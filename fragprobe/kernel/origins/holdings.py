@@ -2,22 +2,20 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fragprobe.errors import BadInput
-from fragprobe.kernel.origins.follow.follower import registers_of
-from fragprobe.kernel.origins.follow.recorder import ValueRecorder
+from fragprobe.kernel.origins.follow.recorder import Recorder
+from fragprobe.kernel.origins.follow.step import Step
 from fragprobe.kernel.origins.graph import CONSTANT, TooManyValues, whole_elements
 from fragprobe.kernel.origins.keys import FIRST_KIND, index_of, kind_of
 from fragprobe.kernel.origins.labels import Labels
-from fragprobe.kernel.origins.tensors import TracedCall
+from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, TracedCall
 from fragprobe.machine.launch import Launch
 from fragprobe.ptx.errors import SourceLine
-from fragprobe.ptx.threads import Group
-from fragprobe.ptx.types import WARP, Array
+from fragprobe.ptx.types import DTYPES, WARP, Array
 
 
 class HeldElement(NamedTuple):
@@ -59,7 +57,7 @@ def holdings_after(call: TracedCall, line: SourceLine, warp: int | None = None) 
     if not watcher.found:
         who = "any warp" if warp is None else f"warp {warp}"
         raise BadInput(f"{line} leaves no element of a tensor in the registers of {who} of the first block.")
-    labels = Labels(watcher.recording.graph, call.tensors)
+    labels = Labels(watcher.recorder.recording.graph, call.tensors)
     registers = [HeldRegister(name, _elements(labels, cells)) for name, cells in watcher.found.items()]
     return Holdings(watcher.block, watcher.warp or 0, registers)
 
@@ -75,14 +73,14 @@ def _watch(
 
     def adjust(launch: Launch) -> Launch:
         nonlocal number
+        watcher.replay(is_looking=number >= whole_launches)
         if watcher.found:
-            return replace(launch, observers=[watcher], only_clusters=())
+            return watcher.recorder.logged(launch, ())
         number += 1
-        watcher.is_looking = number >= whole_launches
-        is_whole = not watcher.is_looking or _polls(launch)
-        return replace(launch, observers=[watcher], only_clusters=None if is_whole else [0])
+        return watcher.recorder.logged(launch, None if number < whole_launches or _polls(launch) else [0])
 
     call.rerun(adjust)
+    watcher.replay(is_looking=number >= whole_launches)
     return watcher, number
 
 
@@ -93,47 +91,41 @@ def _polls(launch: Launch) -> bool:
     )
 
 
-class _LineWatcher(ValueRecorder):
+class _LineWatcher:
     def __init__(self, call: TracedCall, line: SourceLine, warp: int | None) -> None:
-        super().__init__(call.tensors)
+        self.recorder = Recorder(call.tensors)
         self.warp, self.block = warp, ""
         self.found: dict[str, Array] = {}
         self._line, self._file = line.line, os.path.realpath(line.file)
-        self.is_looking, self._is_done = True, False
 
-    def before_step(self, group: Group) -> None:
-        if self._is_done:
-            self._current = None
-        else:
-            super().before_step(group)
+    def replay(self, is_looking: bool) -> None:
+        for step in self.recorder.steps():
+            if is_looking and self._is_past_line(step):
+                return
 
-    def after_step(self, group: Group) -> None:
-        known, step = registers_of(group).of(group), group.step
-        written = [each for each in step.writes if each in known]
-        warps = group.threads.ids[group.threads.blocks == 0] // WARP
-        if (
-            self._is_done
-            or not self.is_looking
-            or not written
-            or not len(warps)
-            or (self.warp is not None and self.warp not in warps)
-        ):
-            return
-        stack = group.frame.stack(group.index)
+    def _is_past_line(self, step: Step) -> bool:
+        """If the step is at the line, note what it has left in the warp's registers."""
+        instruction, (batch, threads, dataflow, _, stack) = step.instruction, step.execution
+        written = dict.fromkeys(
+            dataflow.registers[word] for word in instruction.writes if word in step.registers
+        )
+        warps = threads[threads < batch.block_stride] // WARP
+        if not written or not len(warps) or (self.warp is not None and self.warp not in warps):
+            return False
         if not any(each.line == self._line and os.path.realpath(each.file) == self._file for each in stack):
-            self._is_done = bool(self.found)
-            return
-        self.warp = int(warps[0]) if self.warp is None else self.warp
-        self.block, names = group.batch.describe_block(0), group.frame.code.register_names
-        if any(
-            names[each] in self.found and each not in step.reads for each in written
-        ):  # a loop has come round
-            self._is_done = True
-            return
-        for register in step.dead:  # only an intermediate result
-            self.found.pop(names[register], None)
+            return bool(self.found)
+        self.warp, self.block = int(warps[0]) if self.warp is None else self.warp, batch.describe_block(0)
+        read = {dataflow.registers[word] for word in instruction.reads}
+        if any(each.name in self.found and each not in read for each in written):  # a loop has come round
+            return True
+        for register in read:
+            if not any(dataflow.is_read_from(word, instruction.places.stop) for word in register.words):
+                self.found.pop(register.name, None)  # only an intermediate result
+        lanes = WARP * self.warp + np.arange(WARP)
         for register in written:
-            self.found[names[register]] = known[register][WARP * self.warp :][:WARP]
+            cells = np.hstack([step.registers.read(lanes, word) for word in register.words])
+            self.found[register.name] = cells[:, : DTYPES[register.type].itemsize * CELLS_PER_BYTE]
+        return False
 
 
 def _elements(labels: Labels, cells: Array) -> list[list[HeldElement | None]]:

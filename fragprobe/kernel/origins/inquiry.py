@@ -10,7 +10,7 @@ from fragprobe.kernel.origins import wording
 from fragprobe.kernel.origins.address_lines import AddressLines
 from fragprobe.kernel.origins.axes import AxisPair, MatrixKind, TensorAxis
 from fragprobe.kernel.origins.contractions import follows_transpose, is_transposed
-from fragprobe.kernel.origins.follow.follower import Recording
+from fragprobe.kernel.origins.follow.recording import Recording
 from fragprobe.kernel.origins.graph import CONSTANT, VALUE, Node, Transfer
 from fragprobe.kernel.origins.keys import FIRST_KIND, NEVER_WRITTEN, commonest_kind, index_of, kind_of
 from fragprobe.kernel.origins.labels import Labels

@@ -1,17 +1,17 @@
 """Which value each cell of the registers and of memory holds at present."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from types import EllipsisType
 
 import numpy as np
 
 from fragprobe.kernel.origins.graph import CONSTANT, UNWRITTEN, VALUE
 from fragprobe.kernel.origins.keys import FIRST_KIND, label_of
-from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor
-from fragprobe.machine.memory import BASE, Allocation
-from fragprobe.ptx.batch import Batch
-from fragprobe.ptx.observer import Access
-from fragprobe.ptx.threads import Frame, Group
+from fragprobe.kernel.origins.tensors import CELL_BITS, NamedTensor
 from fragprobe.ptx.types import Array, Mask
+
+WORD_CELLS = 32 // CELL_BITS
+_PAGE_BITS = 22
 
 
 def constants(count: int, width: int) -> Array:
@@ -26,75 +26,61 @@ def resized(cells: Array, width: int) -> Array:
 
 
 class RegisterShadows:
-    """Only registers that hold tensor data have an entry. Its array is never changed, only replaced."""
+    """Of one function at one depth of calls. Only words that hold tensor data have an entry."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._size = batch.size
-        self._frames: dict[Frame, dict[int, Array]] = {}
+    def __init__(self, thread_count: int) -> None:
+        self._thread_count = thread_count
+        self._cells: dict[int, Array] = {}
+        """A row for each thread that is replayed with the others. An array is never changed, only replaced."""
 
-    def of(self, group: Group) -> dict[int, Array]:
-        """By the register's number, a row of cells for each thread of the batch."""
-        return self._frames.setdefault(group.frame, {})
+    def __contains__(self, word: int) -> bool:
+        return word in self._cells
 
-    def read(self, group: Group, register: int | None, width: int) -> Array:
-        cells = None if register is None else self.of(group).get(register)
+    def read(self, threads: Array, word: int) -> Array:
+        cells = self._cells.get(word)
         if cells is None:
-            return constants(group.threads.count, width)
-        return resized(cells if group.threads.count == self._size else cells[group.threads.ids], width)
+            return constants(len(threads), WORD_CELLS)
+        return cells if len(threads) == self._thread_count else cells[threads % self._thread_count]
 
-    def read_all(self, group: Group, registers: Sequence[int | None], width: int) -> Array:
-        return np.concatenate([self.read(group, each, width) for each in registers], axis=1)
+    def write(self, threads: Array, word: int, cells: Array) -> None:
+        if len(threads) < self._thread_count:
+            everyone = self._cells[word].copy() if word in self else constants(self._thread_count, WORD_CELLS)
+            everyone[threads % self._thread_count] = cells
+            cells = everyone
+        self._cells[word] = cells
 
-    def write(self, group: Group, register: int | None, cells: Array) -> None:
-        if register is None:
-            return
-        known = self.of(group)
-        cells = resized(cells, group.frame.code.register_dtypes[register].itemsize * CELLS_PER_BYTE)
-        if group.threads.count < self._size:
-            old = known[register].copy() if register in known else constants(self._size, cells.shape[1])
-            old[group.threads.ids] = cells
-            cells = old
-        known[register] = cells
-
-    def write_all(self, group: Group, registers: Sequence[int | None], cells: Array) -> None:
-        width = cells.shape[1] // len(registers)
-        for place, register in enumerate(registers):
-            self.write(group, register, cells[:, place * width : (place + 1) * width])
-
-    def clear(self, group: Group, registers: Sequence[int]) -> None:
-        known = self.of(group)
-        for register in registers:
-            if register in known:
-                self.write(group, register, constants(group.threads.count, 1))
-                if (known[register] == CONSTANT).all():
-                    del known[register]
+    def clear(self, threads: Array, words: Iterable[int]) -> None:
+        for word in filter(self.__contains__, words):
+            self.write(threads, word, constants(len(threads), WORD_CELLS))
+            if (self._cells[word] == CONSTANT).all():
+                del self._cells[word]
 
 
 class MemoryShadows:
-    """Cells are counted from the start of an access's buffer."""
+    """Cells are counted from the start of their space, and come as a row for each thread."""
 
     def __init__(self, tensors: Sequence[NamedTensor]) -> None:
         self._tensors = tensors
-        self._allocations: dict[Allocation, Array] = {}
+        self._pages: dict[tuple[str, int], Array] = {}
+        self._thread_count = 0
 
-    def read(self, access: Access, cells: Array) -> Array:
-        if access.space != "global":
-            return self._of_batch(access).take(cells)
+    def start_launch(self, thread_count: int) -> None:
+        """Only global memory outlasts one."""
+        self._pages = {key: page for key, page in self._pages.items() if key[0] == "global"}
+        self._thread_count = thread_count
+
+    def read(self, space: str, threads: Array, cells: Array) -> Array:
         values = np.zeros(cells.shape, VALUE)
-        for allocation, inside, start in self._split(access, cells):
-            if allocation in self._allocations:
-                values[inside] = self._allocations[allocation][cells[inside] - start]
+        for page, inside, places in self._split(space, threads, cells):
+            if page in self._pages:
+                values[inside] = self._pages[page].take(places)
         return values
 
-    def write(self, access: Access, cells: Array, values: Array) -> None:
-        if access.space != "global":
-            self._of_batch(access)[cells] = values
-            return
-        for allocation, inside, start in self._split(access, cells):
-            if allocation not in self._allocations:
-                # A bulk store may write its last piece past the end.
-                self._allocations[allocation] = np.zeros((allocation.size + 16) * CELLS_PER_BYTE, VALUE)
-            self._allocations[allocation][cells[inside] - start] = values[inside]
+    def write(self, space: str, threads: Array, cells: Array, values: Array) -> None:
+        for page, inside, places in self._split(space, threads, cells):
+            if page not in self._pages:
+                self._pages[page] = np.zeros(1 << _PAGE_BITS, VALUE)
+            self._pages[page][places] = values[inside]
 
     def first_contents(self, cells: Array) -> tuple[Array, Array]:
         """What cells of global memory hold until a kernel writes them: a value, and a label or 0."""
@@ -111,32 +97,22 @@ class MemoryShadows:
         return values, labels
 
     def last_value(self, tensor: NamedTensor, element: int) -> int:
-        for allocation, values in self._allocations.items():
-            if allocation.start <= tensor.address < allocation.end:
-                start = (tensor.address - allocation.start) * CELLS_PER_BYTE + element * tensor.element_cells
-                return int(values[start : start + tensor.element_cells].max())
-        return UNWRITTEN
+        cells = tensor.cells.start + element * tensor.element_cells + np.arange(tensor.element_cells)
+        return int(self.read("global", np.zeros(1, np.int64), cells[None]).max())
 
-    def _of_batch(self, access: Access) -> Array:
-        spaces, size = access.group.batch.state(_no_spaces), len(access.buffer) * CELLS_PER_BYTE
-        old = spaces.get(access.space, np.zeros(0, VALUE))
-        if len(old) < size:  # local memory grows with calls
-            spaces[access.space] = np.zeros(size, VALUE)
-            spaces[access.space][: len(old)] = old
-        return spaces[access.space]
-
-    def _split(self, access: Access, cells: Array) -> Iterator[tuple[Allocation, Mask, int]]:
-        """Each allocation, which of the cells lie in it, and its first cell."""
-        left = np.ones(cells.shape, np.bool_)
-        while left.any():
-            allocation = access.group.batch.device.memory.find(
-                BASE + int(cells[left].min()) // CELLS_PER_BYTE
-            )
-            assert allocation, "the access has been checked"
-            inside = left & (cells < (allocation.end - BASE + 16) * CELLS_PER_BYTE)
-            yield allocation, inside, (allocation.start - BASE) * CELLS_PER_BYTE
-            left = left & ~inside
-
-
-def _no_spaces(batch: Batch) -> dict[str, Array]:
-    return {}
+    def _split(
+        self, space: str, threads: Array, cells: Array
+    ) -> Iterator[tuple[tuple[str, int], Mask | EllipsisType, Array]]:
+        """Each page, which of the cells lie in it, and where."""
+        if space == "local":  # the threads' words take turns, so that few pages are used
+            cells = (
+                cells // WORD_CELLS * self._thread_count + threads[:, None]
+            ) * WORD_CELLS + cells % WORD_CELLS
+        first, last = int(cells.min()) >> _PAGE_BITS, int(cells.max()) >> _PAGE_BITS
+        places = cells & (1 << _PAGE_BITS) - 1
+        if first == last:
+            yield (space, first), ..., places
+            return
+        pages = cells >> _PAGE_BITS
+        for page in np.unique(pages).tolist():
+            yield (space, page), pages == page, places[pages == page]

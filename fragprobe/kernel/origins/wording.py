@@ -101,7 +101,7 @@ def warps(numbers: Iterable[int]) -> str:
 def block_cells(node: Transfer) -> int:
     """How many cells of shared or tensor memory each block has."""
     lanes, columns = _TENSOR_MEMORY_SHAPE
-    size = node.execution.batch.shared.stride if node.space == "shared" else 4 * lanes * columns
+    size = node.execution.batch.shared_stride if node.space == "shared" else 4 * lanes * columns
     return size * CELLS_PER_BYTE
 
 

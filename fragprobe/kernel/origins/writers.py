@@ -1,18 +1,17 @@
 """Find out who writes each output, and run only the blocks that one element needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.kernel.origins.follow.follower import Recording
-from fragprobe.kernel.origins.follow.recorder import ValueRecorder
-from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE, NamedTensor, TracedCall
+from fragprobe.kernel.origins.follow.recorder import Recorder
+from fragprobe.kernel.origins.follow.recording import Recording
+from fragprobe.kernel.origins.global_accesses import GlobalAccesses
+from fragprobe.kernel.origins.tensors import NamedTensor, TracedCall
 from fragprobe.machine.launch import Launch
-from fragprobe.machine.memory import BASE, Allocation
 from fragprobe.ptx.errors import Stack
-from fragprobe.ptx.observer import Access, Observer
 from fragprobe.ptx.types import Array, Mask
 
 Clusters = dict[int, Sequence[int] | None]
@@ -28,30 +27,21 @@ class OutputWrite(NamedTuple):
     """For each element."""
 
 
-class Writers(Observer):
+class Writers:
     """Runs the call once more, and keeps the writes to some tensors."""
 
     def __init__(self, call: TracedCall, outputs: Sequence[NamedTensor]) -> None:
-        self.writes: dict[NamedTensor, list[OutputWrite]] = {tensor: [] for tensor in outputs}
-        self._launch = -1
-        self._last_writer: dict[Allocation, int] = {}
-        self._needs: dict[int, set[int]] = {}
-        """For each launch, those whose results it reads. That is itself too if its blocks cooperate."""
+        self._launches: list[GlobalAccesses] = []
+        self._outputs = outputs
         call.rerun(self._watch)
-
-    def accessed(self, access: Access) -> None:
-        if access.space != "global":
-            return
-        allocation = access.group.batch.device.memory.find(BASE + int(access.offsets.flat[0]))
-        assert allocation, "the access has been checked"
-        outputs = [each for each in self.writes if allocation.start <= each.address < allocation.end]
-        writer = self._last_writer.get(allocation)
-        if access.kind != "store" and writer is not None and not (outputs and writer == self._launch):
-            self._needs[self._launch].add(writer)
-        if access.kind != "load":
-            self._last_writer[allocation] = self._launch
-            for tensor in outputs:
-                self._note(tensor, access)
+        self.writes = {
+            tensor: [
+                OutputWrite(number, *write)
+                for number, each in enumerate(self._launches)
+                for write in each.writes_to(tensor)
+            ]
+            for tensor in outputs
+        }
 
     def counts(self, tensor: NamedTensor) -> Array:
         """How often each element is written."""
@@ -77,40 +67,35 @@ class Writers(Observer):
             if found := write.clusters[write.elements == element].tolist():
                 own.setdefault(write.launch, set()).update(found)
         chosen: Clusters = {launch: sorted(clusters) for launch, clusters in own.items()}
-        for launch in range(self._launch, -1, -1):
+        for launch in reversed(range(len(self._launches))):
             if launch in chosen:
-                chosen |= dict.fromkeys(self._needs[launch])
+                chosen |= dict.fromkeys(self._needs(launch))
         return chosen
 
     def _watch(self, launch: Launch) -> Launch:
-        self._launch += 1
-        steals_work = any("clusterlaunchcontrol" in each.text for each in launch.kernel.reachable)
-        self._needs[self._launch] = {self._launch} if steals_work else set()
-        return replace(launch, observers=[self])
+        self._launches.append(GlobalAccesses(launch, self._outputs, is_first=not self._launches))
+        return replace(launch, log=self._launches[-1].log)
 
-    def _note(self, tensor: NamedTensor, access: Access) -> None:
-        group, batch = access.group, access.group.batch
-        offsets = group.spread(access.offsets).reshape(group.threads.count, -1, 1)
-        cells = offsets * CELLS_PER_BYTE + np.arange(0, access.size * CELLS_PER_BYTE, tensor.element_cells)
-        inside = tensor.holds(cells) & ((cells - tensor.cells.start) % tensor.element_cells == 0)
-        if access.inside is not None:
-            inside &= access.inside[..., None]
-        clusters = (batch.blocks.start + group.threads.blocks) // batch.launch.cluster_size
-        clusters = np.broadcast_to(clusters[:, None, None], cells.shape)[inside]
-        stack, elements = group.frame.stack(group.index), tensor.element_at(cells[inside])
-        self.writes[tensor].append(
-            OutputWrite(self._launch, stack, access.kind == "atomic", elements, clusters)
-        )
+    def _needs(self, launch: int) -> Iterator[int]:
+        """The launches whose results one reads. That is itself too if its blocks cooperate."""
+        own = self._launches[launch]
+        if own.cooperates:
+            yield launch
+        for allocation in own.read:
+            writers = [number for number in range(launch) if allocation in self._launches[number].written]
+            yield from writers[-1:]
 
 
 def record(call: TracedCall, clusters: Clusters) -> Recording:
     """Run some clusters again, and follow their values. Raises `TooManyValues`."""
-    recorder, count = ValueRecorder(call.tensors), 0
+    recorder, count = Recorder(call.tensors), 0
 
     def adjust(launch: Launch) -> Launch:
         nonlocal count
         count += 1
-        return replace(launch, observers=[recorder], only_clusters=clusters.get(count - 1, ()))
+        recorder.replay()
+        return recorder.logged(launch, clusters.get(count - 1, ()))
 
     call.rerun(adjust)
+    recorder.replay()
     return recorder.recording

@@ -71,6 +71,7 @@ def _copy_memory(w: Worker, copy: Copy) -> None:
     lanes = w.lanes
     while lanes:
         copy.lane = first_lane(lanes)
+        copy.is_logged = False
         lanes &= lanes - 1
         if code == Code.BOX_LOAD:
             load_box(w, copy, boxes[copy.lane])

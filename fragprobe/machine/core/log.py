@@ -1,19 +1,20 @@
-"""Write down what the LOG operations ask for, and which warps had to wait for which."""
+"""Write down what LOG operations ask for, what bulk copies move, and which warps wait for which."""
 
-from fragprobe.ir.codes import WARP
-from fragprobe.machine.c import Bytes, Words, u32
+from fragprobe.ir.codes import RANK_SHIFT, SHARED_WINDOW, WARP
+from fragprobe.machine.c import NULL, Bytes, Words, u32, u64
 from fragprobe.machine.core.lanes import source
 from fragprobe.machine.core.native import inlined, is_rare, memcpy, size_of
 from fragprobe.machine.core.reports import grown
-from fragprobe.machine.records.log import Detail, Entry, Event
-from fragprobe.machine.records.state import Status, Warp, Worker
+from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.log import RUN_WORDS, Detail, Entry, Event
+from fragprobe.machine.records.state import Status, Warp, Window, Worker
 
 _MOST_BYTES = 1 << 22
 """Python takes the log after the operation that makes it longer than this."""
 
 
 def log_sources(w: Worker) -> None:
-    words = add_entry(w, w.warp, Event.OPERATION, WARP * w.op.source_count)
+    words = _add_entry(w, w.warp, Event.OPERATION, WARP * w.op.source_count)
     for place in range(w.op.source_count):
         memcpy(words + WARP * place, source(w, place), 4 * WARP)
     w.budget += 1  # so that a log does not shorten the warp's turn
@@ -22,11 +23,28 @@ def log_sources(w: Worker) -> None:
 @inlined
 def log_sync(w: Worker, warp: Warp, event: int, barrier: u32, phase: u32) -> None:
     if is_rare(w.launch.logs == Detail.ORDER):
-        words = add_entry(w, warp, event, 2)
+        words = _add_entry(w, warp, event, 2)
         words[0], words[1] = barrier, phase
 
 
-def add_entry(w: Worker, warp: Warp, event: int, word_count: int) -> Words:
+def log_run(w: Worker, copy: Copy, target: int, size: int, source: int, length: int) -> None:
+    if w.launch.logs == Detail.ORDER or copy.target.region != NULL or (length and not copy.is_logged):
+        copy.is_logged = True
+        words = _add_entry(w, w.warp, Event.RUN, RUN_WORDS)
+        (w.log.entries + w.log.entry_count - 1).lanes = u32(1) << copy.lane
+        _put_address(words, copy.target, target)
+        _put_address(words + 2, copy.source, source)
+        words[4], words[5] = size, length
+
+
+def _put_address(words: Words, window: Window, offset: int) -> None:
+    address: u64 = (u64(window.upper) << 32) + offset
+    if window.block != NULL:
+        address = u64(SHARED_WINDOW) << 32 | window.block.rank << RANK_SHIFT | offset
+    words[0], words[1] = address, address >> 32
+
+
+def _add_entry(w: Worker, warp: Warp, event: int, word_count: int) -> Words:
     """For the current operation. The caller fills in the words."""
     log = w.log
     if log.entry_count == log.entry_room:

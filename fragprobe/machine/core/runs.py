@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     define,
     is_defined,
@@ -27,6 +28,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
 from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
 
@@ -88,6 +90,8 @@ def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source
     Only a piece of six-bit elements is made from more bytes than it has.
     """
     place = copy.target.planes.data + target
+    if is_rare(w.launch.logs != Detail.NONE):
+        log_run(w, copy, target, size, source, length)
     if copy.checks_target:
         check_bytes(w, target, size, data, place)
     if is_rare(copy.update != Update.EXCHANGE):

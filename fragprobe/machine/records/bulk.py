@@ -27,6 +27,8 @@ class Copy(Record):
     """Of a reduction. A plain copy is an exchange."""
     checks_target: bool
     """Whether each run is still to be checked for races."""
+    is_logged: bool
+    """Whether the log has a run from its source."""
     mbarrier: Mbarrier
     phase: int
     """The one that the operation has last contributed to."""

@@ -14,6 +14,7 @@ CLUSTER_BARRIER, FIRST_BLOCK_BARRIER = 1 << RANK_SHIFT - 1, (1 << RANK_SHIFT - 1
 class Detail(IntEnum):
     NONE = 0
     OPERATIONS = 1
+    """Of a bulk copy to shared memory, only the first run."""
     ORDER = 2
     """Also the events at barriers. The launch then runs on one core, so that its log has one order."""
 
@@ -24,6 +25,13 @@ class Event(IntEnum):
     SIGNAL = 1
     WAIT = 2
     """Both have a barrier and its phase. What follows a wait comes after the phase's signals so far."""
+    RUN = 3
+    """Some bytes that one lane's bulk copy writes. Its `RUN_WORDS` are the generic addresses of the target
+    and of the source, the bytes written, and the bytes read. A source in registers counts from lane 0's.
+    """
+
+
+RUN_WORDS = 6
 
 
 class Entry(Record):

@@ -107,5 +107,5 @@ def test_an_expectation_can_be_evaluated_again_through_the_outputs_before_it():
     expects = ["S = A[::-1]", "C = S + 1", "D = A & 1"]
     plan = TracePlan(TraceRequest(["k.cu"], tensors, "k<<<1, 1>>>()", expects))
     spoiled = np.array([np.nan, 1, 2, 3])
-    np.testing.assert_array_equal(plan.expected_with("C", "A", spoiled), [4, 3, 2, np.nan])
-    assert plan.expected_with("D", "A", spoiled) is None
+    np.testing.assert_array_equal(plan.expected_with("C", {}, "A", spoiled), [4, 3, 2, np.nan])
+    assert plan.expected_with("D", {}, "A", spoiled) is None

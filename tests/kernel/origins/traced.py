@@ -48,7 +48,7 @@ class Traced:
             kernels.get(name) or next(kernels[k] for k in kernels if name in k)
         )
         args = [self.tensors[each].address if isinstance(each, str) else each for each in args]
-        with passed(kernel, args, self.memory) as (parameters, _):
+        with passed(kernel, args, self.memory) as parameters:
             options.setdefault("cluster", directive(kernel, "reqnctapercluster"))
             self.launches.append(
                 Launch(kernel, dim3("grid", grid), dim3("block", block), parameters, **options)

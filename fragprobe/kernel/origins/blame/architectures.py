@@ -9,10 +9,10 @@ from fragprobe.catalog.fragment import Subject
 from fragprobe.kernel.origins import wording
 from fragprobe.kernel.origins.blame.misplaced import Misplaced
 from fragprobe.kernel.origins.graph import CONSTANT, HeldFragment, Product
+from fragprobe.kernel.origins.index_map import IndexMap
 from fragprobe.kernel.origins.inquiry import Inquiry
 from fragprobe.kernel.origins.keys import index_of
 from fragprobe.probe import atlas
-from fragprobe.ptx.ops.matrix.index_map import IndexMap
 from fragprobe.ptx.types import Array
 
 
@@ -58,7 +58,7 @@ def _advice(node: Product, held: HeldFragment, explains: Callable[[IndexMap], bo
     fitting = [f"sm_{number}" for number, other in _other_layouts(held) if explains(other)]
     if not fitting:
         return ""
-    own = node.execution.batch.device.arch
+    own = node.execution.batch.arch
     others = wording.listed(fitting)
     return f"The code indexes {held.fragment.name} as it is laid out on {others}, but this is {own}."
 

@@ -1,90 +1,123 @@
-"""Conversions and elementwise functions. A packed type such as f16x2 has a value for each half."""
+"""Conversions and elementwise functions. An operation on halves has a value for each half."""
+
+from functools import partial
 
 import numpy as np
 
-from fragprobe.kernel.origins.follow.follower import Follower, Recording, cells_in, registers_of
-from fragprobe.kernel.origins.graph import CONSTANT, Combination, Execution, whole_elements
-from fragprobe.ptx.decoder import Decoder
-from fragprobe.ptx.threads import Group
-from fragprobe.ptx.types import DTYPES, Array
+from fragprobe.ir.arithmetic import Alu
+from fragprobe.ir.codes import Fixed, Opcode
+from fragprobe.ir.lower.arithmetic.numbers import Format
+from fragprobe.ir.operation import Operation, Value
+from fragprobe.kernel.origins.follow.step import Rule, Step
+from fragprobe.kernel.origins.graph import CONSTANT, Combination, whole_elements
+from fragprobe.kernel.origins.shadows import WORD_CELLS
+from fragprobe.kernel.origins.tensors import CELL_BITS
+from fragprobe.ptx.types import Array
 
-_OPERATIONS = {"add": "add", "max": "max", "min": "max", "fma": "fma", "mad": "fma"}
-_OTHERS = (
-    "sub",
-    "mul",
-    "div",
-    "neg",
-    "abs",
-    "copysign",
-    "rcp",
-    "sqrt",
-    "rsqrt",
-    "ex2",
-    "lg2",
-    "tanh",
-    "sin",
-    "cos",
+_OPERATIONS = {
+    "add": (Alu.ADD, Alu.ADD_64, Alu.FLOAT_ADD, Alu.DOUBLE_ADD),
+    "max": (
+        *(Alu.MIN, Alu.MAX, Alu.MIN_SIGNED, Alu.MAX_SIGNED),
+        *(Alu.FLOAT_EXTREME, Alu.HALVES_EXTREME, Alu.DOUBLE_EXTREME),
+    ),
+    "fma": (
+        *(Alu.MULTIPLY_ADD, Alu.MULTIPLY_ADD_64, Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED),
+        *(Alu.FLOAT_FMA, Alu.FLOAT_FMA_IN_MODE, Alu.HALVES_FMA, Alu.DOUBLE_FMA),
+    ),
+    "mul": (
+        *(
+            Alu.SUBTRACT,
+            Alu.SUBTRACT_64,
+            Alu.MULTIPLY_HIGH,
+            Alu.MULTIPLY_HIGH_SIGNED,
+            Alu.DIVIDE,
+            Alu.DIVIDE_64,
+        ),
+        *(Alu.FLOAT_SUBTRACT, Alu.FLOAT_MULTIPLY, Alu.FLOAT_DIVIDE, Alu.FLOAT_ROOT, Alu.FLOAT_EXP2),
+        *(Alu.DOUBLE_SUBTRACT, Alu.DOUBLE_MULTIPLY, Alu.DOUBLE_DIVIDE, Alu.DOUBLE_ROOT, Alu.DOUBLE_FUNCTION),
+    ),
+}
+_CONVERSIONS = (
+    *(Alu.F16_TO_FLOAT, Alu.INTEGER_TO_FLOAT, Alu.FLOAT_TO_INTEGER, Alu.FLOAT_TO_WHOLE, Alu.FLOAT_TO_DOUBLE),
+    *(Alu.DOUBLE_TO_FLOAT, Alu.DOUBLE_TO_WHOLE, Alu.DOUBLE_TO_INTEGER, Alu.INTEGER_TO_DOUBLE),
 )
+_INTEGER_SUMS = (Alu.ADD, Alu.ADD_64, Alu.SUBTRACT, Alu.SUBTRACT_64)
+_ON_HALVES = (Alu.HALVES_EXTREME, Alu.HALVES_FMA)
+_WIDENING = (Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED)
+_HALF_CELLS = WORD_CELLS // 2
+_FORMATS = [Format(kind) for kind in ("f32", "f16", "f16x2", "bf16", "bf16x2")]
+_ONES = {each.one for each in _FORMATS}
+_NEGATIVE_ONES = {each.one | each.sign for each in _FORMATS}
+_NEGATIVE_ZEROS = {each.sign for each in _FORMATS}
 
 
-def _parts(kind: str) -> int:
-    return 2 if kind.endswith("x2") else 1
+def _compute(operation: str, step: Step, op: Operation) -> None:
+    operands = _operands(op)
+    with_data = [each for each in operands if step.has_data(each)]
+    if len(with_data) == 1 and op.code in _INTEGER_SUMS:  # an offset for each of several packed elements
+        step.write(op.results, step.cells(with_data[0]))
+        return
+    parts = 2 if op.code in _ON_HALVES else 1
+    if len(with_data) == 1 or step.register_count == 1:
+        step.roles.add("arithmetic")
+        values = np.maximum.reduce([_elements(step, each, parts) for each in with_data])
+    else:
+        if op.code in (Alu.FLOAT_FMA_IN_MODE, Alu.HALVES_FMA):
+            operation, operands = _plainest(step, operands)
+        elements = [_elements(step, each, parts) for each in operands]
+        node = Combination("arithmetic", step.execution, parts * step.count, operation, elements)
+        values = np.where(np.maximum.reduce(elements) == CONSTANT, CONSTANT, step.recording.graph.add(node))
+    step.write(op.results, values.repeat(WORD_CELLS * len(op.results) // parts).reshape(step.count, -1))
 
 
-def _is_integer(kind: str) -> bool:
-    return kind[0] in "su" and kind[1].isdigit()
+def _operands(op: Operation) -> list[Value]:
+    if op.code in _WIDENING:
+        return [op.sources[:1], op.sources[1:2], op.sources[2:]]
+    size = len(op.results)
+    return [op.sources[start : start + size] for start in range(0, len(op.sources), size)]
 
 
-def _elements(group: Group, register: int | None, kind: str) -> Array:
-    width = cells_in(kind)
-    return whole_elements(registers_of(group).read(group, register, width), width // _parts(kind))
+def _plainest(step: Step, operands: list[Value]) -> tuple[str, list[Value]]:
+    """The IR writes some sums, differences and products as an fma with a constant."""
+    a, b, c = operands
+    factor, addend = (step.instruction.dataflow.constants.get(each[0]) for each in (b, c))
+    if factor in _ONES:
+        return "add", [a, c]
+    if factor in _NEGATIVE_ONES:
+        return "mul", [c, a]
+    return ("mul", [a, b]) if addend in _NEGATIVE_ZEROS else ("fma", operands)
 
 
-class TypeChange(Follower):
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        self._target, *self._sources = map(op.register_number, op.statement.operands)
-        self._to, self._from = op.take_type(), op.take_type()
-
-    def start(self, group: Group) -> None:
-        registers = registers_of(group)
-        if _is_integer(self._to) and _is_integer(self._from):  # which may hold several packed elements
-            width = min(cells_in(self._to), cells_in(self._from))
-            registers.write(group, self._target, registers.read(group, self._sources[0], width))
-            return
-        # Of two operands, the first goes into the upper half.
-        elements = np.hstack([_elements(group, each, self._from) for each in reversed(self._sources)])
-        values = self.recording.carry("pack" if len(self._sources) > 1 else "convert", group, elements)
-        registers.write(group, self._target, values.repeat(cells_in(self._to) // values.shape[1], axis=1))
+def _elements(step: Step, words: Value, parts: int) -> Array:
+    return whole_elements(step.cells(words), WORD_CELLS * len(words) // parts).ravel()
 
 
-class Arithmetic(Follower):
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        self._target, *self._sources = map(op.register_number, op.statement.operands)
-        name = op.name.partition(".")[0]
-        self._operation = _OPERATIONS.get(name, "mul")
-        self._kind = next(each for each in op.modifiers if each in DTYPES)
-        self._keeps_cells = name in ("add", "sub") and _is_integer(self._kind)
-
-    def start(self, group: Group) -> None:
-        registers, width = registers_of(group), cells_in(self._kind)
-        known = registers.of(group)
-        with_data = [each for each in self._sources if each in known]
-        if len(with_data) == 1 and self._keeps_cells:  # an offset for each of several packed elements
-            registers.write(group, self._target, registers.read(group, with_data[0], width))
-            return
-        if len(with_data) == 1:
-            values = self.recording.carry("arithmetic", group, _elements(group, with_data[0], self._kind))
-        else:
-            operands = [_elements(group, each, self._kind).ravel() for each in self._sources]
-            node = Combination("arithmetic", Execution.of(group), operands[0].size, self._operation, operands)
-            is_constant = np.maximum.reduce(operands) == CONSTANT
-            values = np.where(is_constant, CONSTANT, self.recording.graph.add(node))
-        registers.write(group, self._target, values.repeat(width // _parts(self._kind)).reshape(-1, width))
+def _convert(step: Step, op: Operation) -> None:
+    cells = step.cells(op.sources)
+    element = cells[:, :_HALF_CELLS] if op.code == Alu.F16_TO_FLOAT else cells
+    step.roles.add("convert")
+    step.write(
+        op.results, whole_elements(element, element.shape[1]).repeat(WORD_CELLS * len(op.results), axis=1)
+    )
 
 
-FOLLOWERS: dict[str, type[Follower]] = {
-    "cvt": TypeChange,
-    **dict.fromkeys((*_OPERATIONS, *_OTHERS), Arithmetic),
+def _convert_to_halves(step: Step, op: Operation) -> None:
+    step.roles.add("convert")
+    cells = step.cells((*op.sources, Fixed.ZERO)[:2])
+    step.write(op.results, whole_elements(cells, WORD_CELLS).repeat(_HALF_CELLS, axis=1))
+
+
+def _convert_to_format(step: Step, op: Operation) -> None:
+    """Its bits of exponent and of fraction, and a sign, fill only the lowest cells."""
+    is_filled = np.arange(WORD_CELLS) * CELL_BITS < 1 + op.type + op.width
+    step.roles.add("convert")
+    step.write(op.results, np.where(is_filled, _elements(step, op.sources, 1)[:, None], CONSTANT))
+
+
+_ALL = slice(None)
+RULES: dict[Opcode, Rule] = {
+    **{code: Rule(partial(_compute, name), _ALL) for name, codes in _OPERATIONS.items() for code in codes},
+    **dict.fromkeys(_CONVERSIONS, Rule(_convert, _ALL)),
+    Alu.FLOATS_TO_HALVES: Rule(_convert_to_halves, _ALL),
+    Alu.DOUBLE_TO_FORMAT: Rule(_convert_to_format, _ALL),
 }

@@ -1,66 +1,54 @@
-"""Instructions that only rearrange bits. Each cell of the result is a cell of an operand, or constant."""
+"""Operations that only rearrange bits. Each cell of the result is a cell of a source, or constant.
+
+A sign alone counts as constant.
+"""
 
 from itertools import product
 
 import numpy as np
 
-from fragprobe.kernel.origins.follow.follower import Follower, Recording, cells_in, registers_of
+from fragprobe.ir.arithmetic import Alu
+from fragprobe.ir.codes import WARP, Code, Opcode
+from fragprobe.ir.operation import Operation
+from fragprobe.kernel.origins.follow.step import Rule, Step
 from fragprobe.kernel.origins.graph import CONSTANT
-from fragprobe.kernel.origins.shadows import resized
+from fragprobe.kernel.origins.shadows import WORD_CELLS, resized
 from fragprobe.kernel.origins.tensors import CELL_BITS
-from fragprobe.ptx.decoder import Decoder
-from fragprobe.ptx.ops.arithmetic.bit_fields import PERMUTATIONS
-from fragprobe.ptx.ops.warp import SHUFFLES, shuffle_sources
-from fragprobe.ptx.threads import Group
-from fragprobe.ptx.types import WARP, Array
+from fragprobe.ptx.types import Array
 
-_TRUTH_TABLES = {"and": 0xC0, "or": 0xFC, "xor": 0x3C, "not": 0x0F}
-"""As lop3 would have them."""
-
-
-class RegisterMove(Follower):
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        target, source = op.statement.operands
-        self._targets = [op.register_number(each) for each in op.items(target)]
-        self._sources = [op.register_number(each) for each in op.items(source)]
-        self._width = cells_in(op.take_type()) // len(self._sources)
-
-    def start(self, group: Group) -> None:
-        registers = registers_of(group)
-        cells = registers.read_all(group, self._sources, self._width)
-        if len(self._sources) > 1:
-            cells = self.recording.carry("pack", group, cells)
-        registers.write_all(group, self._targets, cells)
+_TRUTH_TABLES: dict[Opcode, int] = {Alu.AND: 0xC0, Alu.OR: 0xFC, Alu.XOR: 0x3C}
+_SIGN = 8
+"""In the last cell of a word."""
+_LEFT_SHIFTS = (Alu.SHIFT_LEFT, Alu.SHIFT_LEFT_64)
+_RIGHT_SHIFTS = (
+    Alu.SHIFT_RIGHT,
+    Alu.SHIFT_RIGHT_SIGNED,
+    Alu.SHIFT_RIGHT_64,
+    Alu.SHIFT_RIGHT_SIGNED_64,
+    Alu.FUNNEL,
+)
 
 
-class Rearrangement(Follower):
-    """For `op d, a, b, ...`."""
+def _move(step: Step, op: Operation) -> None:
+    step.write(op.results, resized(step.cells(op.sources), WORD_CELLS * len(op.results)))
 
-    role = "pack"
 
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        target, *self.operands = op.statement.operands
-        self.op, self.kind = op, op.take_type()
-        self.width = cells_in(self.kind)
-        self._target = op.register_number(op.pair(target)[0])
+def _shift(step: Step, op: Operation) -> None:
+    """A cell that is made of two takes the upper one only if the lower one is constant."""
+    cells, bits = step.cells(op.sources[:-1]), step.numbers(op.sources[-1])[:, None]
+    bits = -bits if op.code in _LEFT_SHIFTS else bits
+    places = np.arange(WORD_CELLS * len(op.results)) + bits // CELL_BITS
+    lower, upper = _pick(cells, places), _pick(cells, places + (bits % CELL_BITS != 0))
+    step.roles.add("pack")
+    step.write(op.results, np.where(lower == CONSTANT, upper, lower))
 
-    def start(self, group: Group) -> None:
-        cells = self.recording.carry(self.role, group, self.result(group))
-        registers_of(group).write(group, self._target, cells)
 
-    def result(self, group: Group) -> Array:
-        raise NotImplementedError
-
-    def cells(self, group: Group, *operands: int) -> Array:
-        """Those of some operands, side by side."""
-        registers = [self.op.register_number(self.operands[each]) for each in operands]
-        return registers_of(group).read_all(group, registers, self.width)
-
-    def numbers(self, group: Group, operand: int, kind: str = "u32") -> Array:
-        """What an operand really holds, as a column."""
-        return group.spread(self.op.source(self.operands[operand], kind)(group)).astype(np.int64)[:, None]
+def _permute(step: Step, op: Operation) -> None:
+    """A digit from 8 on asks for a sign."""
+    byte, half = np.divmod(np.arange(WORD_CELLS), 2)
+    digits = step.numbers(op.sources[2])[:, None] >> 4 * byte & 15
+    step.roles.add("pack")
+    step.write(op.results, _pick(step.cells(op.sources[:2]), 2 * digits + half))
 
 
 def _pick(cells: Array, places: Array) -> Array:
@@ -69,109 +57,55 @@ def _pick(cells: Array, places: Array) -> Array:
     return np.where(is_inside, np.take_along_axis(cells, places * is_inside, axis=1), CONSTANT)
 
 
-def _shifted_right(cells: Array, bits: Array, width: int) -> Array:
-    """A cell that is made of two takes the upper one only if the lower one is constant."""
-    places = np.arange(width) + bits // CELL_BITS
-    lower, upper = _pick(cells, places), _pick(cells, places + (bits % CELL_BITS != 0))
-    return np.where(lower == CONSTANT, upper, lower)
+def _logic(step: Step, op: Operation) -> None:
+    """A cell of a source lives on if the constant bits of the others let it change the result."""
+    table, count = _TRUTH_TABLES.get(op.code, op.mode), len(op.sources)
+    cells = [step.cells((word,)) for word in op.sources]
+    may_be = []  # for each source, the bits of each cell that may be 0, and those that may be 1
+    for word, own in zip(op.sources, cells, strict=True):
+        bits = step.numbers(word)[:, None] >> CELL_BITS * np.arange(WORD_CELLS) & 15
+        free = 15 * (own != CONSTANT)
+        may_be.append((15 - bits | free, bits | free))
+
+    result = np.full_like(cells[0], CONSTANT)
+    for source in range(count):
+        matters = np.zeros(result.shape, np.int64)
+        for choice in product((0, 1), repeat=count) if step.has_data(op.sources[source : source + 1]) else ():
+            row = sum(bit << 2 - place for place, bit in enumerate(choice))
+            if choice[source] and table >> row & 1 != table >> (row ^ 4 >> source) & 1:
+                others = [may_be[place][bit] for place, bit in enumerate(choice) if place != source]
+                matters |= np.bitwise_and.reduce(others)
+        matters[:, -1] *= matters[:, -1] != _SIGN
+        result = np.where((matters != 0) & (result == CONSTANT), cells[source], result)
+    step.roles.add("mask")
+    step.write(op.results, result)
 
 
-class Shift(Rearrangement):
-    def result(self, group: Group) -> Array:
-        bits = self.numbers(group, 1)
-        return _shifted_right(self.cells(group, 0), bits if self.op.name == "shr" else -bits, self.width)
+def _select(step: Step, op: Operation) -> None:
+    first, second, condition = op.sources
+    step.roles.add("select")
+    step.write(
+        op.results, np.where(step.numbers(condition)[:, None], step.cells((first,)), step.cells((second,)))
+    )
 
 
-class FunnelShift(Rearrangement):
-    def result(self, group: Group) -> Array:
-        bits, modifiers = self.numbers(group, 2), self.op.modifiers
-        bits = bits % 32 if "wrap" in modifiers else np.minimum(bits, 32)
-        return _shifted_right(self.cells(group, 0, 1), bits if "r" in modifiers else 32 - bits, self.width)
+def _shuffle(step: Step, op: Operation) -> None:
+    """Its last source is the lane to read. One that takes no part gives a constant."""
+    threads = step.execution.threads
+    wanted = threads - threads % WARP + step.numbers(op.sources[2])
+    rows = np.minimum(np.searchsorted(threads, wanted), step.count - 1)
+    step.roles.add("shuffle")
+    step.write(
+        op.results, np.where((threads[rows] == wanted)[:, None], step.cells(op.sources[1:2])[rows], CONSTANT)
+    )
 
 
-class FieldExtraction(Rearrangement):
-    def result(self, group: Group) -> Array:
-        field = _shifted_right(self.cells(group, 0), self.numbers(group, 1), self.width)
-        return np.where(np.arange(self.width) * CELL_BITS < self.numbers(group, 2), field, CONSTANT)
-
-
-class FieldInsertion(Rearrangement):
-    def result(self, group: Group) -> Array:
-        start, bits = self.numbers(group, 2), np.arange(self.width) * CELL_BITS
-        is_field = (bits + CELL_BITS > start) & (bits < start + self.numbers(group, 3))
-        return np.where(
-            is_field, _shifted_right(self.cells(group, 0), -start, self.width), self.cells(group, 1)
-        )
-
-
-class BytePermutation(Rearrangement):
-    def result(self, group: Group) -> Array:
-        selectors = self.numbers(group, 2)
-        for mode in PERMUTATIONS.keys() & self.op.modifiers:
-            selectors = np.array(PERMUTATIONS[mode])[selectors & 3]
-        byte, half = np.divmod(np.arange(self.width), 2)
-        # A digit from 8 on asks for a sign, which counts as constant.
-        return _pick(self.cells(group, 0, 1), 2 * (selectors >> 4 * byte & 15) + half)
-
-
-class Logic(Rearrangement):
-    """A cell of an operand lives on if the constant bits of the others let it change the result."""
-
-    def result(self, group: Group) -> Array:
-        name = self.op.name
-        table = _TRUTH_TABLES[name] if name in _TRUTH_TABLES else self.op.constant(self.operands[3])
-        count = min(3, len(self.operands))
-        cells = [self.cells(group, operand) for operand in range(count)]
-        may_be = []  # for each operand, the bits of each cell that may be 0, and those that may be 1
-        for operand in range(count):
-            bits = self.numbers(group, operand, self.kind) >> CELL_BITS * np.arange(self.width) & 15
-            free = 15 * (cells[operand] != CONSTANT)
-            may_be.append((15 - bits | free, bits | free))
-
-        result = np.full_like(cells[0], CONSTANT)
-        for operand in range(count):
-            matters = np.zeros(result.shape, np.int64)
-            for choice in product((0, 1), repeat=count):
-                row = sum(bit << 2 - place for place, bit in enumerate(choice))
-                if choice[operand] and table >> row & 1 != table >> (row ^ 4 >> operand) & 1:
-                    others = [may_be[place][bit] for place, bit in enumerate(choice) if place != operand]
-                    matters |= np.bitwise_and.reduce(others) if others else 15
-            result = np.where((matters != 0) & (result == CONSTANT), cells[operand], result)
-        return result
-
-
-class Selection(Rearrangement):
-    role = "select"
-
-    def result(self, group: Group) -> Array:
-        return np.where(self.numbers(group, 2, "pred"), self.cells(group, 0), self.cells(group, 1))
-
-
-class Shuffle(Rearrangement):
-    role = "shuffle"
-
-    def result(self, group: Group) -> Array:
-        ids, size = group.threads.ids, group.batch.size
-        lanes, limits = np.zeros(size, np.int32), np.zeros(size, np.int32)
-        lanes[ids], limits[ids] = self.numbers(group, 1)[:, 0], self.numbers(group, 2)[:, 0]
-        (mode,) = set(SHUFFLES).intersection(self.op.modifiers)
-        sources, _ = shuffle_sources(mode, lanes.reshape(-1, WARP), limits.reshape(-1, WARP))
-        threads = (sources + np.arange(0, size, WARP)[:, None]).ravel()[ids]
-        register = self.op.register_number(self.operands[0])
-        everyone = None if register is None else registers_of(group).of(group).get(register)
-        return self.cells(group, 0) if everyone is None else resized(everyone[threads], self.width)
-
-
-FOLLOWERS: dict[str, type[Follower]] = {
-    "mov": RegisterMove,
-    "shl": Shift,
-    "shr": Shift,
-    "shf": FunnelShift,
-    "bfe": FieldExtraction,
-    "bfi": FieldInsertion,
-    "prmt": BytePermutation,
-    "lop3": Logic,
-    **dict.fromkeys(_TRUTH_TABLES, Logic),
-    "selp": Selection,
-    "shfl": Shuffle,
+_ALL, _LAST, _ALL_BUT_LAST = slice(None), slice(-1, None), slice(-1)
+RULES: dict[Opcode, Rule] = {
+    **dict.fromkeys((Alu.MOVE, Alu.EXTEND_SIGN), Rule(_move, _ALL)),
+    **dict.fromkeys((*_LEFT_SHIFTS, *_RIGHT_SHIFTS), Rule(_shift, _ALL_BUT_LAST, _LAST)),
+    **dict.fromkeys((*_TRUTH_TABLES, Alu.TRUTH_TABLE), Rule(_logic, _ALL, _ALL)),
+    Alu.PERMUTE: Rule(_permute, _ALL_BUT_LAST, _LAST),
+    Alu.SELECT: Rule(_select, _ALL_BUT_LAST, _LAST),
+    Code.COLLECTIVE: Rule(_shuffle, slice(1, 2), _LAST),
 }

@@ -1,100 +1,118 @@
 """Loads, stores, atomics, and the copies that go from memory to memory."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
-from fragprobe.kernel.origins.follow.follower import Follower, Recording, cells_in, registers_of
-from fragprobe.kernel.origins.graph import CONSTANT, whole_elements
-from fragprobe.kernel.origins.shadows import constants, resized
+from fragprobe.ir.codes import Code, Engine, Opcode, Space, Update
+from fragprobe.ir.operation import Operation
+from fragprobe.kernel.origins.follow.addresses import address_of, locate
+from fragprobe.kernel.origins.follow.recording import Access
+from fragprobe.kernel.origins.follow.step import Rule, Step
+from fragprobe.kernel.origins.graph import CONSTANT, AddressWords
+from fragprobe.kernel.origins.shadows import WORD_CELLS, constants
 from fragprobe.kernel.origins.tensors import CELLS_PER_BYTE
-from fragprobe.ptx.decoder import Decoder
-from fragprobe.ptx.observer import Access
-from fragprobe.ptx.parse.operands import Address
-from fragprobe.ptx.threads import Group
 from fragprobe.ptx.types import Array
 
-
-def _cells_per_thread(access: Access) -> int:
-    return int(access.offsets[0].size) * access.size * CELLS_PER_BYTE
+_DESTINATION = slice(3)
 
 
-class Load(Follower):
-    """ld and tcgen05.ld."""
-
-    uses_memory = True
-
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        target, self._address, *_ = op.statement.operands
-        self._targets = [op.register_number(each) for each in op.items(target)]
-        self._packs = op.flag("pack::16b")
-
-    def accessed(self, access: Access) -> None:
-        if access.space == "param":
-            return
-        cells = self.recording.load("load", access, self._address)
-        if self._packs:  # the low half of each column
-            cells = cells.reshape(len(cells), -1, 2, cells_in("b16"))[:, :, 0].reshape(len(cells), -1)
-        if (cells != CONSTANT).any():
-            registers_of(access.group).write_all(access.group, self._targets, cells)
+def _accesses(step: Step, op: Operation, role: str, rows: Array) -> Iterator[tuple[Array, Access]]:
+    """Those of some threads, each with the rows of its own."""
+    if op.guard != step.instruction.guard:
+        rows = rows[step.numbers(op.guard)[rows] != 0]
+    execution, role = step.execution, "copy" if op.engine == Engine.CP_ASYNC else role
+    addresses = address_of(op, *map(step.numbers, op.sources[:2]))[rows]
+    for space, chosen, offsets in (
+        locate(execution.batch, execution.threads[rows], op.space, addresses) if len(rows) else ()
+    ):
+        cells = offsets[:, None] * CELLS_PER_BYTE + np.arange(op.size * CELLS_PER_BYTE)
+        own = execution._replace(threads=execution.threads[rows[chosen]])
+        yield rows[chosen], Access(role, own, space, cells, AddressWords(op.sources[:2], 0))
 
 
-class Store(Follower):
-    """st, atom, red, their asynchronous forms, and tcgen05.st."""
-
-    uses_memory = True
-
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        operands = op.statement.operands
-        place = next(place for place, each in enumerate(operands) if isinstance(each, Address))
-        source = operands[-1] if op.name == "tcgen05.st" else operands[place + 1]
-        self._address, self._sources = (
-            operands[place],
-            [op.register_number(each) for each in op.items(source)],
+def _load(step: Step, op: Operation) -> None:
+    """What a thread does not load is fill, which is constant."""
+    lengths = step.numbers(op.sources[2]) if len(op.sources) > 2 else None
+    results = constants(step.count, WORD_CELLS * len(op.results)).reshape(step.count, -1, WORD_CELLS)
+    width = op.width * CELLS_PER_BYTE
+    for rows, access in _accesses(
+        step, op, "load", np.arange(step.count) if lengths is None else np.flatnonzero(lengths)
+    ):
+        inside = (
+            None
+            if lengths is None
+            else np.arange(access.cells.shape[1]) < CELLS_PER_BYTE * lengths[rows, None]
         )
-        self._width, self._unpacks = cells_in(op.take_type()), op.flag("unpack::16b")
-
-    def start(self, group: Group) -> None:
-        self._threads = group.threads.ids
-        self._cells = registers_of(group).read_all(group, self._sources, self._width)
-        super().start(group)
-
-    def accessed(self, access: Access) -> None:
-        cells = self._cells[np.searchsorted(self._threads, access.group.threads.ids)]
-        if self._unpacks:
-            cells = whole_elements(cells, cells_in("b16")).repeat(cells_in("b32"), axis=1)
-        self.recording.store("store", access, self._address, cells)
+        results[rows, :, :width] = step.recording.load(access, inside).reshape(len(rows), -1, width)
+    if (results != CONSTANT).any():
+        step.write(op.results, results.reshape(step.count, -1))
 
 
-class Copy(Follower):
-    """cp.async and its bulk forms. What a thread does not load is fill, which is constant."""
-
-    uses_memory = True
-
-    def __init__(self, op: Decoder, recording: Recording) -> None:
-        super().__init__(op, recording)
-        self._target, self._source = op.statement.operands[:2]
-        self._may_be_short = op.name in ("cp.async.ca", "cp.async.cg")
-
-    def start(self, group: Group) -> None:
-        self._loaded: list[tuple[Array, Array]] = []
-
-    def accessed(self, access: Access) -> None:
-        threads = access.group.threads.ids
-        if access.kind == "load":
-            self._loaded.append((threads, self.recording.load("copy", access, self._source)))
-            return
-        cells = constants(len(threads), _cells_per_thread(access))
-        for loaders, loaded in self._loaded:
-            if self._may_be_short or loaded.shape[1] == cells.shape[1]:  # padded types are not followed
-                _, rows, own = np.intersect1d(threads, loaders, assume_unique=True, return_indices=True)
-                cells[rows] = resized(loaded[own], cells.shape[1])
-        self.recording.store("copy", access, self._target, cells)
+def _store(step: Step, op: Operation) -> None:
+    words = step.cells(op.sources[2:]).reshape(step.count, -1, WORD_CELLS)
+    held = words[:, :, : op.width * CELLS_PER_BYTE].reshape(step.count, -1)
+    for rows, access in _accesses(step, op, "store", np.arange(step.count)):
+        step.recording.store(access, held[rows])
 
 
-FOLLOWERS: dict[str, type[Follower]] = {
-    **dict.fromkeys(("ld", "ldu", "tcgen05.ld"), Load),
-    **dict.fromkeys(("st", "atom", "red", "st.async", "red.async", "tcgen05.st"), Store),
-    **dict.fromkeys(("cp.async.ca", "cp.async.cg", "cp.async.bulk", "cp.async.bulk.tensor"), Copy),
-    **dict.fromkeys(("cp.reduce.async.bulk", "cp.reduce.async.bulk.tensor"), Copy),
+def _update(step: Step, op: Operation) -> None:
+    """Any update counts as a sum, and what it returns as constant."""
+    held = step.cells(op.sources[-max(1, op.size // 4) :])[:, : op.size * CELLS_PER_BYTE]
+    for rows, access in _accesses(step, op, "store", np.arange(step.count)):
+        step.recording.accumulate(access, held[rows])
+
+
+def _copy(target: slice, source: slice, step: Step, op: Operation) -> None:
+    """The slices are the sources that say where."""
+    if not (runs := step.runs):
+        return
+    width = runs.size * CELLS_PER_BYTE
+    held, rows = constants(len(runs.threads), width), np.flatnonzero(runs.lengths)
+    for access in _copied(
+        step, runs.threads[rows], runs.sources[rows], width, AddressWords(op.sources[source], 1)
+    ):
+        held[rows] = step.recording.load(access, np.arange(width) < CELLS_PER_BYTE * runs.lengths[rows, None])
+    for access in _copied(step, runs.threads, runs.targets, width, AddressWords(op.sources[target], 0)):
+        _deliver(step, op, access, held)
+
+
+def _send(step: Step, op: Operation) -> None:
+    if not (runs := step.runs):
+        return
+    words = step.cells(op.sources[_DESTINATION.stop :]).reshape(step.count, -1, WORD_CELLS)
+    held = words[:, :, : op.width * CELLS_PER_BYTE].reshape(step.count, -1)
+    held = held[np.searchsorted(step.execution.threads, runs.threads)]
+    for access in _copied(step, runs.threads, runs.targets, held.shape[1], AddressWords(op.sources[:1], 0)):
+        _deliver(step, op, access._replace(role="store"), held)
+
+
+def _copied(
+    step: Step, threads: Array, addresses: Array, width: int, words: AddressWords
+) -> Iterator[Access]:
+    """At most one, since each end of a bulk copy is in one memory."""
+    for space, _, offsets in locate(step.execution.batch, threads, Space.GENERIC, addresses):
+        cells = offsets[:, None] * CELLS_PER_BYTE + np.arange(width)
+        yield Access("copy", step.execution._replace(threads=threads), space, cells, words)
+
+
+def _deliver(step: Step, op: Operation, access: Access, held: Array) -> None:
+    (step.recording.store if op.mode == Update.EXCHANGE else step.recording.accumulate)(access, held)
+
+
+def _copy_rule(target: slice, source: slice) -> Rule:
+    return Rule(partial(_copy, target, source), slice(0), uses_memory=True)
+
+
+RULES: dict[Opcode, Rule] = {
+    Code.LOAD: Rule(_load, slice(0), slice(None), uses_memory=True),
+    Code.STORE: Rule(_store, slice(2, None), slice(2), uses_memory=True),
+    Code.ATOMIC: Rule(_update, slice(2, None), slice(2), uses_memory=True),
+    Code.BULK_LOAD: _copy_rule(slice(1), slice(3, 5)),
+    Code.BOX_LOAD: _copy_rule(slice(1), slice(3, None)),
+    Code.BULK_STORE: _copy_rule(slice(1, 3), slice(1)),
+    Code.BOX_STORE: _copy_rule(slice(1, None), slice(1)),
+    Code.CLEAR: _copy_rule(slice(1), slice(0)),
+    Code.SEND: Rule(_send, slice(_DESTINATION.stop, None), uses_memory=True),
 }

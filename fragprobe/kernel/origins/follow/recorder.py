@@ -1,54 +1,84 @@
-"""The observer that builds the graph of values."""
+"""Keep the log of each launch, and replay it into the graph of values."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
-from fragprobe.kernel.origins.follow import arithmetic, bits, matrices, memory
-from fragprobe.kernel.origins.follow.follower import Follower, Recording, registers_of
-from fragprobe.kernel.origins.tensors import CELL_BITS, NamedTensor
-from fragprobe.ptx.decoder import Decoder
-from fragprobe.ptx.observer import Access, Observer
-from fragprobe.ptx.opcodes import find_handler
-from fragprobe.ptx.ops.matrix.matrices import Matrices
-from fragprobe.ptx.step import Step
-from fragprobe.ptx.threads import Group
+import numpy as np
 
-_FOLLOWERS = bits.FOLLOWERS | arithmetic.FOLLOWERS | memory.FOLLOWERS | matrices.FOLLOWERS
+from fragprobe.ir.operation import Operation
+from fragprobe.kernel.origins.batch import Batch
+from fragprobe.kernel.origins.follow.entries import joined, lanes_of, runs_by_operation, runs_of
+from fragprobe.kernel.origins.follow.instrument import log_values
+from fragprobe.kernel.origins.follow.lockstep import in_lockstep
+from fragprobe.kernel.origins.follow.recording import Recording
+from fragprobe.kernel.origins.follow.rules import rule_of
+from fragprobe.kernel.origins.follow.step import Instruction, Step
+from fragprobe.kernel.origins.graph import Execution, TooManyValues
+from fragprobe.kernel.origins.shadows import RegisterShadows
+from fragprobe.kernel.origins.tensors import NamedTensor
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.log import Log, LogPart
+from fragprobe.machine.records.log import Detail
+
+_LONGEST_LOG = 300 << 20
+"""In bytes. A log of this length has about as many values as the graph can take."""
 
 
-class ValueRecorder(Observer):
+class Recorder:
     def __init__(self, tensors: Sequence[NamedTensor]) -> None:
         self.recording = Recording(tensors)
-        self._followers: dict[Step, Follower] = {}
-        self._current: Follower | None = None
+        self._launch: Launch | None = None
+        self._parts: list[LogPart] = []
+        self._length = 0
 
-    def watches_steps(self) -> bool:
-        return True
+    def logged(self, launch: Launch, clusters: Sequence[int] | None) -> Launch:
+        """With only some clusters, or None for all. Replay its log before the next launch."""
+        log = None if clusters == () else Log(log_values, Detail.ORDER, self._take)
+        self._launch, self._parts, self._length = replace(launch, only_clusters=clusters, log=log), [], 0
+        return self._launch
 
-    def before_step(self, group: Group) -> None:
-        step, registers = group.step, registers_of(group)
-        follower = self._followers.get(step) or self._followers.setdefault(step, self._create(group))
-        self._current = follower
-        if follower.uses_memory or not registers.of(group).keys().isdisjoint(step.reads):
-            follower.start(group)
-        else:
-            registers.clear(group, step.writes)
+    def replay(self) -> None:
+        for _ in self.steps():
+            pass
 
-    def accessed(self, access: Access) -> None:
-        if self._current:
-            self._current.accessed(access)
+    def steps(self) -> Iterator[Step]:
+        """Replay the last launch, and give each step that has handled data. Raises `TooManyValues`."""
+        if not (self._launch and self._parts):
+            return
+        log, self._parts = joined(self._parts), []
+        batch = Batch(self._launch, log.encoded.program.target.arch)
+        self.recording.memory.start_launch(batch.size)
+        frames: dict[object, RegisterShadows] = defaultdict(partial(RegisterShadows, batch.together))
+        place_of = cache(lambda site: ((place := log.encoded.place(site)).operation, place.stack))
+        copies = runs_by_operation(log)
+        for numbers in in_lockstep(log, batch):
+            first = log.entries[numbers[0]]
+            operation, stack = place_of(int(first["site"]))
+            if not isinstance(instruction := operation.detail, Instruction):
+                continue
+            _, threads, logged = lanes_of(log, numbers, len(instruction.logged))
+            execution = Execution(batch, threads, instruction.dataflow, operation.statement, stack)
+            registers = frames[instruction.dataflow, int(first["depth"]), int(threads[0]) // batch.together]
+            copied = [copies[each] for each in numbers.tolist() if each in copies] if copies else []
+            runs = runs_of(log, np.concatenate(copied)) if copied else None
+            step = Step(self.recording, instruction, execution, registers, logged, runs)
+            for each in instruction.operations:
+                _follow(step, each)
+            step.finish()
+            yield step
+        if self._length > _LONGEST_LOG:
+            raise TooManyValues
 
-    def multiplied(self, group: Group, a: Matrices, b: Matrices, has_addend: bool) -> None:
-        if self._current:
-            self._current.multiplied(group, a, b, has_addend)
+    def _take(self, part: LogPart) -> None:
+        """The start of a log that is too long may still reach the line that is looked for."""
+        if self._length <= _LONGEST_LOG:
+            self._parts.append(part)
+        self._length += part.entries.nbytes + part.words.nbytes
 
-    def _create(self, group: Group) -> Follower:
-        """The follower decodes the instruction again, to read the operands that steer the data."""
-        step = group.step
-        _, modifiers = find_handler(step.statement.opcode) or (None, [])
-        op = Decoder(group.frame.code, step.statement, modifiers)
-        # div and its like are registered together with their rounding.
-        name = op.name if op.name in _FOLLOWERS else op.name.partition(".")[0]
-        is_followed = name == op.name or (name in arithmetic.FOLLOWERS and name != "cvt")
-        if not is_followed or any(use.fragment.bits < CELL_BITS for use in step.fragments):
-            return Follower(op, self.recording)
-        return _FOLLOWERS.get(name, Follower)(op, self.recording)
+
+def _follow(step: Step, operation: Operation) -> None:
+    rule = rule_of(operation)
+    if rule and (rule.uses_memory or step.has_data(operation.sources[rule.data])):
+        rule.follow(step, operation)
