@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fragprobe.findings.faults import SPACE_NAMES
 from fragprobe.findings.names import thread_name
-from fragprobe.ir.codes import Code, Space
+from fragprobe.ir.codes import Space
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.observations import Source, UndefinedUse
@@ -38,7 +38,7 @@ def word_undefined(uses: Sequence[UndefinedUse], launch: Launch) -> Iterator[Fin
 
 def _role(use: UndefinedUse) -> str:
     if use.rule == Basic.UNDEFINED_STORE:
-        return "atomic" if use.place.operation.code == Code.ATOMIC else "store"
+        return "atomic" if use.place.operation.is_atomic else "store"
     return "address" if use.rule == Basic.UNDEFINED_ADDRESS else "branch"
 
 

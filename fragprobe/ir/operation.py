@@ -4,7 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fragprobe.ir.codes import ALL, Banks, Effect, Engine, Fixed, Opcode, Order, Preset, Proxy, Scope, Space
+from fragprobe.ir.codes import (
+    ALL,
+    Banks,
+    Code,
+    Effect,
+    Engine,
+    Fixed,
+    Opcode,
+    Order,
+    Preset,
+    Proxy,
+    Scope,
+    Space,
+)
 from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.parse.body import Statement
 from fragprobe.ptx.parse.module import Function
@@ -46,6 +59,11 @@ class Operation:
     @property
     def stack(self) -> Stack:
         return self.statement.stack
+
+    @property
+    def is_atomic(self) -> bool:
+        """A bulk reduction is too, where it writes."""
+        return self.code == Code.ATOMIC or (self.engine != Engine.THREAD and self.order == Order.RELAXED)
 
     @property
     def effect(self) -> Effect:

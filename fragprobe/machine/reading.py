@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Space
+from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, Broken, Event, Fault, Race
@@ -72,11 +72,9 @@ def read_syncs(scene: Scene, number: int) -> list[Event]:
 
 
 def _touch(event: Event, writes: int) -> Touch:
-    operation = event.place.operation
-    is_bulk_reduction = writes and operation.engine != Engine.THREAD and operation.order == Order.RELAXED
-    if operation.code == Code.ATOMIC or is_bulk_reduction:
-        return Touch.ATOMIC
-    return Touch.STORE if writes else Touch.LOAD
+    if not writes:
+        return Touch.LOAD
+    return Touch.ATOMIC if event.place.operation.is_atomic else Touch.STORE
 
 
 def _event(scene: Scene, stamp: int) -> Event:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Space
+from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Space, Update
 from fragprobe.ir.rules import Basic, Bulk, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.clocks import agent_of
@@ -203,7 +203,12 @@ def _store_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, end: i
     count = (end + box.piece_bytes - 1) // box.piece_bytes
     require_writable(w, copy.target, offset, count * box.piece_bytes, touch_of(copy), copy.lane)
     if box.piece_bytes == PIECE:
-        move_pieces(w, copy, offset, shared, count, 0, _flip(box, shared))
+        whole = count if copy.update == Update.EXCHANGE else end // PIECE
+        move_pieces(w, copy, offset, shared, whole, 0, _flip(box, shared))
+        if whole < count:
+            place = _swizzled(box, shared + whole * PIECE)
+            data = copy.source.planes.data + place
+            write_run(w, copy, offset + whole * PIECE, PIECE, data, place, end % PIECE)
         return
     for piece in range(count):
         place = _swizzled(box, shared + piece * PIECE)

@@ -117,7 +117,7 @@ def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source
     if copy.checks_target:
         check_bytes(w, target, size, data, place)
     if is_rare(copy.update != Update.EXCHANGE):
-        _reduce(w, copy, target, size, data, source)
+        _reduce(w, copy, target, size, data, source, length)
         return
     memmove(place, data, size)
     if copy.source.planes.defined == NULL or is_defined(copy.source, source, length):
@@ -184,10 +184,11 @@ def _origin_in(w: Worker, window: Window, offset: int, size: int) -> int:
     return origin
 
 
-def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int) -> None:
+def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
+    """What lies beyond `length` is the padding of a row, whose shadow stays as it is."""
     window = copy.target
-    if not (is_defined(copy.source, source, size) and is_defined(window, target, size)):
-        for element in range(size // copy.width):
+    if not (is_defined(copy.source, source, length) and is_defined(window, target, length)):
+        for element in range(length // copy.width):
             done = element * copy.width
             origin = _origin_in(w, copy.source, source + done, copy.width)
             defined = copy.source.planes.defined + source + done if origin else Bytes(NULL)

@@ -223,6 +223,22 @@ def test_an_undefined_register_stays_so_when_it_is_sent(send, value, kinds):
     assert kinds_found(body) == kinds
 
 
+@pytest.mark.parametrize(("columns", "messages"), [(3, []), (4, ["leaves an undefined value"])])
+def test_a_reduction_may_add_garbage_only_to_the_padding_of_a_row(columns, messages):
+    replace = "tensormap.replace.tile.{}.global.b1024.{} [%data], {};".format
+    body = f"""{SHARED} add.u64 %d1, %data, 128; {replace("global_address", "b64", "%d1")}
+        {replace("elemtype", "b32", 2)} {replace("global_dim", "b32", f"0, {columns}")}
+        {replace("box_dim", "b32", "0, 4")} st.shared.v2.u32 [tile], {{1, 2}}; st.shared.u32 [tile+8], 3;
+        fence.proxy.async;
+        cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [%data, {{0}}], [tile];
+        {FINISH_GROUP}"""
+    data = np.zeros(64, np.uint32)
+    findings = InterpretedModule(module_text(body, target="sm_90a")).launch("k", [data], block=1).findings
+    assert data[32:35].tolist() == [1, 2, 3]
+    assert len(findings) == len(messages)
+    assert all(words in each.message for words, each in zip(messages, findings, strict=True))
+
+
 def test_a_map_may_be_published_with_its_spare_bits_unwritten():
     body = f"""{SHARED} setp.eq.u32 %p1, %t, 0;
         @%p1 tensormap.replace.tile.rank.shared::cta.b1024.b32 [tile], 2;
