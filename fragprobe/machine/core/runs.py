@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     define,
     is_defined,
@@ -111,10 +112,12 @@ def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source
     Only a piece of six-bit elements is made from more bytes than it has.
     """
     place = copy.target.planes.data + target
+    if is_rare(w.launch.logs != Detail.NONE):
+        log_run(w, copy, target, size, source, length)
     if copy.checks_target:
         check_bytes(w, target, size, data, place)
     if is_rare(copy.update != Update.EXCHANGE):
-        _reduce(w, copy, target, size, data, source)
+        _reduce(w, copy, target, size, data, source, length)
         return
     memmove(place, data, size)
     if copy.source.planes.defined == NULL or is_defined(copy.source, source, length):
@@ -181,10 +184,11 @@ def _origin_in(w: Worker, window: Window, offset: int, size: int) -> int:
     return origin
 
 
-def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int) -> None:
+def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
+    """What lies beyond `length` is the padding of a row, whose shadow stays as it is."""
     window = copy.target
-    if not (is_defined(copy.source, source, size) and is_defined(window, target, size)):
-        for element in range(size // copy.width):
+    if not (is_defined(copy.source, source, length) and is_defined(window, target, length)):
+        for element in range(length // copy.width):
             done = element * copy.width
             origin = _origin_in(w, copy.source, source + done, copy.width)
             defined = copy.source.planes.defined + source + done if origin else Bytes(NULL)
