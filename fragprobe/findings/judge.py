@@ -12,13 +12,17 @@ from fragprobe.findings.undefined import word_undefined
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Stall
-from fragprobe.ptx.errors import CannotRun, Finding
+from fragprobe.ptx.errors import CannotRun, Finding, Site
 
 _FAMILIES: tuple[str, ...] = ("bulk",)
 """The modules that add wordings."""
 
 for _name in _FAMILIES:
     import_module(f"{__package__}.{_name}")
+
+
+FirstUses = dict[tuple[Site, ...], Site]
+"""For each source of garbage that earlier launches have reported, where it was used."""
 
 
 class Judgement(NamedTuple):
@@ -35,10 +39,11 @@ def judge(
     launch: Launch,
     memory: GlobalMemory,
     paths: SourcePaths,
+    first_uses: FirstUses,
     max_ways: int | None = None,
 ) -> Judgement:
     findings, warnings = word_races(observations.races, launch, paths)
-    findings += word_undefined(observations.undefined, launch)
+    findings += word_undefined(observations.undefined, launch, first_uses)
     stop: Finding | CannotRun | None
     try:
         if isinstance(observations.stop, Fault):

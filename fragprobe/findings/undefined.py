@@ -20,9 +20,10 @@ _ACTIONS = {
 }
 
 
-def word_undefined(uses: Sequence[UndefinedUse], launch: Launch) -> Iterator[Finding]:
-    """A source that was reported at another use is the same cause."""
-    first_uses: dict[tuple[Site, ...], Site] = {}
+def word_undefined(
+    uses: Sequence[UndefinedUse], launch: Launch, first_uses: dict[tuple[Site, ...], Site]
+) -> Iterator[Finding]:
+    """A source that was reported at another use is the same cause. `first_uses` keeps them."""
     for use in uses:
         statements = (each.statement for each in use.place.operations)
         # In a partial tile, CUB and Thrust sort, search and move garbage that they never use.

@@ -10,7 +10,6 @@ from fragprobe.errors import BadInput, CannotMeasure
 from fragprobe.evidence.sources import Sources
 from fragprobe.expr.threads import Block
 from fragprobe.header.source import MARKER
-from fragprobe.ir.codes import WARP
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.ptx.errors import CannotRun, KernelFault, LimitReached, MalformedPtx, Site, Stack
 from fragprobe.toolchain.nvcc import CUDA_DIR
@@ -49,7 +48,7 @@ class InterpretedHeader:
                 grid=(1, 1, blocks),
                 block=block,
                 has_structs=False,
-                max_steps=MAX_STEPS * blocks * -(-block.x * block.y * block.z // WARP),
+                max_steps=MAX_STEPS,
             )
             for finding in judgement.findings:
                 if finding.kind == "uninitialized":

@@ -53,6 +53,30 @@ class Flow:
             seen.update(new)
         return join, [self._operations[index] for start in blocks for index in self.blocks[start]]
 
+    def live_before(self, index: int) -> set[int]:
+        """The registers whose values may still be read when an operation is about to run."""
+        return self._live_from(index, self._live_at_starts)
+
+    @cached_property
+    def _live_at_starts(self) -> dict[int, set[int]]:
+        live: dict[int, set[int]] = {}
+        has_grown = True
+        while has_grown:
+            has_grown = False
+            for start in reversed(self.order):
+                found = self._live_from(start, live)
+                has_grown |= found != live.get(start)
+                live[start] = found
+        return live
+
+    def _live_from(self, index: int, at_starts: dict[int, set[int]]) -> set[int]:
+        start = self._block_of(index)
+        live = {word for each in self.successors[start] for word in at_starts.get(each, ())}
+        for operation in reversed(self._operations[index : self.blocks[start].stop]):
+            live.difference_update(() if operation.guard else operation.results)
+            live.update(operation.sources, [operation.guard])
+        return live
+
     def _block_of(self, index: int) -> int:
         return self._starts[bisect_right(self._starts, index) - 1]
 

@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 
 from fragprobe.evidence.sources import Sources
-from fragprobe.findings.judge import judge
+from fragprobe.findings.judge import FirstUses, judge
 from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.settings import Progress, Settings
@@ -38,6 +38,7 @@ class Runner:
         """Changes each launch before it runs."""
         self._layouts = UsedLayouts(result.arch, sources)
         self._progress = progress
+        self._first_uses: FirstUses = {}
         self.device = Device(
             result.arch, memory, self._layouts.layout_of, self.printed.extend, settings.bit_exact
         )
@@ -47,6 +48,7 @@ class Runner:
         self.result, self.settings = result, settings
         self.deadline = monotonic() + settings.timeout
         self.printed.clear()
+        self._first_uses.clear()
         self.device.reset()
 
     def run(self, launch: Launch) -> Finding | None:
@@ -64,7 +66,9 @@ class Runner:
             result.layouts = self._layouts.evidence
             result.rounding_rules = self.device.rounding_rules
             progress(launch.block_count, launch.block_count)
-        judgement = judge(observations, launch, self.device.memory, result.paths, self.settings.max_ways)
+        judgement = judge(
+            observations, launch, self.device.memory, result.paths, self._first_uses, self.settings.max_ways
+        )
         for finding in judgement.findings:
             result.add_finding(finding)
         for warning in judgement.warnings:

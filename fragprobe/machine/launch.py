@@ -36,7 +36,7 @@ class Launch:
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")
-    """How many operations its warps may execute: a limit that does not depend on the machine's speed."""
+    """How many operations it may take for each warp: a limit that does not depend on the machine's speed."""
     progress: Callable[[int, int], None] = lambda finished, total: None
     """Called often, with the number of blocks that have finished and the number of all."""
 

@@ -79,3 +79,16 @@ def order_barriers(scene: Scene, key: Sequence[int]) -> Address:
     return Address(
         FIRST_IS_BEHIND if leads(first, second) else SECOND_IS_BEHIND if leads(second, first) else None
     )
+
+
+@answers(Topic.LIVE_REGISTERS)
+def find_live_registers(scene: Scene, key: Sequence[int]) -> Address:
+    """For a site and a group's base: their count, and then their numbers among the warp's."""
+    encoded, base, live = scene.encoded, key[1], list[int]()
+    for depth, site in enumerate(encoded.calls(key[0])):
+        routine = encoded.program.routine_at(position := encoded.position(site))
+        base -= routine.register_count * (depth > 0)
+        live += [base + each for each in routine.flow.live_before(position - routine.start)]
+    if base:  # a recursion has more calls than its site shows
+        live = list(range(key[1] + encoded.program.routine_at(encoded.position(key[0])).register_count))
+    return Words(np.array([len(live), *live], np.uint32))

@@ -201,7 +201,9 @@ class Team:
         if min(self._stops, default=order) < order:
             return False
         cause = _STALLS.get(status) or (
-            "steps" if w.steps > launch.max_steps else "time" * (monotonic() > launch.deadline)
+            "steps"
+            if w.steps > launch.max_steps * launch.block_count * launch.warps_in_block
+            else "time" * (monotonic() > launch.deadline)
         )
         if worker.fault:
             self._stop(order, worker.fault)

@@ -7,7 +7,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     lanes        masks of lanes, and the groups of a warp
     undefined    the undefined bits of registers
     arithmetic   compute in each lane
-    clocks       the order of events, and `races` the accesses that it leaves unordered
+    clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
     memory       find and check an address; `accesses` and `atomics` use it, and `banks` counts conflicts
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Banks, Fixed, Order, Space
+from fragprobe.ir.codes import ALL, WARP, Fixed, Order, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_banks
@@ -28,12 +28,14 @@ from fragprobe.machine.core.native import (
     memcmp,
     memcpy,
     memset,
+    permute,
     true_lanes,
 )
-from fragprobe.machine.core.races import acquire_flags, begin_accesses, check_bytes, release_flags
+from fragprobe.machine.core.pages import begin_accesses, may_race, record_access
+from fragprobe.machine.core.races import acquire_flags, check_bytes, release_flags
 from fragprobe.machine.core.undefined import get_undefined, require_defined, set_undefined
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Access, Addresses, Worker
+from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
 
 LARGEST_ACCESS = 32
 _MOST_WORDS = 8
@@ -94,16 +96,21 @@ def next_lanes(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) ->
 
 
 @inlined
-def begin_shared(w: Worker, at: Addresses, lanes: u32, access: int) -> bool:
-    """Whether the window is of shared memory, whose accesses then go to `check_bytes`."""
+def begin_shared(w: Worker, at: Addresses, lanes: u32, access: int) -> BankUse:
+    """Null unless the window is of shared memory, whose accesses then go to `check_bytes`."""
     block = w.window.block
     if block == NULL or not w.launch.is_checked:
-        return False
-    if w.op.banks != Banks.UNCOUNTED:
-        count_banks(w, at.offsets, lanes)
+        return BankUse(NULL)
     tick(w)
     begin_accesses(w, block.races, access, agent_of(w, w.warp, w.op.engine), w.warp.clock)
-    return True
+    return count_banks(w, at.offsets, lanes)
+
+
+@inlined
+def check_runs(w: Worker, use: BankUse) -> None:
+    """Of any access but a plain write."""
+    for run in range(use.run_count):
+        check_bytes(w, u32(use.start + use.run_starts[run]), use.run_sizes[run], NULL, NULL)
 
 
 @inlined
@@ -125,6 +132,7 @@ def load(w: Worker) -> None:
     if op.order != Order.WEAK:
         w.is_polling = w.cluster.has_polled = True
     waiting = w.lanes
+    is_whole: bool
     if op.source_count > 2:
         waiting = lanes_equal_to(source(w, 2), op.size) & w.lanes
         if waiting != w.lanes:
@@ -132,29 +140,45 @@ def load(w: Worker) -> None:
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.LOAD, op.size)
         waiting &= ~lanes
-        stride = _stride(at.offsets, lanes, op.size)
-        if begin_shared(w, at, lanes, Access.READ if op.order == Order.WEAK else Access.STRONG_READ):
-            _check_loads(w, at.offsets, lanes, stride)
-        _gather(w, w.window.planes.data, at.offsets, lanes, stride, op.size)
-        if is_rare(not _are_defined(w, at.offsets, lanes, stride)):
+        use = begin_shared(w, at, lanes, Access.READ if op.order == Order.WEAK else Access.STRONG_READ)
+        if use != NULL:
+            is_whole = _load_shared(w, use, at.offsets, lanes)
+        else:
+            stride = _stride(at.offsets, lanes, op.size)
+            _gather(w, w.window.planes.data, at.offsets, lanes, stride)
+            is_whole = _are_defined(w, at.offsets, lanes, stride)
+        if is_rare(not is_whole):
             _gather_undefined(w, at.offsets, lanes, op.size)
 
 
 @inlined
-def _check_loads(w: Worker, offsets: Words, lanes: u32, stride: int) -> None:
-    size = int(w.op.size)
-    if stride >= 0:
-        check_bytes(w, offsets[first_lane(lanes)], size if stride == 0 else WARP * size, NULL, NULL)
+def _load_shared(w: Worker, use: BankUse, offsets: Words, lanes: u32) -> bool:
+    """Returns whether all that it read is defined."""
+    op, data, least = w.op, w.window.planes.data, u32(use.start + use.least)
+    check_runs(w, use)
+    for run in range(0 if op.order == Order.WEAK else use.run_count):
+        for place in range(use.run_sizes[run] // op.size):
+            acquire_flags(w, u32(use.start + use.run_starts[run]) + place * op.size)
+    if use.span <= 4 * WARP and op.width == 4:  # the planes have room for reading past their end
+        places: Annotated[Words, WARP] = ON_STACK
+        values: Annotated[Words, WARP] = ON_STACK
+        for lane in range(WARP):
+            places[lane] = offsets[lane] - least >> 2
+        for place in range(op.result_count):
+            permute(values, Words(data + least) + place, places)
+            _deliver(w, place, values, lanes)
     else:
-        previous = -1
-        for lane in range(WARP):
-            if lanes >> lane & 1 and offsets[lane] != previous:
-                previous = int(offsets[lane])
-                check_bytes(w, previous, size, NULL, NULL)
-    if w.op.order != Order.WEAK:
-        for lane in range(WARP):
-            if lanes >> lane & 1 and (stride != 0 or lane == first_lane(lanes)):
-                acquire_flags(w, offsets[lane])
+        _gather(w, data, offsets, lanes, -1)
+    for run in range(use.run_count):
+        if not is_defined(w.window, u32(use.start + use.run_starts[run]), use.run_sizes[run]):
+            return False
+    return True
+
+
+@inlined
+def _deliver(w: Worker, place: int, values: Words, lanes: u32) -> None:
+    copy_lanes(w.registers + WARP * w.op.results[place], values, lanes)
+    w.undefined_lanes[w.op.results[place]] &= ~lanes
 
 
 @inlined
@@ -163,7 +187,7 @@ def _element(data: Bytes, width: int) -> u32:
 
 
 @inlined
-def _gather(w: Worker, data: Bytes, offsets: Words, lanes: u32, stride: int, size: int) -> None:
+def _gather(w: Worker, data: Bytes, offsets: Words, lanes: u32, stride: int) -> None:
     op = w.op
     first = offsets[first_lane(lanes)]
     values: Annotated[Words, WARP] = ON_STACK
@@ -183,8 +207,7 @@ def _gather(w: Worker, data: Bytes, offsets: Words, lanes: u32, stride: int, siz
         else:
             for lane in range(WARP):
                 values[lane] = _element(elements + offsets[lane], op.width)
-        copy_lanes(w.registers + WARP * op.results[place], values, lanes)
-        w.undefined_lanes[op.results[place]] &= ~lanes
+        _deliver(w, place, values, lanes)
 
 
 @inlined
@@ -252,9 +275,8 @@ def store(w: Worker) -> None:
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
-        is_checked = begin_shared(
-            w, at, lanes, Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE
-        )
+        use = begin_shared(w, at, lanes, Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE)
+        is_checked = use != NULL and not _record_if_ordered(w, use)
         if _stride(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
         elif size == 4:
@@ -263,10 +285,21 @@ def store(w: Worker) -> None:
             _scatter(w, at.offsets, lanes, 16, data, is_checked)
         else:
             _scatter(w, at.offsets, lanes, size, data, is_checked)
-        if is_checked and op.order != Order.WEAK:
+        if use != NULL and op.order != Order.WEAK:
             release_flags(w)
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
+
+
+@inlined
+def _record_if_ordered(w: Worker, use: BankUse) -> bool:
+    """If a store may race, its lanes are checked one by one instead, with their data."""
+    for run in range(use.run_count):
+        if may_race(w, u32(use.start + use.run_starts[run]), use.run_sizes[run]):
+            return False
+    for run in range(use.run_count):
+        record_access(w, u32(use.start + use.run_starts[run]), use.run_sizes[run])
+    return True
 
 
 @inlined
@@ -309,7 +342,6 @@ def _scatter(w: Worker, offsets: Words, lanes: u32, size: int, data: Bytes, is_c
     while lanes:
         lane = first_lane(lanes)
         lanes &= lanes - 1
-        w.actor.lane = lane
         _write(w, offsets[lane], size, data + lane * size, is_checked)
 
 

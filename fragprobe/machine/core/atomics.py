@@ -7,6 +7,7 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
 from fragprobe.machine.core.accesses import (
     begin_shared,
+    check_runs,
     next_lanes,
     pack_defined,
     pack_sources,
@@ -28,7 +29,7 @@ from fragprobe.machine.core.native import (
     memset,
     release_lock,
 )
-from fragprobe.machine.core.races import acquire_flags, check_bytes, release_flags
+from fragprobe.machine.core.races import acquire_flags, release_flags
 from fragprobe.machine.core.undefined import spoil
 from fragprobe.machine.records.program import COMPUTED, MERGED
 from fragprobe.machine.records.state import Access, Addresses, Window, Worker
@@ -50,12 +51,19 @@ def atomic(w: Worker) -> None:
     stride, size = 4 * count, int(op.size)
     undefined = pack_sources(w, 2, count, 4, data) & w.lanes
     origin = pack_defined(w, 2, count, 4, defined) if undefined else 0
+    newest = w.warp.origins[w.group.base + op.sources[op.source_count - 1]]
+    if undefined and op.mode == Update.SWAP and newest & (COMPUTED | MERGED) == MERGED:
+        # It fills some bits of an unwritten word. Other garbage would only make its loop go round again.
+        for place in range(2, op.source_count):
+            w.undefined_lanes[op.sources[place]] &= ~w.lanes
     waiting = w.lanes
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.ATOMIC, size)
         waiting &= ~lanes
-        if begin_shared(w, at, lanes, Access.STRONG_WRITE):
-            _check_updates(w, at.offsets, lanes)
+        use = begin_shared(w, at, lanes, Access.STRONG_WRITE)
+        if use != NULL:
+            check_runs(w, use)
+            _pass_flags(w, at.offsets, lanes)
         if window.region != NULL:  # blocks on other cores may be counting here too
             acquire_lock(window.region)
         spoiled: u32 = 0
@@ -100,12 +108,7 @@ def _is_defined_here(window: Window, offset: int, size: int) -> bool:
 
 
 @inlined
-def _check_updates(w: Worker, offsets: Words, lanes: u32) -> None:
-    previous = -1
-    for lane in range(WARP):
-        if lanes >> lane & 1 and offsets[lane] != previous:
-            previous = int(offsets[lane])
-            check_bytes(w, previous, w.op.size, NULL, NULL)
+def _pass_flags(w: Worker, offsets: Words, lanes: u32) -> None:
     release_flags(w)
     for lane in range(WARP if w.op.result_count else 0):
         if lanes >> lane & 1:

@@ -1,10 +1,10 @@
-"""Count the wavefronts of an access to shared memory. `smem/banks.py` explains the model."""
+"""The pattern of an access to shared memory: its runs of bytes, and its wavefronts as in `smem/banks.py`."""
 
 from typing import Annotated
 
 from fragprobe.ir.codes import WARP, Banks
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u32
-from fragprobe.machine.core.native import first_lane, inlined, is_rare, lane_flag, memcpy, memset, size_of
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, size_of, true_lanes
 from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.records.state import BankUse, Worker
 
@@ -12,21 +12,24 @@ _WORD_SHIFT, _BANKS = 2, 32
 
 
 @inlined
-def count_banks(w: Worker, offsets: Words, lanes: u32) -> None:
+def count_banks(w: Worker, offsets: Words, lanes: u32) -> BankUse:
     """Moving all addresses alike only turns the banks round, so a site's latest pattern usually serves."""
     if is_rare(w.site >= w.bank_room or w.banks_by_site[w.site] == NULL):
         _add_use(w)
     use = w.banks_by_site[w.site]
     start: u32 = offsets[first_lane(lanes)] & -max(w.op.size, u32(4))
     pattern: Annotated[Words, WARP] = ON_STACK
-    differences: u32 = use.lanes ^ lanes
+    differs: Annotated[Words, WARP] = ON_STACK
     for lane in range(WARP):
-        pattern[lane] = offsets[lane] - start & lane_flag(lanes, lane)
-        differences |= pattern[lane] ^ use.pattern[lane]
-    if differences:
+        pattern[lane] = offsets[lane] - start
+        differs[lane] = -u32(pattern[lane] != use.pattern[lane])
+    use.start = start
+    if is_rare(use.lanes != lanes or true_lanes(differs) & lanes != 0):
         use.lanes = lanes
         memcpy(use.pattern, pattern, 4 * WARP)
-        _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
+        _find_runs(use, offsets, lanes, w.op.size)
+        if w.op.banks != Banks.UNCOUNTED:
+            _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
     for phase in range(use.way_count):
         ways = use.ways[phase]
         if is_rare(use.phases[ways] == 0):
@@ -35,6 +38,27 @@ def count_banks(w: Worker, offsets: Words, lanes: u32) -> None:
             use.addresses[ways] = offsets[first_lane(lanes)]
         use.phases[ways] += 1
         use.first_phases[ways] += use.first_orders[ways] == w.cluster.order
+    return use
+
+
+def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
+    """A lane's bytes join the latest run, unless they lie within that or the first."""
+    starts, sizes = use.run_starts, use.run_sizes
+    least = most = offsets[first_lane(lanes)]
+    starts[0], sizes[0] = least - use.start, size
+    last = 0
+    while lanes:
+        offset = offsets[first_lane(lanes)]
+        lanes &= lanes - 1
+        least, most = min(least, offset), max(most, offset)
+        offset -= use.start
+        if offset == u32(starts[last] + sizes[last]):
+            sizes[last] += size
+        elif u32(offset - starts[last]) >= sizes[last] and u32(offset - starts[0]) >= sizes[0]:
+            last += 1
+            starts[last], sizes[last] = offset, size
+    use.run_count = last + 1
+    use.least, use.span = least - use.start, most - least + size
 
 
 def _add_use(w: Worker) -> None:

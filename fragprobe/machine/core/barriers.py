@@ -97,6 +97,8 @@ def _has_gathered(w: Worker) -> bool:
         group = warp.groups + place
         if _is_at_barrier(w, warp, group):
             if w.op.mode & Barrier.ALIGNED and u32(group.place + group.sites) != w.site:
+                if not group.is_resting:  # the fault is that of the lanes that come last
+                    return False
                 fault(w, Basic.TORN_BARRIER, w.lanes, 0, 0)
             present |= group.lanes & lanes_equal_to(
                 source_of(warp, group, w.launch.ops + group.place, 0), number
@@ -150,6 +152,8 @@ def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
         if (block.warps + number).alive == 0:  # it has waited for these to exit
             join(w, state.clock, (block.warps + number).clock)
             log_sync(w, block.warps + number, Event.SIGNAL, _name_in_log(block, state), 0)
+    if count_bits(state.warps) == (w.launch.warps_in_block if state.count else block.living_warps):
+        block.races.barriers += 1
     while state.warps:
         warp = block.warps + first_lane(state.warps)
         state.warps &= state.warps - 1

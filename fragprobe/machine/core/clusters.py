@@ -7,7 +7,7 @@ from fragprobe.machine.core.clocks import new_clock
 from fragprobe.machine.core.lanes import fill_lanes
 from fragprobe.machine.core.memory import create_planes, reset_planes
 from fragprobe.machine.core.native import fetch_and_add, memset, size_of
-from fragprobe.machine.core.races import create_races, reset_races
+from fragprobe.machine.core.pages import create_races, reset_races
 from fragprobe.machine.core.reports import allocate
 from fragprobe.machine.records.program import SITE_BITS
 from fragprobe.machine.records.state import BARRIER_COUNT, Block, Cluster, Group, Mbarrier, Warp, Worker

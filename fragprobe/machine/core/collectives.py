@@ -21,7 +21,7 @@ from fragprobe.machine.core.lanes import (
     source,
     split,
 )
-from fragprobe.machine.core.native import first_lane, inlined, lane_flag, memset, size_of, true_lanes
+from fragprobe.machine.core.native import first_lane, inlined, lane_flag, memset, permute, size_of, true_lanes
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, Op
@@ -129,8 +129,7 @@ def _compute(
     mode, values, predicates = w.op.mode, meeting.values, meeting.predicates
     if Collective.SHUFFLE_UP <= mode <= Collective.SHUFFLE_INDEX:
         _find_sources(mode, second, third, meeting.sources, predicates)
-        for lane in range(WARP):
-            values[lane] = first[meeting.sources[lane]]
+        permute(values, first, meeting.sources)
     elif mode == Collective.BALLOT:
         votes = true_lanes(first)
         for lane in range(WARP):

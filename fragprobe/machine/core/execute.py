@@ -1,6 +1,5 @@
 """Run the lanes of one warp. The group that is earliest in the program goes first, so that all meet again."""
 
-
 from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, Words, u32

@@ -14,6 +14,7 @@ from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, Bytes, Longs, u32, u64
 from fragprobe.machine.core.native import (
     acquire_lock,
+    are_all_ones,
     clear_all_defined,
     first_lane,
     inlined,
@@ -32,7 +33,7 @@ _REGION_NUMBERS = 1 << 63 - REGION_SHIFT
 
 
 def create_planes(w: Worker, planes: Planes, size: int) -> None:
-    planes.data = allocate(w, size)
+    planes.data = allocate(w, size + 8 * WARP)
     planes.defined = allocate(w, size)
     planes.origins = Longs(allocate(w, 2 * size + 8))
 
@@ -192,15 +193,9 @@ def require_writable(w: Worker, window: Window, offset: int, size: int, touch: i
                 )
 
 
+@inlined
 def is_defined(window: Window, offset: int, size: int) -> bool:
-    if window.planes.defined == NULL:
-        return True
-    common: u64 = 0xFFFF_FFFF_FFFF_FFFF
-    for place in range(size >> 3):
-        common &= Longs(window.planes.defined + offset)[place]
-    for place in range(size & ~7, size):
-        common &= window.planes.defined[offset + place] | ~0xFF
-    return ~common == 0
+    return window.planes.defined == NULL or are_all_ones(window.planes.defined + offset, size)
 
 
 def origin_at(w: Worker, window: Window, offset: int, size: int) -> int:

@@ -64,3 +64,27 @@ static const uint32_t LANE_BITS[32] = {
 #define FOUR(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
     FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), FOUR(20), FOUR(24), FOUR(28)};
 #define lane_flag(lanes, lane) (-(uint32_t)(((lanes) & LANE_BITS[lane]) != 0))
+
+static inline void permute(uint32_t *values, const uint32_t *table, const uint32_t *places) {
+#ifdef __AVX512F__
+  const __m512i low = _mm512_loadu_si512(table), high = _mm512_loadu_si512(table + 16);
+  for (int lane = 0; lane < 32; lane += 16)
+    _mm512_storeu_si512(values + lane, _mm512_permutex2var_epi32(low, _mm512_loadu_si512(places + lane), high));
+#else
+  for (int lane = 0; lane < 32; lane++) values[lane] = table[places[lane] & 31];
+#endif
+}
+
+static inline int are_all_ones(const uint8_t *bits, int64_t size) {
+#ifdef __AVX512F__
+  const __m512i ones = _mm512_set1_epi32(-1);
+  for (; size > 64; bits += 64, size -= 64)
+    if (_mm512_cmpneq_epi32_mask(_mm512_loadu_si512(bits), ones)) return 0;
+  return !_mm512_cmpneq_epi32_mask(_mm512_mask_loadu_epi8(ones, _bzhi_u64(-1, size), bits), ones);
+#else
+  uint64_t common = -1, eight;
+  for (; size >= 8; bits += 8, size -= 8) memcpy(&eight, bits, 8), common &= eight;
+  while (size--) common &= bits[size] | ~0xFFull;
+  return !~common;
+#endif
+}

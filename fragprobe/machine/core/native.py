@@ -74,6 +74,13 @@ def forbid(memory: Bytes, size: int) -> None:
     """Tells AddressSanitizer that these bytes are only padding."""
 
 
+def permute(values: Words, table: Words, places: Words) -> None:
+    """Each lane gets the word of a table of 32 that the low five bits of its place name."""
+
+
+def are_all_ones(bits: Bytes, size: int) -> bool: ...
+
+
 def set_escape(buffer: Longs) -> bool:
     """False at first, and true when `escape_to` comes back here."""
 

@@ -25,7 +25,8 @@ from fragprobe.machine.core.native import (
     memset,
     release_lock,
 )
-from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
+from fragprobe.machine.core.pages import begin_accesses, may_race, record_access
+from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
@@ -71,8 +72,9 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
         w.actor.lane = copy.lane
-        if access == Access.WRITE and size > 0 and (offset | size) % PIECE == 0:
-            copy.checks_target = not overwrite_if_ordered(w, offset, size)
+        if size > 0 and not may_race(w, offset, size):
+            record_access(w, offset, size)
+            copy.checks_target = False
 
 
 @inlined

@@ -4,11 +4,14 @@ Work goes in *rounds*, in which each warp of a cluster has a turn. A worker runs
 unless that only polls memory. Then it steps aside for others, while a GPU would have room for those.
 """
 
+from typing import Annotated
+
 from fragprobe.ir.codes import WARP
-from fragprobe.machine.c import NULL, u64
+from fragprobe.machine.c import NULL, ON_STACK, Words, u64
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
-from fragprobe.machine.records.state import Cluster, Status, Warp, Worker
+from fragprobe.machine.core.reports import ask
+from fragprobe.machine.records.state import Cluster, Status, Topic, Warp, Worker
 
 _PATIENCE = 8
 """Rounds in which nothing changes are common, so only a longer run of them is looked into."""
@@ -78,7 +81,6 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
                 return False
         cluster.is_in_turn = False
         cluster.turn += 1
-    cluster.turn = 0
     return True
 
 
@@ -86,16 +88,24 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
     if cluster.living_warps == 0:
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return
+    fingerprint: u64 = 0  # first, since a question starts this again
+    is_idle = cluster.seen_changes == w.changes and cluster.idle_rounds >= _PATIENCE + _TIMER_ROUNDS
+    for number in range(w.launch.warps_in_cluster if is_idle else 0):
+        fingerprint = _mixed_with(w, cluster.warps + number, fingerprint)
+    cluster.turn = 0
     has_moved, has_polled, is_impatient = cluster.has_moved, cluster.has_polled, cluster.is_impatient
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
     if not (has_moved or is_impatient):
         w.status = Status.DEADLOCK
         return
-    _watch_idleness(w, cluster, has_polled)
+    _watch_idleness(w, cluster, has_polled, fingerprint)
     cluster.gives_up = cluster.idle_rounds > 0
     cluster.polling_rounds += has_polled
     if cluster.is_stuck and is_impatient and not cluster.waits_for_memory:
-        w.status = Status.DEADLOCK
+        cluster.gives_up = False  # so that the threads come to rest at their tests, for the report
+        cluster.polling_rounds += 1
+        if not has_moved or cluster.polling_rounds > _MOST_POLLING_ROUNDS:
+            w.status = Status.DEADLOCK
     elif cluster.is_stuck or (w.launch.communicates and _keeps_polling(cluster, has_polled)):
         cluster.polling_rounds = 0
         if not _admit(w):
@@ -117,7 +127,7 @@ def _first_resident(w: Worker) -> Cluster:
     return first
 
 
-def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool) -> None:
+def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool, fingerprint: u64) -> None:
     """Threads are stuck if they return to the same state while nothing changes that another could see."""
     if cluster.seen_changes != w.changes:
         cluster.seen_changes = w.changes
@@ -132,19 +142,23 @@ def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool) -> None:
     if rounds <= _TIMER_ROUNDS:
         w.clock += int(cluster.reads_clock) << rounds
         return
-    fingerprint: u64 = 0
-    for number in range(w.launch.warps_in_cluster):
-        fingerprint = _mixed_with(cluster.warps + number, fingerprint)
     cluster.is_stuck = cluster.is_stuck or (fingerprint == cluster.fingerprint and rounds > _TIMER_ROUNDS + 1)
     if rounds == _TIMER_ROUNDS + 1 or rounds & rounds - 1 == 0:  # Brent's way to find a cycle of any length
         cluster.fingerprint = fingerprint
 
 
-def _mixed_with(warp: Warp, fingerprint: u64) -> u64:
+def _mixed_with(w: Worker, warp: Warp, fingerprint: u64) -> u64:
+    """Only registers that may still be read count, since a wait may leave the time in the others."""
+    key: Annotated[Words, 2] = ON_STACK
     for number in range(warp.group_count):
-        fingerprint = fingerprint * 1000003 + (warp.groups + number).place * 33 + (warp.groups + number).lanes
-    for place in range(WARP * warp.register_room if warp.alive else 0):
-        fingerprint = fingerprint * 1000003 + warp.registers[place]
+        group = warp.groups + number
+        key[0], key[1] = group.place + group.sites, group.base
+        live = Words(ask(w, Topic.LIVE_REGISTERS, key, 2)) if group.lanes else Words(NULL)
+        fingerprint = fingerprint * 1000003 + group.place * 33 + group.lanes
+        for place in range(live[0] if group.lanes else 0):
+            values = warp.registers + WARP * live[1 + place]
+            for lane in range(WARP):
+                fingerprint = fingerprint * 1000003 + (values[lane] & lane_flag(group.lanes, lane))
     for place in range(WARP * warp.local_stride if warp.alive else 0):
         fingerprint = fingerprint * 1000003 + warp.local.data[place]
     return fingerprint

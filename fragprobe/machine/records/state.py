@@ -57,6 +57,7 @@ class Topic(IntEnum):
     TENSOR_MAP = 3
     DESCRIPTOR = 4
     MULTIPLY = 5
+    LIVE_REGISTERS = 15
 
 
 class Stage(IntEnum):
@@ -75,7 +76,7 @@ class Outcome(IntEnum):
 
 
 class Access(IntEnum):
-    """What a cell of the race shadow remembers of each agent, beside the last plain write."""
+    """The kinds that the race shadow tells apart."""
 
     READ = 0
     STRONG_READ = 1
@@ -83,6 +84,9 @@ class Access(IntEnum):
     EQUAL_WRITE = 3
     """Two writes of the same value are no race, and a read needs to follow only one of them."""
     WRITE = 4
+
+
+ACCESS_COUNT = len(Access)
 
 
 class Group(Record):
@@ -210,40 +214,50 @@ class Mbarrier(Record):
     clocks: Annotated[Pointer[Longs], KEPT_PHASES]
 
 
-class Cell(Record):
-    written: int
-    """The stamp of the last plain write."""
-    cleared: int
-    """Other accesses before this stamp no longer count."""
-    others: u64
+class Page(Record):
+    """Of 128 bytes. Its *cells* have 16 bytes, or fewer once an access needs that."""
+
+    tracks: u64
     """Bit n says that a track whose number is n modulo 64 has an access here."""
-    writer: u32
-    lane: u32
+    recent: u64
+    """The same, without the accesses that the block's barriers have put in the past."""
+    barriers: int
+    """As many of those as it has taken into account."""
+    halvings: int
 
 
 class Track(Record):
-    """When one agent last made one kind of access to each cell."""
+    """When one agent last made one kind of access to each page, and unless that is WRITE, to each cell."""
 
+    latest: Longs
     stamps: Longs
     agent: int
     access: int
 
 
 class Races(Record):
-    """The last accesses to one memory. A page's cells have 16 bytes, or fewer once an access needs that."""
+    """The last accesses to one memory."""
 
     size: int
     space: int
     rank: int
-    shifts: Bytes
-    cells: Cell
+    barriers: int
+    """How many the whole block has passed."""
+    pages: Page
+    written: Longs
+    writers: Words
+    """For each cell, the stamp and the agent of the last plain write."""
+    cleared: Longs
+    """For each cell: other accesses before this stamp no longer count."""
     track_count: int
     track_room: int
     tracks: Track
     track_numbers: Words
     """Plus one, by the kind of access and the agent."""
-    bits: Annotated[Longs, Access.WRITE]
-    """Those of `Cell.others` that each kind of access uses."""
+    bits: Annotated[Longs, ACCESS_COUNT]
+    """Those of `Page.tracks` that each kind of access uses."""
+    foreign: u64
+    """Those of agents that the block's barriers do not order."""
 
 
 class Block(Record):
@@ -323,6 +337,8 @@ class Answer(Record):
 
 
 class BankUse(Record):
+    """How one site accesses shared memory."""
+
     following: BankUse
     site: int
     phases: Annotated[Longs, WARP + 1]
@@ -336,6 +352,13 @@ class BankUse(Record):
     way_count: int
     ways: Annotated[Words, 8]
     """Of each phase of that pattern, which is the latest."""
+    least: u32
+    span: int
+    run_count: int
+    run_starts: Annotated[Words, WARP]
+    run_sizes: Annotated[Words, WARP]
+    """The bytes that it covers. Like the pattern, `least` and these starts count from its `start`."""
+    start: u32
 
 
 class CopiedGarbage(Record):
@@ -400,9 +423,14 @@ class Actor(Record):
     agent: int
     known: Longs
     bit: u64
-    stamps: Longs
+    track: Track
+    conflicting: u64
+    """The tracks that this kind of access must follow."""
+    follows_barriers: bool
     fenced: int
     lane: int
+    is_trial: bool
+    has_failed_trial: bool
 
 
 class Worker(Record):

@@ -16,7 +16,7 @@ SIZE = 48
 def test_loads_find_the_garbage_that_a_plain_table_would_hold(space, seed):
     """Each load decides an address, on a line of its own."""
     random, is_written = np.random.default_rng(seed), np.zeros(SIZE, bool)
-    lines, expected = [f".{space} .align 8 .b8 s[{SIZE}], never[8]; ld.{space}.u64 %d1, [never];"], set()
+    lines, expected = [f".{space} .align 8 .b8 s[{SIZE}], never[8];"], set()
     for step in range(100):
         action = random.choice(["load", "store", "store garbage"], p=[0.45, 0.45, 0.1])
         size = random.choice([1, 2, 4, 8])
@@ -24,16 +24,18 @@ def test_loads_find_the_garbage_that_a_plain_table_would_hold(space, seed):
         if action == "load":
             use = "popc.b64 %r1, %d2; mad.wide.u32 %d3, %r1, 1, %data; ld.u8 %r1, [%d3];"
             lines.append(f"ld.{space}.u{8 * size} %d2, [s+{start}]; {use} // {step}")
-            expected |= set() if is_written[start : start + size].all() else {step}
+            if not is_written[start : start + size].all():  # only the first use of that garbage is reported
+                expected.add(step)
+                lines.append(f"st.{space}.u64 [s+{start & -8}], 7;")
+                is_written[start & -8 :][:8] = True
         else:
-            lines.append(f"st.{space}.u{8 * size} [s+{start}], {'7' if action == 'store' else '%d1'};")
+            value = "7" if action == "store" else "%d1"
+            lines.append(f"ld.{space}.u64 %d1, [never]; st.{space}.u{8 * size} [s+{start}], {value};")
             is_written[start : start + size] = action == "store"
     ptx = module_text("\n".join(lines) + "\n")
     findings = fragprobe.launch(ptx, [np.zeros(65, np.uint8)], block=1).findings
     uses = [ptx.splitlines()[each["sites"][0]["stack"][0]["line"] - 1] for each in findings]
-    found = {int(each.partition("//")[2]) for each in uses}
-    # Uses of garbage from one load are one finding, with a count.
-    assert found <= expected and sum(each["count"] for each in findings) == len(expected) > 0
+    assert {int(each.partition("//")[2]) for each in uses} == expected != set()
 
 
 @pytest.mark.parametrize("seed", range(10))

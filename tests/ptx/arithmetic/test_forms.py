@@ -1,13 +1,13 @@
 """Every arithmetic form gives what a card gives."""
 
 import pytest
-from fragprobe.ir.opcodes import find_lowering, lowerings
 from ptx.arithmetic import record
 from ptx.arithmetic.agreement import disagreements
 from ptx.arithmetic.forms import SM_90_FORMS, SM_100_FORMS
 from ptx.arithmetic.kernels import FormKernels
 from ptx.handwritten import run_body
 
+from fragprobe.ir.opcodes import find_lowering, lowerings
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 
 

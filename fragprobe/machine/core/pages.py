@@ -1,0 +1,200 @@
+"""Record accesses in the race shadow, and tell from its pages which may race.
+
+A page knows each track's latest access to any of its cells. So most accesses are cleared without a look at
+the cells, and after a barrier of the whole block without a look at the tracks.
+"""
+
+from fragprobe.ir.codes import Engine
+from fragprobe.machine.c import NULL, Bytes, Longs, Words, u32, u64
+from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memset, size_of
+from fragprobe.machine.core.reports import allocate, grown
+from fragprobe.machine.records.state import ACCESS_COUNT, Access, Page, Races, Track, Worker
+
+PAGE_SHIFT, COARSEST = 7, 4
+
+
+def create_races(w: Worker, races: Races, size: int, space: int, rank: int) -> None:
+    """The cells of each size have a part of their own, so only those that are used take memory."""
+    races.size = (size >> PAGE_SHIFT) + 1 << PAGE_SHIFT
+    races.space = space
+    races.rank = rank
+    races.pages = Page(allocate(w, (races.size >> PAGE_SHIFT) * size_of(Page)))
+    races.written = Longs(allocate(w, 16 * races.size))
+    races.cleared = Longs(allocate(w, 16 * races.size))
+    races.writers = Words(allocate(w, 8 * races.size))
+    races.track_numbers = Words(allocate(w, 4 * ACCESS_COUNT * w.launch.most_agents))
+
+
+def reset_races(w: Worker, races: Races) -> None:
+    """What an earlier cluster left in the cells is in the past, and need not be cleared."""
+    memset(races.pages, 0, (races.size >> PAGE_SHIFT) * size_of(Page))
+    memset(races.bits, 0, 8 * ACCESS_COUNT)
+    for number in range(races.track_count):
+        track = races.tracks + number
+        races.track_numbers[track.access * w.launch.most_agents + track.agent] = 0
+    races.track_count = races.foreign = 0
+
+
+@inlined
+def begin_accesses(w: Worker, races: Races, access: int, agent: int, known: Longs) -> None:
+    """After a `tick`, and before `check_bytes`. `known` is the clock of whoever issued them."""
+    actor, number = w.actor, track_number(w, races, access, agent)
+    actor.races = races
+    actor.access = access
+    actor.agent = agent
+    actor.known = known
+    actor.bit = u64(1) << (number & 63)
+    actor.track = races.tracks + number
+    uses_async_proxy = w.op.engine in (Engine.TMA, Engine.WGMMA, Engine.TCGEN05)
+    actor.fenced = w.launch.first_fenced if uses_async_proxy and access == Access.READ else 0
+    actor.follows_barriers = races == w.warp.block.races and actor.fenced == 0
+    actor.conflicting = ~u64(0) if access == Access.WRITE else races.bits[Access.WRITE]
+    if access == Access.READ:
+        actor.conflicting |= races.bits[Access.STRONG_WRITE]
+    elif access == Access.STRONG_WRITE:
+        actor.conflicting |= races.bits[Access.READ]
+
+
+@inlined
+def is_unordered(w: Worker, stamp: int, agent: int) -> bool:
+    return stamp > w.actor.known[agent] and stamp > w.cluster.started
+
+
+@inlined
+def suspects_in(w: Worker, number: int) -> u64:
+    """The tracks with an access to a page that the actor must follow, and may not."""
+    actor = w.actor
+    page = _current_page(actor.races, number)
+    bits: u64 = (page.recent if actor.follows_barriers else page.tracks) & actor.conflicting
+    return _unordered_tracks(w, number, bits) if bits else 0
+
+
+def _unordered_tracks(w: Worker, page: int, bits: u64) -> u64:
+    races, fenced = w.actor.races, w.actor.fenced
+    suspects: u64 = 0
+    while bits:
+        number = lowest_bit(bits)
+        bits &= bits - 1
+        while number < races.track_count:
+            track = races.tracks + number
+            agent = track.agent + (fenced if track.agent < w.launch.warps_in_cluster else 0)
+            suspects |= u64(is_unordered(w, track.latest[page], agent)) << (number & 63)
+            number += 64
+    return suspects
+
+
+@inlined
+def may_race(w: Worker, offset: int, size: int) -> bool:
+    for number in range(offset >> PAGE_SHIFT, (offset + size - 1 >> PAGE_SHIFT) + 1):
+        if is_rare(suspects_in(w, number) != 0):
+            return True
+    return False
+
+
+@inlined
+def record_access(w: Worker, offset: int, size: int) -> None:
+    """One that cannot race."""
+    races, end = w.actor.races, offset + size
+    while offset < end:
+        stop = min(end, (offset | (1 << PAGE_SHIFT) - 1) + 1)
+        shift = open_page(w, offset, stop)
+        first, count = cell_at(races, offset, shift), stop - offset >> shift
+        if w.actor.access == Access.WRITE:
+            _fill(races.written + first, count, w.stamp)
+            _fill(races.cleared + first, count, w.stamp)
+            writers, agent = races.writers + first, u32(w.actor.agent)
+            for place in range(count):
+                writers[place] = agent
+        else:
+            _fill(w.actor.track.stamps + first, count, w.stamp)
+        offset = stop
+
+
+@inlined
+def _fill(stamps: Longs, count: int, stamp: int) -> None:
+    if count < 8:
+        stamps[0] = stamps[count - 1] = stamp
+        if count > 2:
+            stamps[1] = stamps[2] = stamps[count - 2] = stamps[count - 3] = stamps[count >> 1] = stamp
+        return
+    for part in range(count + 7 >> 3):  # the last eight may overlap those before
+        eight = stamps + min(8 * part, count - 8)
+        for place in range(8):
+            eight[place] = stamp
+
+
+@inlined
+def open_page(w: Worker, start: int, stop: int) -> int:
+    """Enter the actor's access to some bytes of one page. Returns the shift that gives its cells' size."""
+    actor, number = w.actor, start >> PAGE_SHIFT
+    page = _current_page(actor.races, number)
+    finest = lowest_bit(start | stop | 1 << COARSEST)
+    if is_rare(COARSEST - page.halvings > finest):
+        _refine(actor.races, number, finest)
+    page.tracks |= actor.bit
+    page.recent |= actor.bit
+    actor.track.latest[number] = w.stamp
+    return COARSEST - page.halvings
+
+
+@inlined
+def cell_at(races: Races, offset: int, shift: int) -> int:
+    return (races.size >> shift) - (races.size >> COARSEST) + (offset >> shift)
+
+
+@inlined
+def _current_page(races: Races, number: int) -> Page:
+    page = races.pages + number
+    if page.barriers != races.barriers:
+        page.barriers = races.barriers
+        page.recent &= races.foreign
+    return page
+
+
+@inlined
+def track_number(w: Worker, races: Races, access: int, agent: int) -> int:
+    known = races.track_numbers + access * w.launch.most_agents + agent
+    if is_rare(known[0] == 0):
+        _add_track(w, races, access, agent)
+        known[0] = races.track_count
+    return int(known[0]) - 1
+
+
+def _add_track(w: Worker, races: Races, access: int, agent: int) -> None:
+    if races.track_count == races.track_room:
+        size = races.track_room * size_of(Track)
+        races.tracks = Track(grown(w, Bytes(races.tracks), size, 2 * size + 8 * size_of(Track)))
+        races.track_room = 2 * races.track_room + 8
+    track = races.tracks + races.track_count
+    if track.latest == NULL:
+        track.latest = Longs(allocate(w, 8 * (races.size >> PAGE_SHIFT)))
+    if track.stamps == NULL and access != Access.WRITE:
+        track.stamps = Longs(allocate(w, 16 * races.size))
+    track.access = access
+    track.agent = agent
+    bit = u64(1) << races.track_count % 64
+    races.bits[access] |= bit
+    if agent // w.launch.warps_in_block != races.rank:
+        races.foreign |= bit
+    races.track_count += 1
+
+
+def _refine(races: Races, number: int, shift: int) -> None:
+    page = races.pages + number
+    steps, count = COARSEST - page.halvings - shift, 1 << PAGE_SHIFT - shift
+    old = cell_at(races, number << PAGE_SHIFT, shift + steps)
+    new = cell_at(races, number << PAGE_SHIFT, shift)
+    page.halvings = COARSEST - shift
+    bits = page.tracks
+    for part in range(count if bits else 0):
+        races.written[new + part] = races.written[old + (part >> steps)]
+        races.cleared[new + part] = races.cleared[old + (part >> steps)]
+        races.writers[new + part] = races.writers[old + (part >> steps)]
+    while bits:
+        each = lowest_bit(bits)
+        bits &= bits - 1
+        while each < races.track_count:
+            track = races.tracks + each
+            for part in range(count if track.access != Access.WRITE else 0):
+                track.stamps[new + part] = track.stamps[old + (part >> steps)]
+            each += 64
