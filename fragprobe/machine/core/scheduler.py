@@ -10,6 +10,7 @@ from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import NULL, ON_STACK, Words, u64
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
+from fragprobe.machine.core.native import lane_flag
 from fragprobe.machine.core.reports import ask
 from fragprobe.machine.records.state import Cluster, Status, Topic, Warp, Worker
 
