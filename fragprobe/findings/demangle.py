@@ -23,7 +23,7 @@ def signature(name: str) -> str:
     if not text:
         return name
     decoded = ctypes.string_at(text).decode(errors="replace")
-    library.free(ctypes.c_void_p(text))
+    ctypes.CDLL(None).free(ctypes.c_void_p(text))  # that of a preloaded allocator, if there is one
     return decoded
 
 

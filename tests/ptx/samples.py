@@ -48,7 +48,7 @@ _CALLS = r"""
 #include <cstdio>
 #define KERNEL(name) extern "C" __global__ void name(int* data, int n)
 __device__ __noinline__ int descend(int n, int* above) {
-  int own[5] = {n, above[n % 5]};
+  int own[5] = {n, above[n & 3]};
   return n <= 0 ? own[1] : descend(n - 1, own) + descend(n - 3, above);
 }
 __device__ __noinline__ int halve(int n, int*) { __syncwarp(__activemask()); return n / 2; }
@@ -152,7 +152,7 @@ def _tensor_memory(rng):
 @cache
 def _modules(source, arch):
     """One for each kernel, so that a change falls in the kernel that runs."""
-    ptx = Toolchain().compile_with_ptx(source, arch)[1]
+    ptx = Toolchain().compile_with_ptx(source, arch)[1].partition(".section")[0]  # which only has names
     entry = re.compile(r"^\.visible \.entry (\w+)\(.*?^}", re.MULTILINE | re.DOTALL)
     return [
         (entry.sub("", ptx[: it.start()]) + it[0] + entry.sub("", ptx[it.end() :]), it[1])
