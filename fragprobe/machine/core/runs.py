@@ -1,4 +1,4 @@
-"""Move a run of bytes with its shadow. Every bulk copy and reduction goes through `write_run`."""
+"""Move a run of bytes with its shadow. Whatever needs more than moving goes through `write_run`."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     define,
     is_defined,
@@ -27,6 +28,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
 from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
 
@@ -82,12 +84,36 @@ def move_run(w: Worker, copy: Copy, target: int, source: int, size: int) -> None
 
 
 @inlined
+def move_pieces(
+    w: Worker, copy: Copy, target: int, source: int, count: int, target_flip: int, source_flip: int
+) -> None:
+    """A row, whose pieces a swizzle exchanges by flipping some bits of their offsets."""
+    to, to_defined, data = copy.target.planes.data, copy.target.planes.defined, copy.source.planes.data
+    is_plain = not copy.checks_target and copy.update == Update.EXCHANGE and w.launch.logs == Detail.NONE
+    for piece in range(count if is_plain and copy.source.planes.defined != NULL else 0):
+        is_plain = is_plain and is_defined(copy.source, source + piece * PIECE ^ source_flip, PIECE)
+    if not is_plain:
+        for piece in range(count):
+            move_run(
+                w, copy, target + piece * PIECE ^ target_flip, source + piece * PIECE ^ source_flip, PIECE
+            )
+        return
+    for piece in range(count):
+        place = target + piece * PIECE ^ target_flip
+        memcpy(to + place, data + (source + piece * PIECE ^ source_flip), PIECE)
+        if to_defined != NULL:
+            memset(to_defined + place, 0xFF, PIECE)
+
+
+@inlined
 def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
     """`data` was made from `length` bytes of the source. Any that it has beyond those are a fill.
 
     Only a piece of six-bit elements is made from more bytes than it has.
     """
     place = copy.target.planes.data + target
+    if is_rare(w.launch.logs != Detail.NONE):
+        log_run(w, copy, target, size, source, length)
     if copy.checks_target:
         check_bytes(w, target, size, data, place)
     if is_rare(copy.update != Update.EXCHANGE):
