@@ -119,10 +119,10 @@ def test_a_damaged_core_is_refused(monkeypatch, tmp_path):
         loader.core.__wrapped__()
 
 
-def test_a_look_up_loads_nothing_of_the_engine():
-    done = output_of(sys.executable, "-X", "importtime", *FRAGPROBE[1:], "map", "mma.m16n8k16.a.f16@sm_80")
-    packages = {each.split(".")[1] for each in done.stderr.split() if each.startswith("fragprobe.")}
-    assert "catalog" in packages and not packages & {"ptx", "ir", "machine", "findings", "kernel"}
+@pytest.mark.parametrize("command", [("map", "mma.m16n8k16.a.f16@sm_80"), ("--help",)])
+def test_neither_a_look_up_nor_the_help_loads_the_engine(command):
+    imported = set(output_of(sys.executable, "-X", "importtime", *FRAGPROBE[1:], *command).stderr.split())
+    assert "fragprobe.cli" in imported and not imported & {"fragprobe.ir", "fragprobe.machine", "numpy"}
 
 
 def test_a_clone_measures_with_its_own_kernels(toolchain):

@@ -6,6 +6,6 @@ faults          the rules that stop a kernel
 stalls          deadlocks, and kernels that do not end
 races           each cause of a race once; `race_reasons` says what is missing
 undefined       values that were never written
-banks           bank conflicts
+banks           bank conflicts; `bank_use` is a row of their table
 source_paths    which files are the user's
 """

@@ -1,8 +1,8 @@
 """Sum up the bank conflicts of each place."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from fragprobe.findings.bank_use import BankUse
 from fragprobe.findings.faults import VERBS
 from fragprobe.findings.names import shared_variable
 from fragprobe.ir.codes import Code
@@ -12,17 +12,6 @@ from fragprobe.machine.observations import BankCount
 from fragprobe.ptx.errors import Finding, Site, Stack
 
 _TOUCHES = {Code.LOAD: Touch.LOAD, Code.STORE: Touch.STORE, Code.ATOMIC: Touch.ATOMIC}
-
-
-class BankUse(NamedTuple):
-    """How one place accesses shared memory."""
-
-    stack: Stack
-    ways: int
-    """The most of any phase."""
-    wavefronts: int
-    ideal: int
-    """The wavefronts that it would take with no conflict."""
 
 
 def bank_use(count: BankCount) -> BankUse:

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import NamedTuple
 
-from fragprobe.findings.banks import BankUse, bank_use, word_banks
+from fragprobe.findings.bank_use import BankUse
+from fragprobe.findings.banks import bank_use, word_banks
 from fragprobe.findings.faults import Case, word_fault
 from fragprobe.findings.races import word_races
 from fragprobe.findings.source_paths import SourcePaths

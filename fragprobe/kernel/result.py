@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.errors import FragprobeError
-from fragprobe.findings.banks import BankUse
+from fragprobe.findings.bank_use import BankUse
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, Stack

@@ -9,7 +9,6 @@ from math import prod
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput
-from fragprobe.ir.codes import PIECE
 from fragprobe.ptx import tensor_map_bits
 from fragprobe.ptx.tensor_map_bits import FIELDS, MAX_RANK, REFUSED_BIT, SIZE
 from fragprobe.ptx.tensor_map_modes import ELEMENTS, SWIZZLES, MapElement, MapSwizzle
@@ -22,6 +21,8 @@ class IllegalTensorMap(BadInput):
 
 
 _WIDEST_MODE = 3
+_GRANULE = 16
+"""Bytes. Addresses, strides and the rows of a box are multiples of it."""
 _INTERLEAVE_32B = 2
 _FIRST_BLACKWELL = 100
 _ADDRESS_BITS = 57
@@ -119,7 +120,7 @@ def replace_address(encoded: bytes, address: int) -> bytes:
     """cuTensorMapReplaceAddress. Like the driver, it judges the address alone, whatever the map holds."""
     if address == 0:
         raise IllegalTensorMap("globalAddress is a null pointer.")
-    _check_address(address, PIECE)
+    _check_address(address, _GRANULE)
     return FIELDS["global_address"].put(int.from_bytes(encoded, "little"), address).to_bytes(SIZE, "little")
 
 
@@ -169,7 +170,7 @@ def decode(encoded: bytes) -> TensorMap:
 
 def _check(tensor: TensorMap) -> None:
     element, swizzle = tensor.element, tensor.swizzle
-    alignment = 32 if tensor.interleave == _INTERLEAVE_32B or element.is_padded else PIECE
+    alignment = 32 if tensor.interleave == _INTERLEAVE_32B or element.is_padded else _GRANULE
     _check_address(tensor.address, alignment)
     for axis, stride in enumerate(tensor.strides):
         _require_range(f"globalStrides[{axis}]", stride, 0, 2**40 - 1)
@@ -185,8 +186,8 @@ def _check(tensor: TensorMap) -> None:
     if tensor.interleave and tensor.rank < 3:
         raise IllegalTensorMap(f"tensorRank is {tensor.rank}, and an interleaved tensor needs 3 or more.")
     row = f"boxDim[0] is {tensor.box[0]}, or {tensor.box[0] * element.shared_bits / 8:g} bytes"
-    if tensor.box[0] * element.shared_bits % (8 * PIECE):
-        raise IllegalTensorMap(f"{row}, which is not a multiple of {PIECE}.")
+    if tensor.box[0] * element.shared_bits % (8 * _GRANULE):
+        raise IllegalTensorMap(f"{row}, which is not a multiple of {_GRANULE}.")
     if not tensor.interleave and 0 < 8 * swizzle.span < tensor.box[0] * element.shared_bits:
         raise IllegalTensorMap(f"{row}, and the swizzle {swizzle.name} allows at most {swizzle.span}.")
 

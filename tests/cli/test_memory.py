@@ -103,7 +103,7 @@ def test_any_command_that_runs_out_of_memory_exits_3(run, monkeypatch, error):
 
 
 def test_a_launch_that_runs_out_of_memory_cannot_be_measured(monkeypatch):
-    monkeypatch.setattr("fragprobe.machine.device.Device._run_batches", raises(MemoryError()))
+    monkeypatch.setattr("fragprobe.machine.team.Team.run", raises(MemoryError()))
     with pytest.raises(fragprobe.CannotMeasure, match="ran out of memory"):
         fragprobe.launch(module_text(""), [np.zeros(1)], block=1)
 
