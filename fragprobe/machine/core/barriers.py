@@ -60,10 +60,18 @@ def barrier(w: Worker) -> int:
             _notice_skips(w)
         if _has_gathered(w):
             _arrive(w)
+            if w.op.mode & Barrier.WAITS:
+                _rest(warp)
             return Outcome.REGROUPED
     if warp.block.has_lost_skipper and _is_for_whole_block(w, warp, group):
         _refuse_skip(w)
     return Outcome.BLOCKED
+
+
+def _rest(warp: Warp) -> None:
+    """The last warp to arrive does not run ahead, so that reports name the lowest warp that is at fault."""
+    for place in range(warp.group_count):
+        (warp.groups + place).is_resting = True
 
 
 def _check_operands(w: Worker) -> None:
@@ -233,12 +241,14 @@ def arrive_in_cluster(w: Worker) -> None:
     w.cluster.has_arrivals = True
     w.changes += 1
     _release_cluster_if_complete(w)
+    warp.has_ended_phase = warp.has_ended_phase or not w.cluster.has_arrivals
 
 
 def wait_in_cluster(w: Worker) -> int:
     warp = w.warp
     released = w.lanes & warp.cluster_released
-    if released == 0:
+    if released == 0 or warp.has_ended_phase:  # the last to arrive does not run ahead
+        w.cluster.has_moved |= released != 0
         return Outcome.BLOCKED
     warp.cluster_released &= ~released
     tick_at_sync(w, 0, 0)
