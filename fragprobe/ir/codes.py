@@ -115,7 +115,29 @@ class Code(Opcode):
 
     # The tensor cores have the numbers from 48 to 63.
     REARRANGE = 48
+    """Moves bits between lanes and words by a `Rearrangement`. `number` has the lanes that it reads."""
     MULTIPLY = 49, Effect.WAITS
+    """Of a warp. The first `size` sources select a `Product` from its `Multiply`, which names the others."""
+    WARPGROUP_MULTIPLY = 50, Effect.READS | Effect.WAITS
+    """The same, and the last source says whether it adds C."""
+    UNIFORM = 51
+    """All lanes must have the same sources. `number` says what they are, as a `Uniform`."""
+    CHECK_ADDRESS = 52
+    """As a load that reads nothing."""
+    WATCH_REGISTERS = 53
+    """An instruction reads the first `number` sources, and writes the others. `mode` says if it is a move."""
+    TENSOR_LOAD = 54, Effect.READS
+    TENSOR_STORE = 55, Effect.WRITES
+    """An address in tensor memory, and then the words of a store. Both have a `Transfer`."""
+    TENSOR_MULTIPLY = 56, Effect.READS | Effect.WRITES
+    """After the selecting sources, D's address and whether it adds C. The last `type` disable lanes."""
+    TENSOR_FILL = 57, Effect.READS | Effect.WRITES
+    """The same, for a `Copy`. From TENSOR_MULTIPLY on, `mode` says whether a pair of blocks is meant."""
+    TENSOR_ALLOCATE = 58, _SYNCS
+    """A number of columns. It gives their address."""
+    TENSOR_FREE = 59, Effect.WRITES
+    """A number of columns, and their address."""
+    TENSOR_RELINQUISH = 60, Effect.WRITES
 
 
 FIRST_BULK, FIRST_MATRIX, FIRST_ARITHMETIC = 32, 48, 64
@@ -292,6 +314,8 @@ ALL = 0xFFFF_FFFF
 SHARED_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW = 0x1F00, 0x1E00, 0x1D00
 RANK_SHIFT = 24
 """From this bit on, a shared address holds the rank of a block in its cluster, as on the hardware."""
+TENSOR_LANES, TENSOR_COLUMNS = 128, 512
+"""A block's tensor memory has a word for each pair of these."""
 MAX_CALL_DEPTH = 1024
 MAX_STACK_BYTES = 512 * 1024
 """A thread's local memory, which is the same on every architecture."""

@@ -65,6 +65,61 @@ class Basic(Rule):
     """All three: the origin."""
 
 
+class Tensor(Rule):
+    """Those of the tensor cores. A mask of allocated columns has a bit for each 32."""
+
+    NOT_UNIFORM = 100
+    """A `Uniform`, the thread's value, the first thread's, the team's size, and how many threads differ."""
+    MATRIX_ADDRESS = 101
+    """The space, the `Touch`, the address's two words, and its alignment, or 0 if it must be shared."""
+    STRIDE = 102
+    """The stride, the `Touch`, whether the lines are rows, their alignment, and that in elements."""
+    SELECTOR = 103
+    """The selector, and all that the instruction takes."""
+    STRAY_DESCRIPTOR = 104
+    """The operand's name, the descriptor, the offset to blame if any, and the first and the last address."""
+    ILLEGAL_DESCRIPTOR = 105
+    """Its value, its size in bytes, the operand's name unless it is the instruction's, and the `BadInput`."""
+
+    NO_PAIR = 110
+    """The size of the cluster."""
+    MULTICAST_MASK = 111
+    """The mask, and the size of the cluster."""
+    OTHER_QUARTER = 112
+    LANE_MISALIGNED = 113
+    """Both: the number of lanes, and the first."""
+    ILLEGAL_LANE = 114
+    """The operand's name, its address, and the legal lanes."""
+    LANE_UNLIKE_D = 115
+    """The same, with D's lane at the end."""
+    STRAY_COLUMNS = 116
+    """The first, the last, the `Touch`, the operand's role, the block, and what it has allocated."""
+
+    COLUMN_COUNT = 120
+    """The count."""
+    RELINQUISHED = 121
+    PAIR_DISAGREES = 122
+    """The two counts."""
+    NOT_ALLOCATED = 123
+    """The count, the address, and what is allocated."""
+    FREED_TWICE = 124
+    """The count, and the address."""
+    LEAK = 125
+    """What is allocated."""
+
+
+class Uniform(IntEnum):
+    """An operand that all threads of a warp or a warpgroup must agree on."""
+
+    ADDRESS = 0
+    STRIDE = 1
+    A_DESCRIPTOR = 2
+    B_DESCRIPTOR = 3
+    SCALE_D = 4
+    TENSOR_ADDRESS = 5
+    COLUMN_COUNT = 6
+
+
 LATER_WRITES, EARLIER_WRITES = 1, 2
 
 

@@ -44,3 +44,5 @@ static const uint32_t LANE_BITS[32] = {
 #define FOUR(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
     FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), FOUR(20), FOUR(24), FOUR(28)};
 #define lane_flag(lanes, lane) (-(uint32_t)(((lanes) & LANE_BITS[lane]) != 0))
+
+#include "tiles.h"

@@ -168,6 +168,9 @@ def _is_unordered(w: Worker, stamp: int, agent: int) -> bool:
 
 def _conflict(w: Worker, rule: int, stamp: int, agent: int, access: int, offset: int) -> None:
     """With an earlier access."""
+    if w.actor.is_trial:
+        w.actor.has_failed_trial = True
+        return
     writes: int = LATER_WRITES * (w.actor.access >= Access.STRONG_WRITE) | EARLIER_WRITES * (
         access >= Access.STRONG_WRITE
     )

@@ -6,6 +6,7 @@ unless that only polls memory. Then it steps aside for others, while a GPU would
 
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import NULL, u64
+from fragprobe.machine.core.allocation import require_all_freed
 from fragprobe.machine.core.clusters import create_cluster, start_cluster
 from fragprobe.machine.core.execute import run_warp
 from fragprobe.machine.core.native import fetch_and_add
@@ -85,6 +86,7 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
 
 def _end_round(w: Worker, cluster: Cluster) -> None:
     if cluster.living_warps == 0:
+        require_all_freed(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return
     has_moved, has_polled, is_impatient = cluster.has_moved, cluster.has_polled, cluster.is_impatient

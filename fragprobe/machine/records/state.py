@@ -169,6 +169,7 @@ class Warp(Record):
     latest_wgmma: int
     """Its stamp, at which all four warps had come to it."""
     busy: Longs
+    busy_room: int
     sync_count: int
     syncs: Annotated[Sync, KEPT_SYNCS]
 
@@ -400,6 +401,9 @@ class Actor(Record):
     bit: u64
     stamps: Longs
     fenced: int
+    is_trial: bool
+    has_failed_trial: bool
+    """In a trial, a conflict only sets this."""
     lane: int
 
 
@@ -451,7 +455,7 @@ class Worker(Record):
     copy_count: int
     copy_room: int
     copies: CopiedGarbage
-    matrix_scratch: Bytes
+    bench: Bytes
     log: Bytes
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]

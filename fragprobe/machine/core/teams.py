@@ -1,0 +1,184 @@
+"""What the threads of a warp or a warpgroup must agree on, and wgmma with the registers that it keeps busy.
+
+A wgmma takes effect once all four warps have come to it. The check for races learns when the kernel waits.
+"""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import ALL, WARP, Engine, Space
+from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Uniform
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
+from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
+from fragprobe.machine.core.lanes import advance, focus, lanes_equal_to, source, source_of, wide_source
+from fragprobe.machine.core.multiply import find_plan, multiply
+from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
+from fragprobe.machine.core.races import begin_accesses, check_bytes, note_race
+from fragprobe.machine.core.reports import fault, grown
+from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
+from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.records.matrix import PIECE, ROLE_COUNT, Bench, Plan, Role
+from fragprobe.machine.records.state import Access, Group, Outcome, Stage, Warp, Worker
+
+_READING, _WRITING = 0, 1
+"""Each register has two stamps in `Warp.busy`: those of the last wgmma that forbids these."""
+
+
+def require_uniform(w: Worker) -> None:
+    groups: Annotated[Pointer[Group], 1] = ON_STACK
+    groups[0] = w.group
+    _require_agreement(w, w.warp, groups, 1, 0, w.op.source_count, w.op.number)
+
+
+def _require_agreement(
+    w: Worker, first: Warp, groups: Pointer[Group], count: int, place: int, words: int, name: int
+) -> None:
+    """On some sources of the current operation, among warps that follow each other."""
+    differing: Annotated[Words, WARPS_IN_WARPGROUP] = ON_STACK
+    threads = 0
+    for number in range(count):
+        differing[number] = 0
+        for word in range(place, place + words):
+            wanted = source_of(first, groups[0], w.op, word)[0]
+            differing[number] |= ~lanes_equal_to(source_of(first + number, groups[number], w.op, word), wanted)
+        threads += count_bits(differing[number])
+    for number in range(count if threads else 0):
+        if differing[number]:
+            focus(w, first, groups[0])
+            w.fault.values[2] = _value(w, place, words, 0)
+            w.fault.values[3] = WARP * count
+            w.fault.values[4] = threads
+            focus(w, first + number, groups[number])
+            own = _value(w, place, words, first_lane(differing[number]))
+            fault(w, Tensor.NOT_UNIFORM, differing[number], name, own)
+
+
+def _value(w: Worker, place: int, words: int, lane: int) -> u64:
+    return wide_source(w, place, lane) if words == 2 else u64(source(w, place)[lane])
+
+
+def multiply_in_warpgroup(w: Worker) -> int:
+    own, warpgroup = w.warp, w.warp.number % w.launch.warps_in_block // WARPS_IN_WARPGROUP
+    if w.lanes != ALL or (warpgroup + 1) * WARPS_IN_WARPGROUP > w.launch.warps_in_block:
+        return Outcome.BLOCKED
+    first, own_group = own.block.warps + warpgroup * WARPS_IN_WARPGROUP, w.group
+    own_group.stage = Stage.ARRIVED
+    groups: Annotated[Pointer[Group], WARPS_IN_WARPGROUP] = ON_STACK
+    for number in range(WARPS_IN_WARPGROUP):
+        groups[number] = _arrived_group(first + number, own_group)
+        if groups[number] == NULL:
+            return Outcome.BLOCKED
+    _multiply(w, first, groups)
+    for number in range(WARPS_IN_WARPGROUP):
+        if groups[number] != own_group:
+            advance(groups[number])
+    own_group.stage = Stage.NEW
+    focus(w, own, own_group)
+    w.changes += 1
+    return Outcome.NEXT
+
+
+@inlined
+def _arrived_group(warp: Warp, like: Group) -> Group:
+    for number in range(warp.group_count):
+        group = warp.groups + number
+        is_there = group.place == like.place and group.sites == like.sites
+        if is_there and group.lanes == ALL and group.stage == Stage.ARRIVED:
+            return group
+    return Group(NULL)
+
+
+def _multiply(w: Worker, first: Warp, groups: Pointer[Group]) -> None:
+    focus(w, first, groups[0])
+    plan, op = find_plan(w), w.op
+    bench = clear_bench(w)
+    bench.blocks, bench.block_count = first.block, 1
+    for number in range(WARPS_IN_WARPGROUP):
+        add_holder(bench, first + number, groups[number].base, ALL)
+    for role in range(ROLE_COUNT):
+        operand = plan.operands[role]
+        if operand != NULL and operand.space == Space.SHARED:
+            name: int = Uniform.A_DESCRIPTOR if role == Role.A else Uniform.B_DESCRIPTOR
+            _require_agreement(w, first, groups, WARPS_IN_WARPGROUP, operand.source, 2, name)
+            stage_pieces(w, bench, bench.staged + role, operand)
+        elif operand != NULL and role != Role.C:
+            stage_registers(w, bench, bench.staged + role, op.sources + operand.source, operand.count, ALL)
+    last = op.source_count - 1
+    require_defined(w, last, 1, Basic.UNDEFINED_BRANCH)
+    _require_agreement(w, first, groups, WARPS_IN_WARPGROUP, last, 1, Uniform.SCALE_D)
+    addends = op.sources + plan.operands[Role.C].source if source(w, last)[0] else Words(NULL)
+    if w.launch.is_checked:
+        _check_reads(w, bench, plan, first, groups)
+        for number in range(WARPS_IN_WARPGROUP):
+            _keep_busy(w, plan, first + number, groups[number].base)
+    multiply(w, bench, plan, addends, op.results)
+
+
+def _check_reads(w: Worker, bench: Bench, plan: Plan, first: Warp, groups: Pointer[Group]) -> None:
+    """Each warp needs its own rows of A, and all of B. Usually each of them may read all of both."""
+    agent, races, common = agent_of(w, first, Engine.WGMMA), first.block.races, bench.clock
+    a, b = bench.staged.pieces, (bench.staged + Role.B).pieces
+    a_count, b_count = plan.operands[Role.A].count if a != NULL else 0, plan.operands[Role.B].count
+    tick(w)
+    memcpy(common, first.clock, 8 * w.cluster.agent_count)
+    for number in range(WARPS_IN_WARPGROUP):
+        clock = (first + number).clock
+        clock[first.number + number] = w.stamp
+        for other in range(w.cluster.agent_count):
+            common[other] = min(common[other], clock[other])
+    begin_accesses(w, races, Access.READ, agent, common)
+    w.actor.is_trial, w.actor.has_failed_trial = True, False
+    check_pieces(w, a, a_count)
+    check_pieces(w, b, b_count)
+    w.actor.is_trial = False
+    share = a_count // WARPS_IN_WARPGROUP
+    for number in range(WARPS_IN_WARPGROUP if w.actor.has_failed_trial else 0):
+        focus(w, first + number, groups[number])
+        tick(w)
+        begin_accesses(w, races, Access.READ, agent, w.warp.clock)
+        check_pieces(w, a + number * share, share)
+        check_pieces(w, b, b_count)
+
+
+def check_pieces(w: Worker, pieces: Words, count: int) -> None:
+    for piece in range(count):
+        check_bytes(w, pieces[piece], PIECE, NULL, NULL)
+
+
+def _keep_busy(w: Worker, plan: Plan, warp: Warp, base: int) -> None:
+    """Until the warp has waited, nothing may touch D, or write A."""
+    busy, a, op, stamp = _busy(w, warp, base), plan.operands[Role.A], w.op, w.stamp
+    warp.latest_wgmma = stamp
+    for place in range(op.result_count):
+        busy[2 * op.results[place] + _READING] = busy[2 * op.results[place] + _WRITING] = stamp
+    for place in range(0 if a.space == Space.SHARED else a.count):
+        busy[2 * op.sources[a.source + place] + _WRITING] = stamp
+
+
+@inlined
+def _busy(w: Worker, warp: Warp, base: int) -> Longs:
+    if warp.busy_room < warp.register_room:
+        warp.busy = Longs(grown(w, Bytes(warp.busy), 16 * warp.busy_room, 16 * warp.register_room))
+        warp.busy_room = warp.register_room
+    return warp.busy + 2 * base
+
+
+def watch_registers(w: Worker) -> None:
+    warp, op = w.warp, w.op
+    finished = max((warp.commits + Engine.WGMMA).finished, w.cluster.started)
+    if warp.latest_wgmma <= finished:
+        return
+    busy = _busy(w, warp, w.group.base)
+    read: int = 0
+    written: int = 0
+    for place in range(op.number):
+        read = max(read, busy[2 * op.sources[place] + _READING])
+    for place in range(op.number, op.source_count):
+        written = max(written, busy[2 * op.sources[place] + _WRITING])
+        busy[2 * op.sources[place] + _READING] = read if op.mode else 0
+    if not op.mode and max(read, written) > finished:
+        tick(w)
+        agent = agent_of(w, warp, Engine.WGMMA)
+        if read > finished:
+            note_race(w, Basic.RACE, read, agent, 0, 0, 0, 0)
+        else:
+            note_race(w, Basic.RACE, written, agent, 0, 0, 0, LATER_WRITES)
