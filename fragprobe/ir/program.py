@@ -1,13 +1,13 @@
 """A kernel's functions as one list of operations, in the best order to run them, with few registers."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Banks, Code, Effect, Engine, Fixed, Number, Order, Preset, Space, Update
+from fragprobe.ir.codes import Banks, Code, Effect, Fixed, Number, Order, Preset, Space, Update
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
@@ -15,7 +15,11 @@ from fragprobe.ir.symbols import Target
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
 
+_UPDATES = (Code.ATOMIC, Code.BULK_STORE, Code.BOX_STORE)
 _ANY_ORDER = (Update.ADD, Update.MIN, Update.MAX, Update.AND, Update.OR, Update.XOR)
+
+Instrument = Callable[[LoweredFunction], None]
+"""It adds operations to a function, while that still has the registers of its PTX."""
 
 
 class Detour(NamedTuple):
@@ -47,15 +51,16 @@ class Routine:
 
 
 class Program:
-    def __init__(self, target: Target, kernel: Kernel) -> None:
+    def __init__(self, target: Target, kernel: Kernel, instrument: Instrument | None = None) -> None:
         """Raises `MalformedPtx`."""
         self.target, self.kernel = target, kernel
         self.operations: list[Operation] = []
         self.routines: dict[Function, Routine] = {}
         for function in kernel.reachable:
-            routine = self.routines[function] = _arrange(
-                lower_function(target, kernel, function), len(self.operations)
-            )
+            lowered = lower_function(target, kernel, function)
+            if instrument:
+                instrument(lowered)
+            routine = self.routines[function] = _arrange(lowered, len(self.operations))
             self.operations += routine.operations
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
@@ -90,7 +95,7 @@ def _communicates(operation: Operation) -> bool:
         return not isinstance(operation.detail, Refusal) and operation.space != Space.TENSOR
     if operation.order == Order.WEAK or operation.space not in (Space.GLOBAL, Space.GENERIC):
         return False
-    if operation.code == Code.ATOMIC and not operation.results:  # integers add up alike in any order
+    if operation.code in _UPDATES and not operation.results:  # integers add up alike in any order
         is_integer = operation.type in (Number.UNSIGNED, Number.SIGNED)
         return not (is_integer and operation.mode in _ANY_ORDER and operation.order == Order.RELAXED)
     return (
@@ -173,7 +178,7 @@ def _lasting_words(
         for operation in operations[first:end]:
             lasting.update(word for word in (*operation.sources, operation.guard) if word not in known)
             known.update(word for word in operation.results if not (operation.guard and word in declared))
-            if operation.engine == Engine.WGMMA:  # which goes on using its registers
+            if operation.code in (Code.WARPGROUP_MULTIPLY, Code.WATCH_REGISTERS):  # these may stay busy
                 lasting.update(operation.results, operation.sources)
     return lasting
 

@@ -79,7 +79,7 @@ class Tensor(Rule):
     STRAY_DESCRIPTOR = 104
     """The operand's name, the descriptor, the offset to blame if any, and the first and the last address."""
     ILLEGAL_DESCRIPTOR = 105
-    """Its value, its size in bytes, the operand's name unless it is the instruction's, and the `BadInput`."""
+    """What was given, and the `BadInput` that decoding it raised."""
 
     NO_PAIR = 110
     """The size of the cluster."""
@@ -118,6 +118,32 @@ class Uniform(IntEnum):
     SCALE_D = 4
     TENSOR_ADDRESS = 5
     COLUMN_COUNT = 6
+
+
+class Bulk(Rule):
+    BAD_ADDRESS = 60
+    """A basic rule of an access, its space, its `Touch`, its address in two words, and the alignment."""
+    PARTIAL_PIECE = 61
+    HUGE_COPY = 62
+    WIDE_MARGIN = 63
+    PARTIAL_CLEARING = 64
+    """All four: the bytes, which the last has in two words."""
+    WIDE_MULTICAST = 65
+    """The mask."""
+    FAR_MBARRIER = 66
+    """The ranks of the data and of the mbarrier, and whether they may be a pair."""
+    ILLEGAL_MAP = 67
+    """The rule of tensor maps that it breaks."""
+    MISPLACED_MAP = 68
+    """Its space."""
+    HUGE_BOX = 69
+    """Its bytes."""
+    MISALIGNED_CORNER = 70
+    """The coordinate, what it must be a multiple of, and the number of the element's type."""
+    NEGATIVE_CORNER = 71
+    """How many coordinates there are, and each."""
+    STRAY_BOX = 72
+    """As a stray access, and then the map's address."""
 
 
 LATER_WRITES, EARLIER_WRITES = 1, 2

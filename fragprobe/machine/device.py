@@ -5,8 +5,9 @@ from importlib import import_module
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
+from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.opcodes import lowerings
-from fragprobe.ir.program import Program
+from fragprobe.ir.program import Instrument, Program
 from fragprobe.ir.symbols import Target
 from fragprobe.layout import Layout
 from fragprobe.machine.encoding import EncodedProgram
@@ -20,7 +21,7 @@ from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function, Module, parse_module
 
-_FAMILIES: tuple[str, ...] = ()
+_FAMILIES: tuple[str, ...] = ("tensor_cores", "tensor_maps")
 """The modules that register details, answers and host operations."""
 _KEPT_TEAMS = 4
 
@@ -48,14 +49,19 @@ class Device:
         self.arch, self.memory, self.output = arch, memory, output
         self.multiprocessors = 16
         self.linker = Linker(memory)
-        self.target = Target(arch, self.linker, layout_of, bit_exact, stops_at_division_by_zero)
-        self.rounding_rules: dict[str, str] = {}
-        """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
+        self.target = Target(
+            arch, self.linker, layout_of, KnownMatrices(), bit_exact, stops_at_division_by_zero
+        )
         self._launch_count = self._clock = 0
         self._kernels: dict[Function, Kernel] = {}
-        self._programs: dict[Kernel, EncodedProgram] = {}
+        self._programs: dict[tuple[Kernel, Instrument | None], EncodedProgram] = {}
         self._by_number: dict[int, EncodedProgram] = {}
         self._teams: dict[tuple[object, ...], Team] = {}
+
+    @property
+    def rounding_rules(self) -> dict[str, str]:
+        """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
+        return self.target.matrices.rounding_rules
 
     def load(self, ptx: str) -> Module:
         module = parse_module(ptx)
@@ -67,29 +73,30 @@ class Device:
             self._kernels[function] = Kernel(function, self.linker, self.arch.number)
         return self._kernels[function]
 
-    def program(self, kernel: Kernel) -> EncodedProgram:
+    def program(self, kernel: Kernel, instrument: Instrument | None = None) -> EncodedProgram:
         """Raises `MalformedPtx`."""
-        if kernel not in self._programs:
+        if (kernel, instrument) not in self._programs:
             number = len(self._programs) % (1 << REGION_SHIFT - PROGRAM_SHIFT)
-            self._programs[kernel] = self._by_number[number] = EncodedProgram(
-                Program(self.target, kernel), number
+            self._programs[kernel, instrument] = self._by_number[number] = EncodedProgram(
+                Program(self.target, kernel, instrument), number
             )
-        return self._programs[kernel]
+        return self._programs[kernel, instrument]
 
     def reset(self) -> None:
         """The modules stay loaded, and their variables get their first values."""
         self._launch_count = self._clock = 0
-        self.rounding_rules = {}
+        if self.rounding_rules:  # a worker asks for each rule only once
+            self.target.matrices.rounding_rules = {}
+            self._teams.clear()
         self.memory.keep_only_variables()
         self.linker.initialise_again()
 
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
         self._launch_count += 1
-        key = (launch.kernel, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
-        team = self._teams.pop(key, None) or Team(
-            self.program(launch.kernel), launch, self.memory, self.multiprocessors
-        )
+        encoded = self.program(launch.kernel, launch.log.instrument if launch.log else None)
+        key = (encoded, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
+        team = self._teams.pop(key, None) or Team(encoded, launch, self.memory, self.multiprocessors)
         team.clock = self._clock
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
         self._clock = team.clock

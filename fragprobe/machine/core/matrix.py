@@ -1,9 +1,10 @@
 """The operations of the tensor cores, and the multiply of one warp."""
 
+from typing import Annotated
+
 from fragprobe.ir.codes import ALL, Code
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK
-from typing import Annotated
 from fragprobe.machine.core.accesses import next_lanes, read_addresses
 from fragprobe.machine.core.allocation import allocate_columns, free_columns, relinquish_columns
 from fragprobe.machine.core.multiply import find_plan, multiply

@@ -13,7 +13,7 @@ from fragprobe.machine.core.lanes import copy_lanes, source
 from fragprobe.machine.core.native import bits_of, first_lane, float_of, inlined, is_rare, memcmp, memset
 from fragprobe.machine.core.reports import ask
 from fragprobe.machine.core.staging import decoded, hand_out, pick, stage_registers, take_room
-from fragprobe.machine.core.sums import add_by_rule, row_of_b
+from fragprobe.machine.core.sums import add_by_rule, part_of, row_of_b
 from fragprobe.machine.core.tiles import add_in_fours, multiply_tiles
 from fragprobe.machine.core.undefined import named_origin, require_defined
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Method, Plan, Role
@@ -30,7 +30,7 @@ def find_plan(w: Worker) -> Plan:
     """For the first lane's values of the sources that select it."""
     key: Annotated[Words, LONGEST_KEY] = ON_STACK
     key[0] = w.op.number
-    require_defined(w, 0, w.op.size, Basic.UNDEFINED_BRANCH)
+    require_defined(w, 0, w.op.size, Basic.UNDEFINED_ADDRESS)
     for place in range(w.op.size):
         key[1 + place] = source(w, place)[first_lane(w.lanes)]
     return Plan(ask(w, Topic.MULTIPLY, key, 1 + w.op.size))
@@ -98,11 +98,6 @@ def _add_to_accumulators(bench: Bench, plan: Plan, sums: Bytes, results: Words) 
             offsets += WARP // 4
 
 
-@inlined
-def _part(bench: Bench, plan: Plan, role: int, part: int) -> Floats:
-    return (bench.staged + role).values + part * plan.operands[role].part_step
-
-
 def _products(bench: Bench, plan: Plan) -> Floats:
     """In f32. That is exact for integers, since no instruction's products add up to 2**24."""
     size = plan.m * plan.n
@@ -118,7 +113,7 @@ def _products(bench: Bench, plan: Plan) -> Floats:
 
 def _some_products(bench: Bench, plan: Plan, part: int, sums: Floats, first: int, count: int) -> None:
     """Of some values of k."""
-    a, b, n = _part(bench, plan, Role.A, part), _part(bench, plan, Role.B, part), plan.n
+    a, b, n = part_of(bench, plan, Role.A, part), part_of(bench, plan, Role.B, part), plan.n
     if plan.group_size == 0:
         multiply_tiles(sums, a + first, b + first * n, plan.m, n, count, plan.k)
         return
@@ -134,7 +129,7 @@ def _some_products(bench: Bench, plan: Plan, part: int, sums: Floats, first: int
 
 def _scaled_products(bench: Bench, plan: Plan, part: int, sums: Floats, totals: Doubles) -> None:
     """In doubles, since a scaled product can lie beyond the range of f32."""
-    of_a, of_b = _part(bench, plan, Role.A_SCALES, part), _part(bench, plan, Role.B_SCALES, part)
+    of_a, of_b = part_of(bench, plan, Role.A_SCALES, part), part_of(bench, plan, Role.B_SCALES, part)
     n, length = plan.n, plan.k // plan.scale_blocks
     memset(totals, 0, 8 * plan.m * n)
     for block in range(plan.scale_blocks):
@@ -193,7 +188,10 @@ def _undefined_results(bench: Bench, plan: Plan) -> Bytes:
         for place in range(plan.operands[Role.A].elements):
             bench.staged.values[place] += of_metadata[place]
     sums, of_c = _products(bench, plan), (bench.staged + Role.C).values
-    count, size = plan.parts * plan.m * plan.n, 2 if plan.is_half else 8 if plan.method == Method.DOUBLES else 4
+    count, size = (
+        plan.parts * plan.m * plan.n,
+        2 if plan.is_half else 8 if plan.method == Method.DOUBLES else 4,
+    )
     undefined = take_room(bench, size * count)
     for place in range(count):
         memset(undefined + size * place, 0 if sums[place] + of_c[place] == 0 else 0xFF, size)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, TENSOR_COLUMNS, WARP, Space
+from fragprobe.ir.codes import ALL, PIECE, TENSOR_COLUMNS, WARP, Space
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Floats, Longs, Shorts, Words, u32, u64
 from fragprobe.machine.core.clocks import new_clock
@@ -13,7 +13,7 @@ from fragprobe.machine.core.native import first_lane, float_of, inlined, is_rare
 from fragprobe.machine.core.reports import allocate, ask
 from fragprobe.machine.core.tiles import has_f16_vectors, widen_eight_f16
 from fragprobe.machine.core.undefined import get_undefined, new_origin, require_defined, set_undefined
-from fragprobe.machine.records.matrix import PIECE, ROLE_COUNT, Bench, Format, Operand, Staged, Table
+from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Format, Operand, Staged, Table
 from fragprobe.machine.records.program import KIND_SHIFT, SITE_MASK
 from fragprobe.machine.records.state import Topic, Warp, Worker
 
@@ -70,7 +70,10 @@ def stage_registers(w: Worker, bench: Bench, staged: Staged, numbers: Words, cou
     undefined: u32 = 0
     for number in range(bench.holder_count):
         holder = bench.holders + number
-        registers, flags = holder.warp.registers + WARP * holder.base, holder.warp.undefined_lanes + holder.base
+        registers, flags = (
+            holder.warp.registers + WARP * holder.base,
+            holder.warp.undefined_lanes + holder.base,
+        )
         for place in range(count):
             undefined |= flags[numbers[place]]
             memcpy(target, registers + WARP * numbers[place], REGISTER_BYTES)

@@ -1,10 +1,22 @@
-"""The ways in which a GPU rounds a sum of products, bit for bit. `ir/lower/matrix/rounding.py` picks one."""
+"""The ways in which a GPU rounds a sum of products, bit for bit. `machine/rounding_rules.py` picks one."""
 
 from typing import Annotated
 
+from fragprobe.ir.arithmetic import Mode
 from fragprobe.machine.c import ON_STACK, Bytes, Doubles, Floats, f32
+from fragprobe.machine.core.doubles import with_nan_of
 from fragprobe.machine.core.halves import from_f16, to_f16
-from fragprobe.machine.core.native import bits_of, bits_of_double, double_of, inlined, memset, rint, trunc
+from fragprobe.machine.core.native import (
+    bits_of,
+    bits_of_double,
+    double_of,
+    fma,
+    inlined,
+    memset,
+    rint,
+    set_rounding,
+    trunc,
+)
 from fragprobe.machine.records.matrix import Bench, Method, Plan, Role
 
 _MOST_COLUMNS = 256
@@ -13,6 +25,11 @@ _LEAST_F32_EXPONENT, _LEAST_F16_EXPONENT, _F16_FRACTION = -126, -14, 10
 _LOWEST_F32_BIT, _LOWEST_F16_BIT = -158, -46
 """By accumulator: however small the terms are, nothing below this power of two is kept."""
 _PAST_ALL_EXPONENTS = 300
+
+
+@inlined
+def part_of(bench: Bench, plan: Plan, role: int, part: int) -> Floats:
+    return (bench.staged + role).values + part * plan.operands[role].part_step
 
 
 @inlined
@@ -26,28 +43,33 @@ def row_of_b(bench: Bench, plan: Plan, row: int, k: int) -> int:
 
 def add_by_rule(bench: Bench, plan: Plan, c: Floats) -> None:
     """Add A x B to C, a row at a time."""
-    a, b = bench.staged.values, (bench.staged + Role.B).values
+    if plan.method == Method.DOUBLES:
+        set_rounding(plan.rounding & Mode.TOWARDS_ZERO, plan.rounding & Mode.DOWN, plan.rounding & Mode.UP)
+        _add_doubles(plan, Doubles(bench.staged.values), Doubles((bench.staged + Role.B).values), Doubles(c))
+        set_rounding(0, 0, 0)
+        return
     for row in range(plan.parts * plan.m):
-        start = row // plan.m * plan.operands[Role.B].part_step
-        if plan.method == Method.DOUBLES:
-            _add_doubles(plan, Doubles(a) + row * plan.k, Doubles(b) + start, Doubles(c) + row * plan.n)
-        elif plan.method == Method.SINGLES:
-            _add_singles(plan, a + row * plan.k, b + start, c + row * plan.n)
+        a = part_of(bench, plan, Role.A, row // plan.m) + row % plan.m * plan.k
+        b = part_of(bench, plan, Role.B, row // plan.m)
+        if plan.method == Method.SINGLES:
+            _add_singles(plan, a, b, c + row * plan.n)
         elif plan.adds_c_last:
             products: Annotated[Floats, _MOST_COLUMNS] = ON_STACK
             memset(products, 0, 4 * plan.n)
-            _add_aligned(bench, plan, row, b + start, products)
+            _add_aligned(bench, plan, row, a, b, products)
             for column in range(plan.n):
                 c[row * plan.n + column] += products[column]
         else:
-            _add_aligned(bench, plan, row, b + start, c + row * plan.n)
+            _add_aligned(bench, plan, row, a, b, c + row * plan.n)
 
 
 def _add_doubles(plan: Plan, a: Doubles, b: Doubles, c: Doubles) -> None:
     """One fused multiply-add for each k."""
-    for k in range(plan.k):
-        for column in range(plan.n):
-            c[column] = FMA(a[k], b[k * plan.n + column], c[column], plan.rounding)
+    for row in range(plan.m):
+        for k in range(plan.k):
+            for column in range(plan.n):
+                x, y, z = a[row * plan.k + k], b[k * plan.n + column], c[row * plan.n + column]
+                c[row * plan.n + column] = double_of(with_nan_of(fma(x, y, z), y, z, x))
 
 
 def _add_singles(plan: Plan, a: Floats, b: Floats, c: Floats) -> None:
@@ -62,14 +84,14 @@ def _add_singles(plan: Plan, a: Floats, b: Floats, c: Floats) -> None:
             c[column] = f32(0) + first + second + third + fourth + c[column]
 
 
-def _add_aligned(bench: Bench, plan: Plan, row: int, b: Floats, c: Floats) -> None:
+def _add_aligned(bench: Bench, plan: Plan, row: int, a: Floats, b: Floats, c: Floats) -> None:
     """The tensor cores' own rule, as published by Khattak and Mikaitis, and in MMA-Sim.
 
     Take a group of exact products and the accumulator, align all to the largest exponent, cut each off
     after some bits, and add. Round towards zero for f32, or to nearest for f16. That is the accumulator of
     the next group.
     """
-    a, n = bench.staged.values + row * plan.k, plan.n
+    n = plan.n
     least_of_a, least_of_b = plan.least_exponents[0], plan.least_exponents[1]
     least: int = _LEAST_F16_EXPONENT if plan.adds_halves else _LEAST_F32_EXPONENT
     floor: int = plan.kept_bits + (_LOWEST_F16_BIT if plan.adds_halves else _LOWEST_F32_BIT)

@@ -5,7 +5,7 @@ A wgmma takes effect once all four warps have come to it. The check for races le
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Engine, Space
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Space
 from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Uniform
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
@@ -16,7 +16,7 @@ from fragprobe.machine.core.races import begin_accesses, check_bytes, note_race
 from fragprobe.machine.core.reports import fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
-from fragprobe.machine.records.matrix import PIECE, ROLE_COUNT, Bench, Plan, Role
+from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role
 from fragprobe.machine.records.state import Access, Group, Outcome, Stage, Warp, Worker
 
 _READING, _WRITING = 0, 1
@@ -39,7 +39,9 @@ def _require_agreement(
         differing[number] = 0
         for word in range(place, place + words):
             wanted = source_of(first, groups[0], w.op, word)[0]
-            differing[number] |= ~lanes_equal_to(source_of(first + number, groups[number], w.op, word), wanted)
+            differing[number] |= ~lanes_equal_to(
+                source_of(first + number, groups[number], w.op, word), wanted
+            )
         threads += count_bits(differing[number])
     for number in range(count if threads else 0):
         if differing[number]:

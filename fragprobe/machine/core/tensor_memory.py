@@ -5,7 +5,7 @@ An address has the lane in its upper half, and the column in its lower half.
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, RANK_SHIFT, TENSOR_COLUMNS, WARP, Code, Engine, Space
+from fragprobe.ir.codes import ALL, PIECE, RANK_SHIFT, TENSOR_COLUMNS, WARP, Code, Engine, Space
 from fragprobe.ir.rules import Basic, Tensor, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32
 from fragprobe.machine.core.allocation import QUARTERS, RACE_LANES, tensor_memory_of, units_of
@@ -27,7 +27,7 @@ from fragprobe.machine.core.staging import (
 )
 from fragprobe.machine.core.teams import check_pieces
 from fragprobe.machine.core.undefined import require_defined
-from fragprobe.machine.records.matrix import PIECE, ROLE_COUNT, Bench, Plan, Role, Transfer
+from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role, Transfer
 from fragprobe.machine.records.state import Access, Block, Outcome, Worker
 
 _COLUMN_BITS = 16
@@ -115,14 +115,18 @@ def _issue(w: Worker) -> None:
     if not is_copy:
         require_defined(w, op.size + 1, 1, Basic.UNDEFINED_BRANCH)
         accumulates = _own(w, op.size + 1) != 0
-    result = _column(w, bench, op.size, 0, plan.result_count, Touch.LOAD if accumulates else Touch.STORE, Role.C)
+    result = _column(
+        w, bench, op.size, 0, plan.result_count, Touch.LOAD if accumulates else Touch.STORE, Role.C
+    )
     starts: Annotated[Words, ROLE_COUNT] = ON_STACK
     for role in range(ROLE_COUNT):
         operand, staged = plan.operands[role], bench.staged + role
         if operand != NULL and operand.space == Space.SHARED:
             stage_pieces(w, bench, staged, operand)
         elif operand != NULL and role != Role.C:
-            starts[role] = _column(w, bench, operand.source, operand.column, operand.count, Touch.LOAD, role)
+            starts[role] = _column(
+                w, bench, operand.source, operand.column, operand.count, Touch.LOAD, operand.role
+            )
             stage_registers(w, bench, staged, bench.counting + starts[role], operand.count, plan.lanes)
     for number in range(op.type):
         (bench.holders + number).lanes &= ~_own(w, op.source_count - op.type + number)

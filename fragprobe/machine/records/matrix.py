@@ -13,8 +13,6 @@ from fragprobe.ir.codes import TENSOR_COLUMNS
 from fragprobe.machine.c import Bytes, Floats, Longs, Pointer, Record, Words, f32, u32
 from fragprobe.machine.records.state import Block, Races, Warp
 
-PIECE = 16
-"""The bytes of shared memory that stay together under every swizzle."""
 MOST_HOLDERS = 8
 ALLOCATION_UNIT = 32
 """In columns of tensor memory."""
@@ -70,6 +68,8 @@ class Table(Record):
 class Operand(Record):
     """An `ir.matrices.Operand`."""
 
+    role: int
+    """In the instruction. A plan may compute the transposed product, with A and B exchanged."""
     space: int
     source: int
     count: int

@@ -13,6 +13,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ENGINE_COUNT, WARP
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
+from fragprobe.machine.records.log import WorkerLog
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
 
 BARRIER_COUNT = 16
@@ -294,7 +295,6 @@ class Cluster(Record):
     idle_rounds: int
     polling_rounds: int
     fingerprint: u64
-    steals: int
 
 
 class Report(Record):
@@ -436,6 +436,8 @@ class Worker(Record):
     resident_count: int
     spare_clusters: Cluster
     finished_clusters: int
+    next_order: int
+    """Of the clusters that it has taken but not started. If it has none, a multiple of `clusters_at_once`."""
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
@@ -456,6 +458,6 @@ class Worker(Record):
     copy_room: int
     copies: CopiedGarbage
     bench: Bytes
-    log: Bytes
+    log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]
