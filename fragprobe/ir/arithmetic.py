@@ -17,7 +17,7 @@ class Alu(Opcode):
     """The third source may be left out, as may any that is zero and comes last."""
     DIVIDE = 68
     REMAINDER = 69
-    """Both unsigned. Dividing by zero gives all ones."""
+    """Both take `Mode.SIGNED`, and round towards zero. Dividing by zero gives all ones."""
     AND = 70, _PURE, Spread.AND
     OR = 71, _PURE, Spread.OR
     XOR = 72, _PURE, Spread.XOR
@@ -29,10 +29,10 @@ class Alu(Opcode):
     """The first source where the third is true, and else the second."""
     EQUAL = 77, _PURE, Spread.EQUALITY
     NOT_EQUAL = 78, _PURE, Spread.EQUALITY
-    LESS = 79
-    LESS_OR_EQUAL = 80
-    LESS_SIGNED = 81
-    LESS_OR_EQUAL_SIGNED = 82
+    LESS = 79, _PURE, Spread.ORDER
+    LESS_OR_EQUAL = 80, _PURE, Spread.ORDER
+    LESS_SIGNED = 81, _PURE, Spread.ORDER
+    LESS_OR_EQUAL_SIGNED = 82, _PURE, Spread.ORDER
     MIN = 83
     MAX = 84
     MIN_SIGNED = 85
@@ -58,13 +58,14 @@ class Alu(Opcode):
     FLOAT_ROOT = 100
     """These three take a rounding and `Mode.FLUSH`."""
     FLOAT_EXP2 = 101
-    """It takes `Mode.FLUSH`."""
-    FLOAT_COMPARE = 102
+    FLOAT_TANH = 102
+    """Both take `Mode.FLUSH`."""
+    FLOAT_COMPARE = 103
     """Whether the sources are in one of the `Relation`s in `mode`."""
-    FLOAT_EXTREME = 103
+    FLOAT_EXTREME = 104
     """The lesser one, or the greater with `Mode.GREATER`. -0 is less than +0."""
-    HALVES_EXTREME = 104, _PURE, Spread.HALVES
-    HALVES_FMA = 105, _PURE, Spread.HALVES
+    HALVES_EXTREME = 105, _PURE, Spread.HALVES
+    HALVES_FMA = 106, _PURE, Spread.HALVES
     """Both for each half of the word, which is an f16 unless the mode has `Mode.BF16`."""
 
     FLOATS_TO_HALVES = 110, _PURE, Spread.PACKS
@@ -92,8 +93,8 @@ class Alu(Opcode):
     SHIFT_RIGHT_SIGNED_64 = 168, _PURE, Spread.MOVES_TWO, 2
     """The amount has one word."""
     EXTEND_SIGN = 169, _PURE, Spread.MOVES_TWO, 2
-    LESS_64 = 170
-    LESS_OR_EQUAL_64 = 171
+    LESS_64 = 170, _PURE, Spread.ORDER
+    LESS_OR_EQUAL_64 = 171, _PURE, Spread.ORDER
     """Both take `Mode.SIGNED`."""
 
     DOUBLE_ADD = 180, _PURE, Spread.WHOLE, 2

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.ir.arithmetic import Mode
-from fragprobe.ir.codes import WARP, Space
+from fragprobe.ir.codes import ALL, WARP, Space
 from fragprobe.ir.rules import Rule
 from fragprobe.ir.shared_operand import SharedOperand
 from fragprobe.ptx.types import Array
@@ -99,7 +99,7 @@ class Product:
     a_scales: Operand | None = None
     b_scales: Operand | None = None
     holders: int = 1
-    lanes: int = 2**WARP - 1
+    lanes: int = ALL
     """Those of each holder that take part."""
 
 

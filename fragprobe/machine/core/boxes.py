@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Space
+from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Space, Update
 from fragprobe.ir.rules import Basic, Bulk, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.clocks import agent_of
@@ -14,8 +14,8 @@ from fragprobe.machine.core.deliveries import (
     end_delivery,
 )
 from fragprobe.machine.core.lanes import source, wide_source
-from fragprobe.machine.core.memory import bad_access, locate, open_window, require_writable
-from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, size_of
+from fragprobe.machine.core.memory import bad_access, open_window, require_writable
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
 from fragprobe.machine.core.runs import (
@@ -23,7 +23,7 @@ from fragprobe.machine.core.runs import (
     begin_writes,
     judge_as_whole,
     locate_run,
-    move_run,
+    move_pieces,
     pack_six_bits,
     touch_of,
     write_run,
@@ -32,6 +32,7 @@ from fragprobe.machine.records.bulk import AXES, LINE, LINES, Box, Copy
 from fragprobe.machine.records.state import Topic, Window, Worker
 
 _MAP_SIZE, _MAP_ALIGNMENT = 128, 64
+_ROWS_AHEAD, _CACHE_LINE = 8, 64
 _TF32_NAN = 0x7FFF_E000
 """As an H200 gives it."""
 
@@ -64,7 +65,7 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
         address = begin_delivery(w, copy, first_lane(ranks))
         ranks &= ranks - 1
         start = _locate_shared(w, copy.target, box, Space.CLUSTER, address, Touch.STORE, copy.lane)
-        begin_writes(w, copy, delivering_agent(w, copy))
+        begin_writes(w, copy, delivering_agent(w, copy), start, box.dense_bytes)
         _copy_rows(w, copy, box, AFTER_DESTINATION, start, True)
         end_delivery(w, copy, box.counted_bytes)
 
@@ -72,7 +73,8 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
 def store_box(w: Worker, copy: Copy, box: Box) -> None:
     start = _locate_shared(w, copy.source, box, Space.SHARED, source(w, 0)[copy.lane], Touch.LOAD, copy.lane)
     if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
-        for row in range(box.row_count):
+        check_bytes(w, start, box.dense_bytes, NULL, NULL)
+        for row in range(0 if box.dense_bytes else box.row_count):
             for piece in range(box.counts[0]):
                 check_bytes(w, _swizzled(box, start + row * box.pitch + piece * PIECE), PIECE, NULL, NULL)
     copy.number = box.number
@@ -85,13 +87,20 @@ def store_box(w: Worker, copy: Copy, box: Box) -> None:
 def _locate_shared(
     w: Worker, window: Window, box: Box, space: int, address: u32, touch: int, lane: int
 ) -> int:
-    locate(w, window, space, address, PIECE, LINE, touch, lane)
+    if address % LINE:
+        bad_access(w, Basic.MISALIGNED, u32(1) << lane, space, touch, 0, address, LINE)
     return locate_run(w, window, space, address, box.extents[address // LINE % LINES], PIECE, touch, lane)
 
 
 @inlined
+def _flip(box: Box, offset: int) -> int:
+    """The bits that the swizzle flips, which are the same throughout a row."""
+    return offset >> box.swizzle_shift & box.swizzle_mask
+
+
+@inlined
 def _swizzled(box: Box, offset: int) -> int:
-    return offset ^ offset >> box.swizzle_shift & box.swizzle_mask
+    return offset ^ _flip(box, offset)
 
 
 @inlined
@@ -122,6 +131,8 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
         offset = int(address - (u64(window.upper) << 32))
         if is_inside and is_rare(not (window.least - least <= offset <= window.end - end)):
             offset = _open_row(w, copy, window, first, address + least, end - least, is_load) - least
+        if is_inside:
+            _prefetch_row(window, offset + _ROWS_AHEAD * box.strides[1], end)
         if is_load:
             _load_row(w, copy, box, start + row * box.pitch, offset, least, end if is_inside else 0)
         elif is_inside:
@@ -131,6 +142,13 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
             if numbers[axis] < box.counts[axis]:
                 break
             numbers[axis] = 0
+
+
+@inlined
+def _prefetch_row(window: Window, offset: int, size: int) -> None:
+    """Rows lie too far apart for the host to foresee. It ignores a wrong address."""
+    for line in range(size // _CACHE_LINE):
+        prefetch(Bytes(int(window.planes.data) + offset + line * _CACHE_LINE))
 
 
 def _open_row(
@@ -154,8 +172,7 @@ def _load_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, least: 
     """What lies outside the bytes from `least` to `end` is filled."""
     count = box.counts[0]
     if end - least == count * PIECE and not box.is_tf32:
-        for piece in range(count):
-            move_run(w, copy, _swizzled(box, shared + piece * PIECE), offset + piece * PIECE, PIECE)
+        move_pieces(w, copy, shared, offset, count, _flip(box, shared), 0)
         return
     for piece in range(count):
         place = piece * box.piece_bytes
@@ -185,11 +202,16 @@ def _store_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, end: i
     packed: Annotated[Bytes, PIECE] = ON_STACK
     count = (end + box.piece_bytes - 1) // box.piece_bytes
     require_writable(w, copy.target, offset, count * box.piece_bytes, touch_of(copy), copy.lane)
+    if box.piece_bytes == PIECE:
+        whole = count if copy.update == Update.EXCHANGE else end // PIECE
+        move_pieces(w, copy, offset, shared, whole, 0, _flip(box, shared))
+        if whole < count:
+            place = _swizzled(box, shared + whole * PIECE)
+            data = copy.source.planes.data + place
+            write_run(w, copy, offset + whole * PIECE, PIECE, data, place, end % PIECE)
+        return
     for piece in range(count):
         place = _swizzled(box, shared + piece * PIECE)
-        if box.piece_bytes == PIECE:
-            move_run(w, copy, offset + piece * PIECE, place, PIECE)
-        else:
-            memcpy(packed, copy.source.planes.data + place, PIECE)
-            pack_six_bits(packed)
-            write_run(w, copy, offset + piece * box.piece_bytes, box.piece_bytes, packed, place, PIECE)
+        memcpy(packed, copy.source.planes.data + place, PIECE)
+        pack_six_bits(packed)
+        write_run(w, copy, offset + piece * box.piece_bytes, box.piece_bytes, packed, place, PIECE)

@@ -8,12 +8,25 @@
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define forbid(memory, size) ASAN_POISON_MEMORY_REGION(memory, size)
+#else
+#define forbid(memory, size)
+#endif
+
+#ifdef __clang__
+#define INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
 
 #define first_lane(lanes) __builtin_ctz(lanes)
 #define lowest_bit(bits) __builtin_ctzll(bits)
 #define leading_zeros(bits) __builtin_clzll(bits)
 #define count_bits(bits) __builtin_popcountll(bits)
 #define is_rare(condition) __builtin_expect(!!(condition), 0)
+#define prefetch(place) __builtin_prefetch(place)
 #define fetch_and_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
 #define set_escape(buffer) _setjmp(*(jmp_buf *)(buffer))
 #define escape_to(buffer) _longjmp(*(jmp_buf *)(buffer), 1)

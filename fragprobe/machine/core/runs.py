@@ -1,4 +1,4 @@
-"""Move a run of bytes with its shadow. Every bulk copy and reduction goes through `write_run`."""
+"""Move a run of bytes with its shadow. Whatever needs more than moving goes through `write_run`."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     define,
     is_defined,
@@ -25,8 +26,9 @@ from fragprobe.machine.core.native import (
     memset,
     release_lock,
 )
-from fragprobe.machine.core.races import begin_accesses, check_bytes
+from fragprobe.machine.core.races import begin_accesses, check_bytes, overwrite_if_ordered
 from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Access, Window, Worker
 
@@ -61,13 +63,18 @@ def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
     return True
 
 
-def begin_writes(w: Worker, copy: Copy, agent: int) -> None:
-    """Once a target in shared memory is open, and after the reads have been checked."""
+def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> None:
+    """Once a target in shared memory is open, and after the reads have been checked.
+
+    The copy will write `size` bytes from an offset. The size is 0 if it leaves gaps.
+    """
     copy.checks_target = w.launch.is_checked
     if copy.checks_target:
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
         w.actor.lane = copy.lane
+        if access == Access.WRITE and size > 0 and (offset | size) % PIECE == 0:
+            copy.checks_target = not overwrite_if_ordered(w, offset, size)
 
 
 @inlined
@@ -77,16 +84,40 @@ def move_run(w: Worker, copy: Copy, target: int, source: int, size: int) -> None
 
 
 @inlined
+def move_pieces(
+    w: Worker, copy: Copy, target: int, source: int, count: int, target_flip: int, source_flip: int
+) -> None:
+    """A row, whose pieces a swizzle exchanges by flipping some bits of their offsets."""
+    to, to_defined, data = copy.target.planes.data, copy.target.planes.defined, copy.source.planes.data
+    is_plain = not copy.checks_target and copy.update == Update.EXCHANGE and w.launch.logs == Detail.NONE
+    for piece in range(count if is_plain and copy.source.planes.defined != NULL else 0):
+        is_plain = is_plain and is_defined(copy.source, source + piece * PIECE ^ source_flip, PIECE)
+    if not is_plain:
+        for piece in range(count):
+            move_run(
+                w, copy, target + piece * PIECE ^ target_flip, source + piece * PIECE ^ source_flip, PIECE
+            )
+        return
+    for piece in range(count):
+        place = target + piece * PIECE ^ target_flip
+        memcpy(to + place, data + (source + piece * PIECE ^ source_flip), PIECE)
+        if to_defined != NULL:
+            memset(to_defined + place, 0xFF, PIECE)
+
+
+@inlined
 def write_run(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
     """`data` was made from `length` bytes of the source. Any that it has beyond those are a fill.
 
     Only a piece of six-bit elements is made from more bytes than it has.
     """
     place = copy.target.planes.data + target
+    if is_rare(w.launch.logs != Detail.NONE):
+        log_run(w, copy, target, size, source, length)
     if copy.checks_target:
         check_bytes(w, target, size, data, place)
     if is_rare(copy.update != Update.EXCHANGE):
-        _reduce(w, copy, target, size, data, source)
+        _reduce(w, copy, target, size, data, source, length)
         return
     memmove(place, data, size)
     if copy.source.planes.defined == NULL or is_defined(copy.source, source, length):
@@ -153,10 +184,11 @@ def _origin_in(w: Worker, window: Window, offset: int, size: int) -> int:
     return origin
 
 
-def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int) -> None:
+def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
+    """What lies beyond `length` is the padding of a row, whose shadow stays as it is."""
     window = copy.target
-    if not (is_defined(copy.source, source, size) and is_defined(window, target, size)):
-        for element in range(size // copy.width):
+    if not (is_defined(copy.source, source, length) and is_defined(window, target, length)):
+        for element in range(length // copy.width):
             done = element * copy.width
             origin = _origin_in(w, copy.source, source + done, copy.width)
             defined = copy.source.planes.defined + source + done if origin else Bytes(NULL)

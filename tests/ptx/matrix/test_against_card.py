@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED
+from fragprobe.machine.rounding_rules import CHECKED
 from ptx.matrix.cases import GROUPS, HOPPER, MmaCase, WgmmaCase, WmmaCase
 from ptx.matrix.record import checksums, on_card
 
@@ -13,9 +13,7 @@ from fragprobe.probe.instructions.assembly import module
 
 
 def interpreted(cases, bit_exact):
-    loaded = InterpretedModule(module([case.text for case in cases], HOPPER).text)
-    loaded.device.bit_exact = bit_exact
-    return loaded
+    return InterpretedModule(module([case.text for case in cases], HOPPER).text, bit_exact=bit_exact)
 
 
 def differences(case, ours, theirs):
@@ -36,15 +34,13 @@ def test_the_evidence_names_the_card_that_was_recorded(recorded):
 @pytest.mark.parametrize("group", GROUPS)
 def test_the_interpreter_gives_the_bits_that_the_card_gave(recorded, group):
     cases, wrong = list(GROUPS[group]()), []
-    loaded = interpreted(cases, bit_exact=True)
+    loaded, inexact = interpreted(cases, bit_exact=True), interpreted(cases, bit_exact=False)
     for case in cases:
         exact = case.run(loaded)
         wrong += differences(case, checksums(exact), recorded[case.name])
         if isinstance(case, MmaCase | WmmaCase | WgmmaCase):
             # The first trial has small integers, which need no rounding. Only a zero's sign may differ.
-            loaded.device.bit_exact = False
-            fast = case.run(loaded, trials=1)
-            loaded.device.bit_exact = True
+            fast = case.run(inexact, trials=1)
             if not np.array_equal(fast[0].view(case.numpy_type), exact[0].view(case.numpy_type)):
                 wrong.append(f"{case.name}: small integers, with bit_exact off")
     assert not wrong, "\n".join(wrong)

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fragprobe.ptx.ops.matrix.rounding_rules import PUBLISHED
+from fragprobe.machine.rounding_rules import PUBLISHED
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "gemm"
 SIZES = ("256", "512", "320")  # several blocks each way, and enough steps to reuse every stage

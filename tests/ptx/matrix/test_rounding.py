@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fragprobe.ptx.ops.matrix.rounding_rules import CHECKED, PUBLISHED
+from fragprobe.machine.rounding_rules import CHECKED, PUBLISHED
 from ptx.handwritten import module_text
 from ptx.matrix.test_rules import scaled
 
@@ -30,8 +30,7 @@ SPARSE = """mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16
 
 
 def run_bit_exact(body, target, data):
-    module = InterpretedModule(module_text(body, target=target))
-    module.device.bit_exact = True
+    module = InterpretedModule(module_text(body, target=target), bit_exact=True)
     module.launch("k", [data])
     return module.device.rounding_rules
 

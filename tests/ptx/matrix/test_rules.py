@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from fragprobe.ptx.observer import Observer
 from ptx.handwritten import finding_of, run_body
 
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from fragprobe.ptx.observer import Observer
 from ptx.tcgen05.images import kernel_text
 from ptx.tcgen05.products import A_COLUMN, Product
 

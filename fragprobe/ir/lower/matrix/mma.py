@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.ir.builder import Builder
-from fragprobe.ir.codes import Code
+from fragprobe.ir.codes import ALL, Code
 from fragprobe.ir.lower.matrix.forms import InstructionForm, spell, spell_all, take_form
 from fragprobe.ir.lower.matrix.fragments import in_registers, read_fragment, slots_of, write_fragment
 from fragprobe.ir.lower.matrix.operands import take_multiplication
@@ -59,7 +59,7 @@ def multiply_fragments(
                 raise Illegal(Tensor.SELECTOR, spell(selector), spell_all(known))
             chosen[name] = known[selector]
         operands = {name: in_registers(target, each, starts.get(name, 0)) for name, each in chosen.items()}
-        return Product(how, **operands, holders=1, lanes=2**32 - 1)
+        return Product(how, **operands, holders=1, lanes=ALL)
 
     detail = target.matrices.multiply(
         (op.statement.opcode, *(each.name for each in fragments.values())), select
