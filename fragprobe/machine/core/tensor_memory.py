@@ -38,7 +38,8 @@ _HALF = (1 << RACE_LANES) - 1
 def transfer(w: Worker) -> None:
     """Between a warp's registers and its own quarter."""
     op, block = w.op, w.warp.block
-    shape, is_load = Transfer(op.detail), op.code == Code.TENSOR_LOAD
+    shape = Transfer(op.detail)
+    is_load = op.code == Code.TENSOR_LOAD
     require_defined(w, 0, 1, Basic.UNDEFINED_ADDRESS)
     lane, start = int(source(w, 0)[0] >> _COLUMN_BITS), int(source(w, 0)[0] & _COLUMN)
     quarter = w.warp.number % w.launch.warps_in_block % QUARTERS

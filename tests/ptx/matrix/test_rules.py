@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from ptx.handwritten import finding_of, run_body
+from ptx.handwritten import finding_of, module_text, run_body
 
+from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 
 SHARED = ".shared .align 1024 .b8 tile[4096];"
@@ -145,26 +146,22 @@ def test_the_warps_of_a_warpgroup_must_agree_on_a_descriptor():
     assert "Thread 96 of block 0 gives 0x1000080041 as the descriptor of B" in finding.message
 
 
-def test_observers_hear_of_the_fence_the_reads_and_the_groups_of_wgmma():
-    events = []
+def findings_of(body, block):
+    module = InterpretedModule(module_text(body, SHARED, "sm_90a"))
+    return module.launch("k", [np.zeros(8, np.uint32)], block=block).findings
 
-    class Listener(Observer):
-        def registers_fenced(self, group, engine):
-            events.append(("fence", engine))
 
-        def accessed(self, access):
-            if access.space == "shared":
-                events.append((access.engine, access.group.threads.ids.tolist(), access.size))
-                assert (np.sort(access.offsets) == np.arange(1024, 1536, 16)).all()
+@pytest.mark.parametrize(("byte", "warps"), [(0, 8), (256, 8), (508, 8), (512, 0)])
+def test_every_warp_of_every_warpgroup_reads_just_the_bytes_of_b(byte, warps):
+    body = f"bra START; MULTIPLY: {wgmma()} ret; START: setp.lt.u32 %p1, %t, 32;"
+    body += f"@%p1 st.shared.b32 [tile + {byte}], 1; setp.ge.u32 %p1, %t, 128; @%p1 bra MULTIPLY;"
+    assert sum(each.count for each in findings_of(body, 384)) == warps
 
-        def async_committed(self, group, engine):
-            events.append(("commit", engine))
 
-        def async_waited(self, group, engine, pending):
-            events.append(("wait", engine, pending))
-
-    run_body(wgmma(), **HOPPER | {"block": 256}, observers=[Listener()])
-    assert events == [("fence", "wgmma"), ("wgmma", [0, 128], 16), ("commit", "wgmma"), ("wait", "wgmma", 1)]
+def test_a_wgmma_goes_on_reading_until_a_wait_covers_its_group():
+    (finding,) = findings_of(wgmma() + "st.shared.b32 [tile], 1;", 128)
+    assert "wait_group 1" in finding.message and "leaves that group pending" in finding.message
+    assert not findings_of(wgmma() + "wgmma.wait_group.sync.aligned 0; st.shared.b32 [tile], 1;", 128)
 
 
 def scaled(selector):

@@ -6,6 +6,7 @@ from ptx.tcgen05.images import kernel_text
 from ptx.tcgen05.products import A_COLUMN, Product
 
 from fragprobe.arch import Arch
+from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.ptx.errors import KernelFault, NotImplementedPtx
 
 TF32 = {"kind": "tf32", "a": "tf32", "b": "tf32"}
@@ -128,31 +129,33 @@ def test_a_bit_exact_multiply_rounds_toward_zero():
     assert not np.array_equal(case.run(), case.with_d(truncated))
 
 
-def test_observers_hear_of_both_blocks_of_a_pair_and_of_the_commit():
-    heard = []
+def findings_in_pair(more="", before_wait=""):
+    """`more` follows the multiply, in the thread that issues it. All threads execute `before_wait`."""
+    case = Product(m=256, n=32, blocks=2)
+    text = kernel_text(case.body() + more, blocks=2).replace("WAIT:", f"WAIT: {before_wait} AGAIN:")
+    text = text.replace("@!%p bra WAIT", "@!%p bra AGAIN")
+    arguments = [case.images.shared, case.images.tensor]
+    return InterpretedModule(text).launch("k", arguments, grid=2, block=128, cluster=(2, 1, 1)).findings
 
-    class Listener(Observer):
-        def accessed(self, access):
-            if access.engine == "tcgen05":
-                blocks = np.unique(access.offsets * 2 // len(access.buffer)).tolist()
-                heard.append((access.space, access.kind, access.offsets.size * access.size, blocks))
 
-        def async_committed(self, group, engine):
-            if engine == "tcgen05":
-                heard.append("commit")
+def test_the_commit_of_a_pair_covers_both_blocks():
+    assert not findings_in_pair()
 
-        def mbarrier_arrived(self, group, offsets, phases, engine):
-            heard.append(f"arrival of {engine}")
 
-    Product(m=256, n=32, blocks=2).run(observers=[Listener()])
-    assert heard == [
-        ("shared", "load", 256 * 32, [0, 1]),
-        ("shared", "load", 32 * 32, [0, 1]),
-        ("tensor", "load", 256 * 32 * 4, [0, 1]),
-        ("tensor", "store", 256 * 32 * 4, [0, 1]),
-        "commit",
-        *["arrival of tcgen05"] * 2,
-    ]
+@pytest.mark.parametrize("rank", (0, 1))
+@pytest.mark.parametrize("descriptor", ("%a", "%b"))
+def test_a_pair_reads_both_operands_in_both_blocks(descriptor, rank):
+    (finding,) = findings_in_pair(f"""cvt.u32.u64 %i, {descriptor}; and.b32 %i, %i, 0x3fff; shl.b32 %i, %i, 4;
+        mapa.shared::cluster.u32 %i, %i, {rank}; st.shared::cluster.b32 [%i], 0;""")
+    assert "before the tcgen05 operation" in finding.message and "has finished reading it" in finding.message
+
+
+@pytest.mark.parametrize("rank", (0, 1))
+def test_a_pair_writes_d_in_both_blocks(rank):
+    skip = f"""barrier.cluster.arrive; barrier.cluster.wait;
+        mov.u32 %i, 0; setp.eq.u32 %p, %block, {rank}; @%p bra READ;"""
+    (finding,) = findings_in_pair(before_wait=skip)
+    assert f"of rank {rank} reads column 0 of tensor memory before the tcgen05 operation" in finding.message
 
 
 def finding_of(case, body):
