@@ -9,7 +9,7 @@ from fragprobe.machine.c import NULL, Bytes, u32
 from fragprobe.machine.core.calls import make_register_room
 from fragprobe.machine.core.lanes import fill_result, source
 from fragprobe.machine.core.native import count_bits, first_lane, memset, size_of
-from fragprobe.machine.core.races import create_races, reset_races
+from fragprobe.machine.core.pages import create_races, reset_races
 from fragprobe.machine.core.reports import allocate, fault
 from fragprobe.machine.core.staging import FRESH_COLUMN, REGISTER_BYTES
 from fragprobe.machine.records.matrix import ALLOCATION_UNIT, TensorMemory

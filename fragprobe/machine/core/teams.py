@@ -12,7 +12,8 @@ from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
 from fragprobe.machine.core.lanes import advance, focus, lanes_equal_to, source, source_of, wide_source
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
-from fragprobe.machine.core.races import begin_accesses, check_bytes, note_race
+from fragprobe.machine.core.pages import begin_accesses
+from fragprobe.machine.core.races import check_bytes, note_race
 from fragprobe.machine.core.reports import fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined

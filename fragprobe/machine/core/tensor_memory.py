@@ -14,7 +14,8 @@ from fragprobe.machine.core.lanes import advance, source, split
 from fragprobe.machine.core.memory import bad_access
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import first_lane, memcmp, memcpy
-from fragprobe.machine.core.races import begin_accesses, check_bytes
+from fragprobe.machine.core.pages import begin_accesses
+from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.staging import (
     add_holder,
