@@ -1,6 +1,7 @@
 """Lower a kernel, with every function that it might call."""
 
 from fragprobe.ir.builder import Builder
+from fragprobe.ir.busy import watch_busy_registers
 from fragprobe.ir.codes import MAX_STACK_BYTES, Code
 from fragprobe.ir.opcodes import find_lowering
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
@@ -18,9 +19,11 @@ def lower_function(target: Target, kernel: Kernel, function: Function) -> Lowere
         problem = f"{function.name:.60} has {size:,} bytes of local memory"
         raise MalformedPtx(function.line, f"{problem}, and the limit is {MAX_STACK_BYTES:,}.")
     operations, starts = symbols.lowered.operations, []
-    for statement in function.body.statements:
+    instructions = [_lower(symbols, statement) for statement in function.body.statements]
+    watch_busy_registers(symbols.lowered, instructions)
+    for own in instructions:
         starts.append(len(operations))
-        operations += _lower(symbols, statement)
+        operations += own
     for operation in operations:
         if operation.targets:
             operation.targets = [starts[each] for each in operation.targets]

@@ -7,6 +7,7 @@ from importlib import import_module
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.errors import OUT_OF_MEMORY
+from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.program import Instrument, Program
 from fragprobe.ir.symbols import Target
@@ -23,7 +24,7 @@ from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function, Module, parse_module
 
-_FAMILIES: tuple[str, ...] = ("tensor_maps",)
+_FAMILIES: tuple[str, ...] = ("tensor_cores", "tensor_maps")
 """The modules that register details, answers and host operations."""
 _KEPT_TEAMS = 4
 
@@ -51,14 +52,19 @@ class Device:
         self.arch, self.memory, self.output = arch, memory, output
         self.multiprocessors = 16
         self.linker = Linker(memory)
-        self.target = Target(arch, self.linker, layout_of, bit_exact, stops_at_division_by_zero)
-        self.rounding_rules: dict[str, str] = {}
-        """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
+        self.target = Target(
+            arch, self.linker, layout_of, KnownMatrices(), bit_exact, stops_at_division_by_zero
+        )
         self._launch_count = self._clock = 0
         self._kernels: dict[Function, Kernel] = {}
         self._programs: dict[tuple[Kernel, Instrument | None], EncodedProgram] = {}
         self._by_number: dict[int, EncodedProgram] = {}
         self._teams: dict[tuple[object, ...], Team] = {}
+
+    @property
+    def rounding_rules(self) -> dict[str, str]:
+        """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
+        return self.target.matrices.rounding_rules
 
     def load(self, ptx: str) -> Module:
         module = parse_module(ptx)
@@ -82,7 +88,9 @@ class Device:
     def reset(self) -> None:
         """The modules stay loaded, and their variables get their first values."""
         self._launch_count = self._clock = 0
-        self.rounding_rules = {}
+        if self.rounding_rules:  # a worker asks for each rule only once
+            self.target.matrices.rounding_rules = {}
+            self._teams.clear()
         self.memory.keep_only_variables()
         self.linker.initialise_again()
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import NULL, ON_STACK, Words, u64
+from fragprobe.machine.core.allocation import require_all_freed
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
 from fragprobe.machine.core.native import lane_flag
@@ -87,6 +88,7 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
 
 def _end_round(w: Worker, cluster: Cluster) -> None:
     if cluster.living_warps == 0:
+        require_all_freed(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return
     fingerprint: u64 = 0  # first, since a question starts this again

@@ -174,6 +174,7 @@ class Warp(Record):
     latest_wgmma: int
     """Its stamp, at which all four warps had come to it."""
     busy: Longs
+    busy_room: int
     sync_count: int
     syncs: Annotated[Sync, KEPT_SYNCS]
 
@@ -428,6 +429,9 @@ class Actor(Record):
     """The tracks that this kind of access must follow."""
     follows_barriers: bool
     fenced: int
+    is_trial: bool
+    has_failed_trial: bool
+    """In a trial, a conflict only sets this."""
     lane: int
     is_trial: bool
     has_failed_trial: bool
@@ -483,7 +487,7 @@ class Worker(Record):
     copy_count: int
     copy_room: int
     copies: CopiedGarbage
-    matrix_scratch: Bytes
+    bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]
