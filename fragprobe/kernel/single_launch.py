@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from fragprobe.kernel.result import Result
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 from fragprobe.kernel.settings import Settings
-from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.memory import GlobalMemory, NoAddresses
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function, Module, parse_module
@@ -81,7 +82,7 @@ def run_launch(
 def _load(key: _Key, settings: Settings) -> tuple[Runner, Kernel]:
     module = parse_module(key.ptx)
     arch = _choose_arch(module, key.arch)
-    runner = Runner(Result(arch), GlobalMemory(MEMORY_LIMIT), settings, Sources())
+    runner = Runner(Result(arch), _new_memory(), settings, Sources())
     device = runner.device
     device.multiprocessors = CHIP_LIMITS[arch.number].multiprocessors
     device.linker.add(module)
@@ -89,6 +90,13 @@ def _load(key: _Key, settings: Settings) -> tuple[Runner, Kernel]:
     verify(device.target, module, kernel)
     device.program(kernel)  # so that its variables get their addresses before any array does
     return runner, kernel
+
+
+def _new_memory() -> GlobalMemory:
+    with suppress(NoAddresses):
+        return GlobalMemory(MEMORY_LIMIT)
+    _loaded.clear()  # each has reserved as many
+    return GlobalMemory(MEMORY_LIMIT)
 
 
 def _require_subnormals() -> None:

@@ -1,12 +1,15 @@
 """Global memory: one buffer, and the allocations in it."""
 
+import gc
 import mmap
 from bisect import bisect_right, insort
 from collections import deque
+from contextlib import suppress
 
 import numpy as np
 
 from fragprobe.machine.shadows import Allocation, GlobalShadows
+from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.types import Array, round_up
 
 BASE = 0x2000_0000_0000
@@ -20,11 +23,29 @@ _LOWEST_HOST_ADDRESS = 1 << 22
 """A program is linked at this fixed address, and its variables and its heap come just after it."""
 
 
+class NoAddresses(CannotRun):
+    def __init__(self, size: int, error: OSError) -> None:
+        super().__init__(
+            f"Cannot reserve {size:,} bytes of addresses for device memory: {error.strerror}. See ulimit -a."
+        )
+
+
+def reserve(size: int, file: int = -1) -> mmap.mmap:
+    """It takes no memory until it is written."""
+    with suppress(OSError):
+        return mmap.mmap(file, size)
+    gc.collect()  # a cycle of garbage may still hold the addresses of an earlier run
+    try:
+        return mmap.mmap(file, size)
+    except OSError as error:
+        raise NoAddresses(size, error) from None
+
+
 class GlobalMemory:
     def __init__(self, limit: int, buffer: mmap.mmap | None = None) -> None:
         """At most `limit` bytes can be allocated at once. A `buffer` may be shared with another process."""
         self.limit, self.used = limit, 0
-        self._mapping = buffer or mmap.mmap(-1, self.buffer_size(limit))
+        self._mapping = buffer or reserve(self.buffer_size(limit))
         self.buffer: Array = np.frombuffer(self._mapping, np.uint8)
         self._allocations: list[Allocation] = []
         self._freed: deque[Allocation] = deque(maxlen=_FREED_REMEMBERED)

@@ -65,6 +65,10 @@ class GlobalShadows:
         self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))
         self._publish(np.insert(self._addresses, place, region.address))
 
+    def move(self, address: int, data: Array) -> None:
+        """An allocation's bytes are now at another host address."""
+        self._at(address).region.data = Bytes(data)
+
     def remove(self, address: int) -> None:
         place = bisect_left(self._starts, address)
         self._publish(np.delete(self._addresses, place))

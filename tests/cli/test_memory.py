@@ -3,6 +3,7 @@
 import gc
 import resource
 import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -106,6 +107,55 @@ def test_a_launch_that_runs_out_of_memory_cannot_be_measured(monkeypatch):
     monkeypatch.setattr("fragprobe.machine.team.Team.run", raises(MemoryError()))
     with pytest.raises(fragprobe.CannotMeasure, match="ran out of memory"):
         fragprobe.launch(module_text(""), [np.zeros(1)], block=1)
+
+
+LIMITED_LAUNCHES = """
+import resource, sys, numpy, fragprobe.kernel.single_launch
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[1]) << 20),) * 2)
+for text in sys.argv[2:]:
+    try:
+        print(fragprobe.launch(text, [numpy.zeros(1)], grid=4, block=1024).ok)
+    except fragprobe.CannotMeasure as error:
+        print(error)
+"""
+
+
+def launches_within(megabytes, *bodies):
+    """What comes of each, in one process that has only so many more addresses."""
+    command = [sys.executable, "-c", LIMITED_LAUNCHES, str(megabytes), *map(module_text, bodies)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_a_launch_with_too_few_addresses_says_so():
+    assert launches_within(500, "").startswith("Cannot reserve")
+
+
+def test_a_launch_whose_threads_do_not_fit_says_so_and_the_next_one_runs():
+    output = launches_within(2800, ".local .b8 stack[500000]; st.local.u8 [stack], 1;", "")
+    assert "ran out of memory" in output and output.endswith("\nTrue\n")
+
+
+def test_launches_of_several_kernels_need_only_one_reservation_of_addresses():
+    assert launches_within(2800, "", "exit;", "ret;") == "True\n" * 3
+
+
+def test_a_program_whose_threads_do_not_fit_exits_3(toolchain, tmp_path):
+    source = tmp_path / "stacks.cu"
+    source.write_text(
+        "__global__ void k(int n) { volatile char stack[500000]; stack[n] = 1; }"
+        "int main() { k<<<8, 1024>>>(0); return cudaDeviceSynchronize(); }"
+    )
+    done = subprocess.run(
+        [*FRAGPROBE, "run", source, "--arch", "sm_80"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2),
+    )
+    assert (done.returncode, done.stderr.count("ran out of memory")) == (3, 1)
+    assert "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize("command", [("run",), ("smem", "banks", "--bytes=4", "--address=lane", "--header")])

@@ -13,6 +13,7 @@ from ptx.hopper import cluster_kernels, tensor_copies
 from ptx.matrix import cases
 from ptx.tcgen05.images import Images, kernel_text
 from ptx.tcgen05.products import Product
+from ptx.tcgen05.test_mma import FORMS as PRODUCTS
 
 from fragprobe.probe.instructions.assembly import module
 from fragprobe.ptx.tensor_map import encode_tiled
@@ -133,8 +134,6 @@ def _matrices(group):
 
 
 def _tensor_memory(rng):
-    from ptx.tcgen05.test_mma import FORMS as PRODUCTS
-
     if rng.random() < 0.75:
         case = Product(**rng.choice(PRODUCTS))
         images, body, blocks = case.images, case.body(), case.blocks

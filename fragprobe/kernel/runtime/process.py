@@ -1,7 +1,6 @@
 """The program's process, and the memory that it shares with us. The other end is cuda/runtime/process.cpp."""
 
 import ctypes
-import gc
 import mmap
 import os
 import signal
@@ -17,7 +16,7 @@ import numpy as np
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runtime.channel import STACK
 from fragprobe.kernel.runtime.relay import output_streams
-from fragprobe.machine.memory import BASE, GlobalMemory
+from fragprobe.machine.memory import BASE, GlobalMemory, NoAddresses, reserve
 from fragprobe.ptx.errors import CannotRun
 
 _NOTE = struct.Struct("2Q" + STACK.format)
@@ -36,7 +35,7 @@ class DeviceMemory(GlobalMemory):
     """Global memory in the file that the program maps too."""
 
     def __init__(self, limit: int, file: int) -> None:
-        super().__init__(limit, _map(file, self.buffer_size(limit)))
+        super().__init__(limit, reserve(self.buffer_size(limit), file))
         self._file = file
 
     def release_unused_addresses(self) -> None:
@@ -45,6 +44,8 @@ class DeviceMemory(GlobalMemory):
         with suppress(OSError):  # then the whole reservation stays
             self._mapping = mmap.mmap(self._file, max(1, end - BASE))
             self.buffer = np.frombuffer(self._mapping, np.uint8)
+            for each in self._allocations:
+                self.shadows.move(each.start, self.view(each.start, each.size))
 
 
 class Process(NamedTuple):
@@ -65,7 +66,7 @@ def start(program: Program, arguments: Sequence[str], memory_limit: int) -> Iter
     with ExitStack() as resources:
         ours, theirs = map(resources.enter_context, socket.socketpair())
         note_file, memory_file = _shared_file(_NOTE.size, resources), _shared_file(memory_size, resources)
-        note, memory = _map(note_file, _NOTE.size), DeviceMemory(memory_limit, memory_file)
+        note, memory = reserve(_NOTE.size, note_file), DeviceMemory(memory_limit, memory_file)
         resources.callback(memory.release_unused_addresses)
         stdout, stderr = resources.enter_context(output_streams())
         files = (theirs.fileno(), note_file, memory_file)
@@ -97,24 +98,8 @@ def _shared_file(size: int, resources: ExitStack) -> int:
         resources.callback(os.close, file)
         os.ftruncate(file, size)
     except OSError as error:
-        raise _cannot_reserve(size, error) from None
+        raise NoAddresses(size, error) from None
     return file
-
-
-def _map(file: int, size: int) -> mmap.mmap:
-    with suppress(OSError):
-        return mmap.mmap(file, size)
-    gc.collect()  # a cycle of garbage may still hold the addresses of an earlier run
-    try:
-        return mmap.mmap(file, size)
-    except OSError as error:
-        raise _cannot_reserve(size, error) from None
-
-
-def _cannot_reserve(size: int, error: OSError) -> CannotRun:
-    return CannotRun(
-        f"Cannot reserve {size:,} bytes of addresses for device memory: {error.strerror}. See ulimit -a."
-    )
 
 
 def _memory_file() -> int:
