@@ -89,11 +89,16 @@ def _number(low: Words, high: Words, lane: int) -> float:
 def _set(
     out: Words, upper: Words, lane: int, value: float, first: float, second: float, third: float
 ) -> None:
+    set_wide(out, upper, lane, with_nan_of(value, first, second, third))
+
+
+@inlined
+def with_nan_of(value: float, first: float, second: float, third: float) -> u64:
     """A NaN is the first of the three that is one, made quiet. Otherwise it is a negative quiet NaN."""
     nan = third if third != third else double_of(_INVALID)
     nan = second if second != second else nan
     nan = first if first != first else nan
-    set_wide(out, upper, lane, bits_of_double(nan) | _QUIET if value != value else bits_of_double(value))
+    return bits_of_double(nan) | _QUIET if value != value else bits_of_double(value)
 
 
 def _function(function: int, x: float) -> float:

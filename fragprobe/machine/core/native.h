@@ -21,6 +21,8 @@
 #define INDEPENDENT_LANES _Pragma("GCC ivdep")
 #endif
 
+#include "tiles.h"
+
 #define first_lane(lanes) __builtin_ctz(lanes)
 #define lowest_bit(bits) __builtin_ctzll(bits)
 #define leading_zeros(bits) __builtin_clzll(bits)
