@@ -279,3 +279,11 @@ def test_a_mask_must_lie_below_every_score(mask, is_right):
         return powers[:, :-1] / powers.sum(1, keepdims=True)
 
     assert passes("Q:f16[16,64] K:f16[31,64] P:f32[16,31]", "P = softmax(Q @ K.T / 8)", weights) == is_right
+
+
+def test_scores_stay_where_a_bf16_output_resolves_them_even_if_they_are_all_alike():
+    def weights(q, k):
+        powers = np.exp(q @ k.T / 8)
+        return powers / powers.sum(1, keepdims=True)
+
+    assert passes("Q:bf16[16,64] K:bf16[32,64] P:bf16[16,32]", "P = softmax(Q @ K.T / 8)", weights)

@@ -55,10 +55,11 @@ class Survey(Evaluator):
         self.least_factor = float("inf")
         """The least root mean square of one."""
         self.largest_sum = self.largest_step = self.largest_logit = 0.0
-        """A logit is the argument of an exponential that follows a matrix product."""
+        """A logit is the argument of an exponential that follows a matrix product, or its row's maximum."""
         self.saturated = self.clipped = 0.0
         """The greatest share of an exponential's arguments that are saturated, and of np.clip's."""
         self._has_sorted = False
+        self._largest_peak = 0.0
         self._packed: set[str] = set()
         self._integers = {name for name, values in contents.items() if values.dtype.kind in "iu"}
         self._longest = max([1024, *(prod(each.shape) for each in contents.values())])
@@ -84,6 +85,8 @@ class Survey(Evaluator):
         for case, came_up in corners.cases(operation, result, not self.has_arithmetic):
             self.cases.add(case)
             self.reached.update([case] if came_up else [])
+        if name in ("max", "amax") and self.factors and is_float(result):
+            self._largest_peak = largest(np.where(np.abs(result) < _MASK, result, 0))
         if name == "clip":
             self.clipped = max(self.clipped, float(np.mean(result != arguments[0])))
         if kind not in (Kind.EXACT, Kind.CHOICE, Kind.BITS) and is_number(result):
@@ -116,7 +119,8 @@ class Survey(Evaluator):
             sizes = np.abs(operation.arguments[0])
             self.saturated = max(self.saturated, float(np.mean((sizes > _SATURATED) & (sizes < _MASK))))
             if self.factors and name != "tanh":
-                self.largest_logit = max(self.largest_logit, largest(np.where(sizes < _MASK, sizes, 0)))
+                unmasked = largest(np.where(sizes < _MASK, sizes, 0))
+                self.largest_logit = max(self.largest_logit, unmasked, self._largest_peak)
 
     def _refuse_endless(self, operation: Operation) -> None:
         """A drawn integer may turn out to be a count."""
