@@ -56,8 +56,10 @@ assert report.ok and (c == 256).all(), report
 COMPILE_MATMUL = """
 import runpy, sys, numpy as np
 script = runpy.run_path(sys.argv[1])
-arguments = [np.zeros(1, "f2"), np.zeros(1, "f2"), np.zeros(1, "f4"), 128, 128, 256]
-print(script["build"](script["matmul"], 80, arguments).asm["ptx"])
+tensors = np.zeros((128, 256), "f2"), np.zeros((256, 128), "f2"), np.zeros((128, 128), "f4")
+sizes = 128, 128, 256, script["TILE"], script["DEPTH"]
+_, compiled = script["manuals_recipe"]()(script["matmul"], (1,), *tensors, *sizes, arch=80, num_stages=3)
+print(compiled.asm["ptx"])
 """
 SENTRYWARD_INPUT = {
     "schema": "spverify.kernel-input/v1",
@@ -147,7 +149,7 @@ def cases() -> list[Case]:
         gemm("run of a large mma GEMM", mma, 2048, "nvcc"),
         gemm("run of a large wgmma GEMM", wgmma, 2048, "run of a large mma GEMM"),
         Case(of_file, [nvcc, "-arch=sm_80", "-std=c++17", libraries, "ampere.cu"]),
-        Case("first trace of 128 x 128 x 256", trace(128, 128, 256), of_file, 1.5, cold=True),
+        Case("first trace of 128 x 128 x 256", trace(128, 128, 256), of_file, 2, cold=True),
         Case("first trace, failing", trace(128, 128, 256, "wrong.cu"), of_file, 2, cold=True, exit_code=1),
         Case(
             "first trace of 1024 x 1024 x 1024",

@@ -25,6 +25,11 @@ def test_a_kernel_gives_numpys_answer(case, capsys):
     assert script["main"](case.split()) == 0, capsys.readouterr().out
 
 
+def test_the_benchmark_can_compile_its_matmul(tmp_path):
+    runpy.run_path(str(ROOT / "scripts/benchmark.py"))["write_inputs"](tmp_path)
+    assert "cp.async" in (tmp_path / "matmul.ptx").read_text()
+
+
 SUM_ROWS = """
 @triton.jit
 def sum_rows(x, out, width, step, bias=None, ROWS: tl.constexpr = 32):
