@@ -1,6 +1,7 @@
 """Run the core on one thread of the host, and serve what it asks for."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from weakref import finalize
 
 from fragprobe.ir.rules import Basic
@@ -20,6 +21,8 @@ from fragprobe.ptx.errors import CannotRun, Site
 
 CLUSTER_CHECKS: list[Callable[[Scene], None]] = []
 """Called when a cluster that has set its `has_notes` has ended. One may raise `Broken`."""
+_LAST_ROUND, _MOST_LAST_CALLS = 200_000, 2000
+"""After a fault: the most operations, and returns to Python."""
 
 
 class HostWorker:
@@ -44,6 +47,28 @@ class HostWorker:
 
     def run(self, scene: Scene, copies: Copies, budget: int) -> Status:
         """For about so many operations, or until Python has had to do something. Raises `CannotRun`."""
+        status = self._run(scene, copies, budget)
+        if self.fault:
+            self.fault = self._finish_round(scene, copies, self.fault)
+        return status
+
+    def _finish_round(self, scene: Scene, copies: Copies, first: Fault) -> Fault:
+        """The cluster's other warps still get their turn, which may show a race behind the fault."""
+        w, status = self.w, Status.FAULT
+        cluster, end = w.cluster, w.steps + _LAST_ROUND
+        cluster.is_stopping = True
+        with suppress(CannotRun):
+            for _ in range(_MOST_LAST_CALLS if cluster.living_warps else 0):
+                if status == Status.FAULT:
+                    cluster.turn, cluster.is_in_turn = cluster.turn + 1, False
+                status = self._run(scene, copies, end - w.steps)
+                if status == Status.FAULT and self.fault and self.fault[:2] == first[:2]:
+                    first = first._replace(threads=first.threads + self.fault.threads)
+                if status in (Status.PAUSED, Status.DEADLOCK):
+                    break
+        return first
+
+    def _run(self, scene: Scene, copies: Copies, budget: int) -> Status:
         status = Status(self._core.run(self.w.address, budget))
         if status == Status.FINISHED:
             return status

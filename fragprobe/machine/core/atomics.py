@@ -5,14 +5,7 @@ from typing import Annotated
 from fragprobe.ir.codes import WARP, Number, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
-from fragprobe.machine.core.accesses import (
-    begin_shared,
-    check_runs,
-    next_lanes,
-    pack_defined,
-    pack_sources,
-    read_addresses,
-)
+from fragprobe.machine.core.addresses import begin_shared, check_runs, next_lanes, read_addresses
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
 from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
 from fragprobe.machine.core.native import (
@@ -30,6 +23,7 @@ from fragprobe.machine.core.native import (
     release_lock,
 )
 from fragprobe.machine.core.races import acquire_flags, release_flags
+from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import spoil
 from fragprobe.machine.records.program import COMPUTED, MERGED
 from fragprobe.machine.records.state import Access, Addresses, Window, Worker

@@ -2,9 +2,19 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import WARP, Banks
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u32
-from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, size_of, true_lanes
+from fragprobe.ir.codes import ALL, WARP, Banks
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32
+from fragprobe.machine.core.lanes import lanes_equal_to
+from fragprobe.machine.core.native import (
+    each_lane,
+    first_lane,
+    inlined,
+    is_rare,
+    lane_flag,
+    lanes_differing,
+    memset,
+    size_of,
+)
 from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.records.state import BankUse, Worker
 
@@ -12,53 +22,66 @@ _WORD_SHIFT, _BANKS = 2, 32
 
 
 @inlined
-def count_banks(w: Worker, offsets: Words, lanes: u32) -> BankUse:
-    """Moving all addresses alike only turns the banks round, so a site's latest pattern usually serves."""
+def has_pattern(use: BankUse, addresses: Words, lanes: u32, added: u32) -> bool:
+    """If so, it is moved there. Moving all addresses alike only turns the banks round."""
+    start: u32 = addresses[use.first] - use.pattern[use.first]
+    if use.lanes != lanes or (start + added ^ use.start) & use.unmoved_bits:
+        return False
+    if lanes_differing(addresses, use.pattern, start) & lanes:
+        return False
+    use.start = u32(start + added)
+    return True
+
+
+def pattern_of(w: Worker, offsets: Words, lanes: u32) -> BankUse:
+    """Of the current operation, at offsets that are valid."""
     if is_rare(w.site >= w.bank_room or w.banks_by_site[w.site] == NULL):
         _add_use(w)
     use = w.banks_by_site[w.site]
-    start: u32 = offsets[first_lane(lanes)] & -max(w.op.size, u32(4))
-    pattern: Annotated[Words, WARP] = ON_STACK
-    differs: Annotated[Words, WARP] = ON_STACK
-    for lane in range(WARP):
-        pattern[lane] = offsets[lane] - start
-        differs[lane] = -u32(pattern[lane] != use.pattern[lane])
-    use.start = start
-    if is_rare(use.lanes != lanes or true_lanes(differs) & lanes != 0):
-        use.lanes = lanes
-        memcpy(use.pattern, pattern, 4 * WARP)
+    if not has_pattern(use, offsets, lanes, 0):
         _find_runs(use, offsets, lanes, w.op.size)
         if w.op.banks != Banks.UNCOUNTED:
             _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
+    return use
+
+
+@inlined
+def count_wavefronts(w: Worker, use: BankUse) -> None:
     for phase in range(use.way_count):
         ways = use.ways[phase]
         if is_rare(use.phases[ways] == 0):
             use.first_orders[ways] = w.cluster.order
             use.first_phases[ways] = 0
-            use.addresses[ways] = offsets[first_lane(lanes)]
+            use.addresses[ways] = use.start + use.pattern[use.first]
         use.phases[ways] += 1
         use.first_phases[ways] += use.first_orders[ways] == w.cluster.order
-    return use
 
 
 def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
     """A lane's bytes join the latest run, unless they lie within that or the first."""
-    starts, sizes = use.run_starts, use.run_sizes
-    least = most = offsets[first_lane(lanes)]
-    starts[0], sizes[0] = least - use.start, size
+    least: u32 = ALL
+    most: u32 = 0
+    for lane in range(WARP):
+        least = min(least, offsets[lane] | ~lane_flag(lanes, lane))
+        most = max(most, offsets[lane] & lane_flag(lanes, lane))
+    for lane in each_lane():
+        use.pattern[lane] = offsets[lane] - least & lane_flag(lanes, lane)
+    use.lanes, use.first, use.start, use.span = lanes, first_lane(lanes), least, most - least + size
+    use.unmoved_bits = max(size, u32(4)) - 1
+    first = start = use.pattern[use.first]
+    first_size = length = size
     last = 0
     while lanes:
-        offset = offsets[first_lane(lanes)]
+        offset = use.pattern[first_lane(lanes)]
         lanes &= lanes - 1
-        least, most = min(least, offset), max(most, offset)
-        offset -= use.start
-        if offset == u32(starts[last] + sizes[last]):
-            sizes[last] += size
-        elif u32(offset - starts[last]) >= sizes[last] and u32(offset - starts[0]) >= sizes[0]:
-            last += 1
-            starts[last], sizes[last] = offset, size
+        if offset == start + length:
+            length += size
+            first_size += 0 if last else size
+        elif u32(offset - start) >= length and u32(offset - first) >= first_size:
+            use.run_starts[last], use.run_sizes[last] = start, length
+            last, start, length = last + 1, offset, size
+    use.run_starts[last], use.run_sizes[last] = start, length
     use.run_count = last + 1
-    use.least, use.span = least - use.start, most - least + size
 
 
 def _add_use(w: Worker) -> None:
@@ -84,24 +107,25 @@ def _find_ways(use: BankUse, offsets: Words, lanes: u32, size: u32, kind: int) -
         and (_pairs_agree(offsets, lanes, 1) or _pairs_agree(offsets, lanes, 2))
     ):
         phase_lanes *= 2
+    seen: Annotated[Words, WARP] = ON_STACK
     counts: Annotated[Bytes, _BANKS] = ON_STACK
-    units: Annotated[Words, _BANKS * WARP] = ON_STACK
+    for lane in range(WARP):
+        seen[lane] = offsets[lane] >> shift
     use.way_count = 0
     for phase in range(WARP // phase_lanes):
         memset(counts, 0, _BANKS)
-        ways = 0
-        for lane in range(phase * phase_lanes, (phase + 1) * phase_lanes):
-            if lanes >> lane & 1:
-                unit = offsets[lane] >> shift
-                group = unit & groups - 1
-                count = int(counts[group])
-                earlier = count if kind == Banks.ATOMIC else 0  # whose lanes take turns even at one address
-                while earlier < count and units[earlier * _BANKS + group] != unit:
-                    earlier += 1
-                if earlier == count:
-                    units[count * _BANKS + group] = unit
-                    counts[group] = count + 1
-                    ways = max(ways, count + 1)
+        ways: u8 = 0
+        own: u32 = lanes & ALL >> WARP - phase_lanes << phase * phase_lanes
+        left = own
+        while left:
+            lane = first_lane(left)
+            left &= left - 1
+            # The lanes of an atomic take turns even at one address.
+            counts[seen[lane] & groups - 1] += (
+                kind == Banks.ATOMIC or first_lane(lanes_equal_to(seen, seen[lane]) & own) == lane
+            )
+        for bank in range(_BANKS):
+            ways = max(ways, counts[bank])
         if ways:
             use.ways[use.way_count] = ways
             use.way_count += 1

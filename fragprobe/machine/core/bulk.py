@@ -5,7 +5,6 @@ from typing import Annotated
 from fragprobe.ir.codes import CLEARED_UNIT, PIECE, WARP, WHOLE_PIECE, Code, Route, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
-from fragprobe.machine.core.accesses import pack_defined, pack_sources
 from fragprobe.machine.core.boxes import find_box, load_box, store_box
 from fragprobe.machine.core.clocks import agent_of, tick
 from fragprobe.machine.core.clusters import cancel_cluster
@@ -28,6 +27,7 @@ from fragprobe.machine.core.runs import (
     touch_of,
     write_run,
 )
+from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.bulk import Box, Copy
 from fragprobe.machine.records.state import Outcome, Worker

@@ -3,7 +3,6 @@
 from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, Words, u32
-from fragprobe.machine.core.accesses import load, store
 from fragprobe.machine.core.arithmetic import compute
 from fragprobe.machine.core.atomics import atomic
 from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lanes, wait_in_cluster
@@ -19,12 +18,14 @@ from fragprobe.machine.core.lanes import (
     source,
     split,
 )
+from fragprobe.machine.core.loads import load
 from fragprobe.machine.core.log import log_sources
 from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
 from fragprobe.machine.core.reports import fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
+from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
 from fragprobe.machine.records.state import Group, Outcome, Stage, Status, Warp, Worker
 

@@ -1,10 +1,9 @@
 """The registers of a warp's lanes, and the groups in which the lanes run."""
 
-from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP
-from fragprobe.machine.c import ON_STACK, Words, u32, u64
-from fragprobe.machine.core.native import inlined, lane_flag, memcpy, size_of, true_lanes
+from fragprobe.machine.c import NULL, Words, u32, u64
+from fragprobe.machine.core.native import inlined, lane_flag, lanes_differing, memcpy, size_of, true_lanes
 from fragprobe.machine.records.program import Op
 from fragprobe.machine.records.state import Group, Stage, Warp, Worker
 
@@ -42,10 +41,7 @@ def fill_lanes(target: Words, value: u32, lanes: u32) -> None:
 
 @inlined
 def lanes_equal_to(values: Words, value: u32) -> u32:
-    flags: Annotated[Words, WARP] = ON_STACK
-    for lane in range(WARP):
-        flags[lane] = -u32(values[lane] == value)
-    return true_lanes(flags)
+    return ~lanes_differing(values, NULL, value)
 
 
 def set_result(w: Worker, place: int, values: Words) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fragprobe.ir.codes import ALL, Code
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK
-from fragprobe.machine.core.accesses import next_lanes, read_addresses
+from fragprobe.machine.core.addresses import next_lanes, read_addresses
 from fragprobe.machine.core.allocation import allocate_columns, free_columns, relinquish_columns
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.staging import add_holder, clear_bench, rearrange, stage_registers

@@ -33,7 +33,7 @@ _REGION_NUMBERS = 1 << 63 - REGION_SHIFT
 
 
 def create_planes(w: Worker, planes: Planes, size: int) -> None:
-    planes.data = allocate(w, size + 8 * WARP)
+    planes.data = allocate(w, size + 10 * WARP)
     planes.defined = allocate(w, size)
     planes.origins = Longs(allocate(w, 2 * size + 8))
 

@@ -90,3 +90,55 @@ static inline int are_all_ones(const uint8_t *bits, int64_t size) {
   return !~common;
 #endif
 }
+
+static inline uint32_t lanes_differing(const uint32_t *values, const uint32_t *parts, uint32_t number) {
+#ifdef __AVX512F__
+  const __m512i each = _mm512_set1_epi32(number);
+#define HALF(lane) _mm512_cmpneq_epi32_mask( \
+    _mm512_loadu_si512(values + lane), parts ? _mm512_add_epi32(each, _mm512_loadu_si512(parts + lane)) : each)
+  return _mm512_kunpackw(HALF(16), HALF(0));
+#undef HALF
+#else
+  uint32_t flags[32];
+  for (int lane = 0; lane < 32; lane++) flags[lane] = -(values[lane] != (parts ? parts[lane] : 0) + number);
+  return true_lanes(flags);
+#endif
+}
+
+static inline void gather_near(uint32_t *values, const uint32_t *words, const uint32_t *offsets) {
+#ifdef __AVX512F__
+  for (int lane = 0; lane < 32; lane += 16) {
+    const __m512i places = _mm512_srli_epi32(_mm512_loadu_si512(offsets + lane), 2);
+#define FROM(first) \
+    _mm512_permutex2var_epi32(_mm512_loadu_si512(words + first), places, _mm512_loadu_si512(words + first + 16))
+    const __mmask16 is_far = _mm512_test_epi32_mask(places, _mm512_set1_epi32(32));
+    _mm512_storeu_si512(values + lane, _mm512_mask_blend_epi32(is_far, FROM(0), FROM(32)));
+#undef FROM
+  }
+#else
+  for (int lane = 0; lane < 32; lane++) values[lane] = words[offsets[lane] / 4];
+#endif
+}
+
+static inline void transpose_fours(uint32_t *fours, const uint8_t *data, const uint32_t *offsets) {
+#ifdef __AVX512F__
+  for (int first = 0; first < 32; first += 16) {
+    __m512 rows[4];
+    for (int row = 0; row < 4; row++) {
+#define OF(lane) _mm_loadu_ps((const float *)(data + offsets[first + row + lane]))
+      rows[row] = _mm512_insertf32x4(_mm512_castps128_ps512(OF(0)), OF(4), 1);
+      rows[row] = _mm512_insertf32x4(_mm512_insertf32x4(rows[row], OF(8), 2), OF(12), 3);
+#undef OF
+    }
+    const __m512 low[] = {_mm512_unpacklo_ps(rows[0], rows[1]), _mm512_unpacklo_ps(rows[2], rows[3])};
+    const __m512 high[] = {_mm512_unpackhi_ps(rows[0], rows[1]), _mm512_unpackhi_ps(rows[2], rows[3])};
+    _mm512_storeu_ps(fours + first, _mm512_shuffle_ps(low[0], low[1], 0x44));
+    _mm512_storeu_ps(fours + first + 32, _mm512_shuffle_ps(low[0], low[1], 0xEE));
+    _mm512_storeu_ps(fours + first + 64, _mm512_shuffle_ps(high[0], high[1], 0x44));
+    _mm512_storeu_ps(fours + first + 96, _mm512_shuffle_ps(high[0], high[1], 0xEE));
+  }
+#else
+  for (int lane = 0; lane < 32; lane++)
+    for (int word = 0; word < 4; word++) memcpy(fours + 32 * word + lane, data + offsets[lane] + 4 * word, 4);
+#endif
+}

@@ -76,8 +76,20 @@ def forbid(memory: Bytes, size: int) -> None:
     """Tells AddressSanitizer that these bytes are only padding."""
 
 
+def lanes_differing(values: Words, parts: Words, number: u32) -> u32:
+    """Those in which a value is not its part plus the number. Null parts are zeros."""
+
+
 def permute(values: Words, table: Words, places: Words) -> None:
     """Each lane gets the word of a table of 32 that the low five bits of its place name."""
+
+
+def gather_near(values: Words, words: Words, offsets: Words) -> None:
+    """At offsets in bytes, which are below 256. It may read all of those bytes."""
+
+
+def transpose_fours(fours: Words, data: Bytes, offsets: Words) -> None:
+    """Four registers, from the 16 bytes at each lane's offset."""
 
 
 def are_all_ones(bits: Bytes, size: int) -> bool: ...

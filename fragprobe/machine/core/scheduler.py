@@ -25,7 +25,7 @@ _MOST_POLLING_ROUNDS = 64
 def run_clusters(w: Worker) -> None:
     """Until the worker has a status."""
     while w.status == Status.RUNNING:
-        if w.cluster != NULL and w.cluster.living_warps == 0:
+        if w.cluster != NULL and w.cluster.living_warps == 0 and not w.cluster.is_stopping:
             _retire(w)
         if w.cluster == NULL and not _admit(w):
             w.status = Status.FINISHED
@@ -87,6 +87,9 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
 
 
 def _end_round(w: Worker, cluster: Cluster) -> None:
+    if cluster.is_stopping:
+        w.status = Status.DEADLOCK
+        return
     if cluster.living_warps == 0:
         require_all_freed(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING

@@ -302,6 +302,8 @@ class Cluster(Record):
     """Whether a test of an mbarrier has been put off."""
     gives_up: bool
     is_stuck: bool
+    is_stopping: bool
+    """After a fault. The end of the round then counts as a deadlock."""
     waits_for_memory: bool
     has_notes: bool
     reads_clock: bool
@@ -353,13 +355,17 @@ class BankUse(Record):
     way_count: int
     ways: Annotated[Words, 8]
     """Of each phase of that pattern, which is the latest."""
-    least: u32
+    first: int
+    """Of its lanes."""
+    start: int
     span: int
+    """From its lowest byte, from which the pattern counts, to past its highest."""
+    unmoved_bits: u32
+    """A pattern that moves by any of these is another, for its alignment or its banks."""
     run_count: int
     run_starts: Annotated[Words, WARP]
     run_sizes: Annotated[Words, WARP]
-    """The bytes that it covers. Like the pattern, `least` and these starts count from its `start`."""
-    start: u32
+    """The bytes that it covers."""
 
 
 class CopiedGarbage(Record):

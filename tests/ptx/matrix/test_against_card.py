@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fragprobe.machine.rounding_rules import CHECKED
 from ptx.matrix.cases import GROUPS, HOPPER, MmaCase, WgmmaCase, WmmaCase
 from ptx.matrix.record import checksums, on_card
 
 from fragprobe.kernel.arrays import InterpretedModule
+from fragprobe.machine.rounding_rules import CHECKED
 from fragprobe.probe.instructions.assembly import module
 
 

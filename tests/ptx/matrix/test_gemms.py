@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from fragprobe.machine.rounding_rules import PUBLISHED
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "gemm"

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from fragprobe.machine.rounding_rules import CHECKED, PUBLISHED
 from ptx.handwritten import module_text
 from ptx.matrix.test_rules import scaled
 
 from fragprobe.kernel.arrays import InterpretedModule
+from fragprobe.machine.rounding_rules import CHECKED, PUBLISHED
 from fragprobe.probe.instructions.assembly import vector
 from fragprobe.ptx.errors import CannotRun
 

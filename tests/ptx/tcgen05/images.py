@@ -144,7 +144,10 @@ class Images:
 
     def run(self, body, blocks=1, issuers=1, bit_exact=False, **options):
         """Tensor memory afterwards. `blocks` is the cta_group."""
-        after, module = self.tensor.copy(), InterpretedModule(kernel_text(body, blocks, issuers), bit_exact=bit_exact)
+        after, module = (
+            self.tensor.copy(),
+            InterpretedModule(kernel_text(body, blocks, issuers), bit_exact=bit_exact),
+        )
         module.launch(
             "k", [self.shared, after], grid=len(after), block=128, cluster=(blocks, 1, 1), **options
         )

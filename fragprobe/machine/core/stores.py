@@ -1,0 +1,161 @@
+"""Stores, with the undefined bits that they leave."""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import ALL, WARP, Order, Space
+from fragprobe.ir.rules import Touch
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Shorts, Words, u32
+from fragprobe.machine.core.addresses import (
+    LARGEST_ACCESS,
+    begin_shared,
+    element_at,
+    next_lanes,
+    read_addresses,
+    repeat_shared,
+    spell_out_offsets,
+    stride_of,
+)
+from fragprobe.machine.core.lanes import source
+from fragprobe.machine.core.memory import (
+    define,
+    judge_store,
+    store_undefined,
+)
+from fragprobe.machine.core.native import (
+    count_bits,
+    first_lane,
+    inlined,
+    is_rare,
+    lane_flag,
+    memcmp,
+    memcpy,
+)
+from fragprobe.machine.core.pages import may_race, record_access
+from fragprobe.machine.core.races import check_bytes, release_flags
+from fragprobe.machine.core.undefined import get_undefined
+from fragprobe.machine.records.program import COMPUTED
+from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+
+_LARGEST_STRUCT_IN_WORDS = 16
+
+
+def store(w: Worker) -> None:
+    op = w.op
+    at: Annotated[Addresses, 1] = ON_STACK
+    access = Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE
+    data: Annotated[Bytes, WARP * LARGEST_ACCESS] = ON_STACK
+    use = repeat_shared(w, access)
+    is_repeat = use != NULL
+    if is_repeat:
+        spell_out_offsets(use, at.offsets)
+    else:
+        read_addresses(w, at)
+    undefined = pack_sources(w, 2, op.source_count - 2, op.width, data)
+    size, waiting = int(op.size), w.lanes
+    while waiting:
+        lanes = waiting if is_repeat else next_lanes(w, at, waiting, Touch.STORE, size)
+        waiting &= ~lanes
+        use = use if is_repeat else begin_shared(w, at, lanes, access)
+        is_checked = use != NULL and not _record_if_ordered(w, use)
+        if stride_of(at.offsets, lanes, size) > 0:
+            _write(w, at.offsets[0], WARP * size, data, is_checked)
+        elif size == 4:
+            _scatter(w, at.offsets, lanes, 4, data, is_checked)
+        elif size == 16:
+            _scatter(w, at.offsets, lanes, 16, data, is_checked)
+        else:
+            _scatter(w, at.offsets, lanes, size, data, is_checked)
+        if use != NULL and op.order != Order.WEAK:
+            release_flags(w)
+        if is_rare(undefined & lanes != 0):
+            _store_undefined(w, at.offsets, lanes, undefined & lanes)
+
+
+@inlined
+def _record_if_ordered(w: Worker, use: BankUse) -> bool:
+    """If a store may race, its lanes are checked one by one instead, with their data."""
+    for run in range(use.run_count):
+        if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
+            return False
+    for run in range(use.run_count):
+        record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
+    return True
+
+
+@inlined
+def pack_sources(w: Worker, first: int, count: int, width: int, data: Bytes) -> u32:
+    """Each lane's elements side by side, one lane after the other. Returns the lanes with undefined bits."""
+    undefined: u32 = 0
+    for place in range(count):
+        values = source(w, first + place)
+        undefined |= w.undefined_lanes[w.op.sources[first + place]]
+        if width == 4 and count == 1:
+            memcpy(data, values, 4 * WARP)
+        elif width == 4:
+            for lane in range(WARP):
+                Words(data)[lane * count + place] = values[lane]
+        elif width == 2:
+            for lane in range(WARP):
+                Shorts(data)[lane * count + place] = values[lane]
+        else:
+            for lane in range(WARP):
+                data[lane * count + place] = values[lane]
+    return undefined
+
+
+def pack_defined(w: Worker, first: int, count: int, width: int, defined: Bytes) -> int:
+    """The same, for their defined bits. Returns the origin of the others."""
+    bits: Annotated[Words, WARP] = ON_STACK
+    origin: int = 0
+    for place in range(count):
+        found = get_undefined(w.warp, w.group.base + w.op.sources[first + place], w.lanes, bits)
+        origin = found if origin == 0 or found & COMPUTED > origin & COMPUTED else origin
+        for lane in range(WARP):
+            for byte in range(width):
+                defined[(lane * count + place) * width + byte] = ~bits[lane] >> 8 * byte
+    return origin
+
+
+@inlined
+def _scatter(w: Worker, offsets: Words, lanes: u32, size: int, data: Bytes, is_checked: bool) -> None:
+    """Of several writes to one place, the last lane's wins."""
+    while lanes:
+        lane = first_lane(lanes)
+        lanes &= lanes - 1
+        _write(w, offsets[lane], size, data + lane * size, is_checked)
+
+
+@inlined
+def _write(w: Worker, offset: int, size: int, data: Bytes, is_checked: bool) -> None:
+    window = w.window
+    target = window.planes.data + offset
+    if is_checked:
+        check_bytes(w, offset, size, data, target)
+    # A spin-wait may store the same value again and again, to pass what one thread has polled to its block.
+    if window.space != Space.LOCAL and not (w.launch.polls and memcmp(target, data, size) == 0):
+        w.changes += 1
+    memcpy(target, data, size)
+    define(window, offset, size)
+
+
+def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> None:
+    op, size = w.op, int(w.op.size)
+    defined: Annotated[Bytes, WARP * LARGEST_ACCESS] = ON_STACK
+    origin = pack_defined(w, 2, op.source_count - 2, op.width, defined)
+    spacing: u32 = 0
+    for lane in range(WARP):
+        spacing |= offsets[lane] - offsets[first_lane(lanes)] & lane_flag(lanes, lane)
+    is_seldom = _LARGEST_STRUCT_IN_WORDS * count_bits(undefined) < count_bits(lanes)
+    for lane in range(WARP):
+        own = defined + lane * size
+        some = False
+        whole = False
+        for part in range(max(1, size // 4) if undefined >> lane & 1 else 0):
+            bits = element_at(own + 4 * part, min(4, size))
+            some = some or bits != ALL >> 32 - 8 * min(4, size)
+            whole = whole or bits == 0
+        if some:
+            store_undefined(w, w.window, offsets[lane], size, own, origin)
+            judge_store(
+                w, w.window, offsets[lane], size, origin, lane, spacing & -spacing, is_seldom and whole
+            )
