@@ -60,7 +60,6 @@ def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
     if copy.source.block == NULL or not w.launch.is_checked:
         return False
     begin_accesses(w, copy.source.block.races, Access.READ, agent, w.warp.clock)
-    w.actor.lane = copy.lane
     return True
 
 
@@ -73,7 +72,6 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
     if copy.checks_target:
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
-        w.actor.lane = copy.lane
         if size > 0 and not may_race(w, offset, size):
             record_access(w, offset, size)
             copy.checks_target = False

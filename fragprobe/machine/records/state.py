@@ -438,9 +438,6 @@ class Actor(Record):
     is_trial: bool
     has_failed_trial: bool
     """In a trial, a conflict only sets this."""
-    lane: int
-    is_trial: bool
-    has_failed_trial: bool
 
 
 class Worker(Record):
