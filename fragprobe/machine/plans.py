@@ -13,8 +13,8 @@ from fragprobe.ir import matrices as ir
 from fragprobe.ir.codes import PIECE, WARP, Space
 from fragprobe.ir.shared_operand import SharedOperand
 from fragprobe.layout.element_types import ELEMENT_TYPES
-from fragprobe.machine.c import Floats, Words, record
-from fragprobe.machine.records.matrix import Format, Method, Operand, Plan, Role, Table
+from fragprobe.machine.c import Floats, Shorts, Words, record
+from fragprobe.machine.records.matrix import NEAR_BYTES, Format, Method, Operand, Plan, Role, Table
 from fragprobe.machine.rounding_rules import RoundingRule
 from fragprobe.ptx.formats import FORMATS
 from fragprobe.ptx.types import Array
@@ -25,6 +25,7 @@ _FORMATS = {
     "tf32": Format.TF32,
     **dict.fromkeys(("f32", "f64", "s32"), Format.BITS),
 }
+_VECTOR_BYTES = 64
 SHAPES: list[SharedOperand] = []
 """Those that the core may ask about, by their numbers."""
 
@@ -38,9 +39,14 @@ def encode_table(places: Array, size: int, width: int, shift: int = 0, may_stay:
     offsets = offsets // 8
     if may_stay and (offsets == size * np.arange(len(offsets))).all():
         return record(Table)
+    halves = None
+    if size > 1 and offsets.max() < NEAR_BYTES and len(offsets) * size % _VECTOR_BYTES == 0:
+        halves = (offsets[:, None] // 2 + np.arange(size // 2)).astype(np.uint16, order="C")
     while size < PIECE and len(offsets) % 8 == 0 and (offsets[1::2] == offsets[::2] + size).all():
         offsets, size = offsets[::2], 2 * size
-    return record(Table, count=len(offsets), size=size, offsets=Words(offsets.astype(np.uint32)))
+    return record(
+        Table, count=len(offsets), size=size, offsets=Words(offsets.astype(np.uint32)), halves=Shorts(halves)
+    )
 
 
 def encode_rearrangement(moved: ir.Rearrangement) -> Table:
@@ -60,7 +66,7 @@ def encode_copy(copy: ir.Copy) -> Plan:
 def encode_product(product: ir.Product, rule: RoundingRule) -> Plan:
     how, roles = product.how, list(Role)
     if product.d.space == Space.TENSOR and not product.metadata:  # there, a word's lanes are rows
-        product = _transposed(product)
+        product = _joined(_transposed(product))
         roles = [Role.B, Role.A, Role.C, Role.METADATA, Role.B_SCALES, Role.A_SCALES]
     product = _with_columns(product, np.argsort(product.d.places[0, 0]))
     (parts, m, n), k = product.d.places.shape, product.a.places.shape[2]
@@ -125,6 +131,16 @@ def _transposed(product: ir.Product) -> ir.Product:
         a_scales=product.b_scales and flipped(product.b_scales),
         b_scales=product.a_scales and flipped(product.a_scales),
     )
+
+
+def _joined(product: ir.Product) -> ir.Product:
+    """Parts that have the same A become one, with longer rows."""
+    if product.a_scales or (product.a.places != product.a.places[0]).any():
+        return product
+    b, c, d = (
+        each._replace(places=np.hstack(list(each.places))[None]) for each in (product.b, product.c, product.d)
+    )
+    return replace(product, b=b, c=c, d=d)
 
 
 def _with_columns(product: ir.Product, order: Array) -> ir.Product:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Order
+from fragprobe.ir.codes import ALL, PIECE, WARP, Order
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
@@ -30,11 +30,13 @@ from fragprobe.machine.core.native import (
     memset,
     transpose_fours,
 )
-from fragprobe.machine.core.races import acquire_flags, check_bytes
+from fragprobe.machine.core.races import acquire_flags, check_bytes, check_pieces
+from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
 from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
 
 _MOST_WORDS = 8
+_FEW_RUNS = 4
 
 
 def load(w: Worker) -> None:
@@ -86,7 +88,11 @@ def _load_shared(w: Worker, use: BankUse) -> None:
     else:
         _gather(w, data, use.pattern, lanes, -1)
     is_whole = True
-    for run in range(use.run_count):
+    is_scattered = op.size == PIECE and use.run_count > _FEW_RUNS  # as with ldmatrix
+    if is_scattered:
+        check_pieces(w, use.start, use.pattern, WARP)
+        is_whole = are_pieces_defined(w.window.planes.defined + use.start, use.pattern, WARP)
+    for run in range(0 if is_scattered else use.run_count):
         start, size = use.start + use.run_starts[run], int(use.run_sizes[run])
         check_bytes(w, start, size, NULL, NULL)
         is_whole &= are_all_ones(w.window.planes.defined + start, size)

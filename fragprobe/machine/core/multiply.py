@@ -5,11 +5,11 @@ To follow undefined bits, the same multiply runs a second time, on NaNs where th
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP
+from fragprobe.ir.codes import WARP
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Doubles, Floats, Shorts, Words, f32, i32, u32
 from fragprobe.machine.core.halves import to_f16
-from fragprobe.machine.core.lanes import copy_lanes, source
+from fragprobe.machine.core.lanes import source
 from fragprobe.machine.core.native import bits_of, first_lane, float_of, inlined, is_rare, memcmp, memset
 from fragprobe.machine.core.reports import ask
 from fragprobe.machine.core.staging import decoded, hand_out, pick, stage_registers, take_room
@@ -70,8 +70,9 @@ def _can_add_in_place(bench: Bench, addends: Words, results: Words, count: int) 
     undefined: u32 = 0
     for number in range(bench.holder_count):
         holder = bench.holders + number
+        flags, lanes = holder.warp.undefined_lanes + holder.base, holder.lanes
         for place in range(count):
-            undefined |= holder.warp.undefined_lanes[holder.base + results[place]] & holder.lanes
+            undefined |= flags[results[place]] & lanes
     return undefined == 0
 
 
@@ -80,7 +81,6 @@ def _add_to_accumulators(bench: Bench, plan: Plan, sums: Bytes, results: Words) 
     """C is in D's registers, unless it has been staged."""
     addends, offsets = Words((bench.staged + Role.C).bits), plan.result.offsets
     count = plan.result_count
-    some: Annotated[Words, WARP] = ON_STACK
     for number in range(bench.holder_count):
         holder = bench.holders + number
         lanes, registers = holder.lanes, holder.warp.registers + WARP * holder.base
@@ -90,11 +90,7 @@ def _add_to_accumulators(bench: Bench, plan: Plan, sums: Bytes, results: Words) 
             if addends != NULL:
                 c = addends + WARP * (number * count + place)
                 holder.warp.undefined_lanes[holder.base + results[place]] &= ~lanes
-            if lanes == ALL:
-                add_in_fours(d, c, sums, offsets)
-            else:
-                add_in_fours(some, c, sums, offsets)
-                copy_lanes(d, some, lanes)
+            add_in_fours(d, c, sums, offsets, lanes)
             offsets += WARP // 4
 
 

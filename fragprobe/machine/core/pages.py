@@ -6,7 +6,7 @@ the cells, and after a barrier of the whole block without a look at the tracks.
 
 from fragprobe.ir.codes import Engine
 from fragprobe.machine.c import NULL, Bytes, Longs, Words, u32, u64
-from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memset, size_of
+from fragprobe.machine.core.native import count_bits, inlined, is_rare, lowest_bit, memset, size_of
 from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.records.state import ACCESS_COUNT, Access, Page, Races, Track, Worker
 
@@ -70,15 +70,14 @@ def suspects_in(w: Worker, number: int) -> u64:
 
 
 def _unordered_tracks(w: Worker, page: int, bits: u64) -> u64:
-    races, fenced = w.actor.races, w.actor.fenced
+    races = w.actor.races
     suspects: u64 = 0
     while bits:
         number = lowest_bit(bits)
         bits &= bits - 1
         while number < races.track_count:
             track = races.tracks + number
-            agent = track.agent + (fenced if track.agent < w.launch.warps_in_cluster else 0)
-            suspects |= u64(is_unordered(w, track.latest[page], agent)) << (number & 63)
+            suspects |= u64(is_unordered(w, track.latest[page], _followed_agent(w, track))) << (number & 63)
             number += 64
     return suspects
 
@@ -108,6 +107,41 @@ def record_access(w: Worker, offset: int, size: int) -> None:
         else:
             _fill(w.actor.track.stamps + first, count, w.stamp)
         offset = stop
+
+
+def record_pieces(w: Worker, start: int, offsets: Words, count: int) -> bool:
+    """Loads of one coarsest cell each, as the tensor cores make. False once it meets one that may race.
+
+    Usually all their pages have the same single writer, whose track is then looked up only once.
+    """
+    actor, stamp = w.actor, w.stamp
+    races, bit, conflicting = actor.races, actor.bit, actor.conflicting
+    pages, stamps, own = races.pages, actor.track.stamps, actor.track.latest
+    writers: u64 = 0
+    written, known = own, stamp
+    for piece in range(count):
+        offset = start + offsets[piece]
+        number = offset >> PAGE_SHIFT
+        page = pages + number
+        bits: u64 = page.tracks & conflicting
+        if is_rare(bits != writers) and count_bits(bits) == 1 and races.track_count <= 64:
+            track = races.tracks + lowest_bit(bits)
+            writers, written, known = bits, track.latest, actor.known[_followed_agent(w, track)]
+        if is_rare(bits != writers or written[number] > known or page.halvings != 0):
+            if may_race(w, offset, 1 << COARSEST):
+                return False
+            record_access(w, offset, 1 << COARSEST)
+        else:
+            _current_page(races, number).recent |= bit
+            page.tracks |= bit
+            own[number] = stamps[offset >> COARSEST] = stamp
+    return True
+
+
+@inlined
+def _followed_agent(w: Worker, track: Track) -> int:
+    """The async proxy follows a warp's writes only as far as they are fenced."""
+    return track.agent + (w.actor.fenced if track.agent < w.launch.warps_in_cluster else 0)
 
 
 @inlined

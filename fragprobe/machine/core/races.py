@@ -4,8 +4,9 @@ As in FastTrack, a cell's last plain write is one stamp. Two strong accesses nev
 of the same value.
 """
 
+from fragprobe.ir.codes import PIECE
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
-from fragprobe.machine.c import NULL, Bytes, u64
+from fragprobe.machine.c import NULL, Bytes, Words, u64
 from fragprobe.machine.core.clocks import join
 from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memcmp, memcpy
 from fragprobe.machine.core.pages import (
@@ -16,6 +17,7 @@ from fragprobe.machine.core.pages import (
     may_race,
     open_page,
     record_access,
+    record_pieces,
     suspects_in,
     track_number,
 )
@@ -31,6 +33,12 @@ def check_bytes(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> No
         _check_cells(w, offset, size, new, old)
     else:
         record_access(w, offset, size)
+
+
+def check_pieces(w: Worker, start: int, offsets: Words, count: int) -> None:
+    """Loads of one piece each."""
+    for piece in range(0 if record_pieces(w, start, offsets, count) else count):
+        check_bytes(w, start + offsets[piece], PIECE, NULL, NULL)
 
 
 def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
@@ -112,9 +120,6 @@ def _stamp_in(races: Races, cell: int, number: int) -> int:
 
 def _conflict(w: Worker, rule: int, stamp: int, agent: int, access: int, offset: int) -> None:
     """With an earlier access."""
-    if w.actor.is_trial:
-        w.actor.has_failed_trial = True
-        return
     writes: int = LATER_WRITES * (w.actor.access >= Access.STRONG_WRITE) | EARLIER_WRITES * (
         access >= Access.STRONG_WRITE
     )

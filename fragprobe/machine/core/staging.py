@@ -4,14 +4,20 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, PIECE, TENSOR_COLUMNS, WARP, Space
 from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Floats, Longs, Shorts, Words, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Floats, Longs, Shorts, Words, u32
 from fragprobe.machine.core.clocks import new_clock
 from fragprobe.machine.core.halves import from_bf16, from_f16
 from fragprobe.machine.core.lanes import copy_lanes, source
 from fragprobe.machine.core.memory import open_shared, origin_at
 from fragprobe.machine.core.native import first_lane, float_of, inlined, is_rare, memcpy, memset, size_of
 from fragprobe.machine.core.reports import allocate, ask
-from fragprobe.machine.core.tiles import has_f16_vectors, widen_eight_f16
+from fragprobe.machine.core.tiles import (
+    are_pieces_defined,
+    has_f16_vectors,
+    has_permutes,
+    permute_halves,
+    widen_eight_f16,
+)
 from fragprobe.machine.core.undefined import get_undefined, new_origin, require_defined, set_undefined
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Format, Operand, Staged, Table
 from fragprobe.machine.records.program import KIND_SHIFT, SITE_MASK
@@ -105,15 +111,14 @@ def stage_pieces(w: Worker, bench: Bench, staged: Staged, operand: Operand) -> N
     pieces, count = Words(ask(w, Topic.DESCRIPTOR, key, 3)), operand.count
     staged.pieces = pieces
     staged.bits = take_room(bench, PIECE * count * bench.block_count)
-    common: u64 = 0xFFFF_FFFF_FFFF_FFFF
+    is_whole = True
     for number in range(bench.block_count):
         planes = (bench.blocks + number).shared
         data, defined, target = planes.data, planes.defined, staged.bits + PIECE * count * number
         for piece in range(count):
-            address = pieces[piece]
-            common &= Longs(defined + address)[0] & Longs(defined + address)[1]
-            memcpy(target + PIECE * piece, data + address, PIECE)
-    if is_rare(~common != 0):
+            memcpy(target + PIECE * piece, data + pieces[piece], PIECE)
+        is_whole &= are_pieces_defined(defined, pieces, count)
+    if is_rare(not is_whole):
         _stage_undefined_pieces(w, bench, staged, count)
 
 
@@ -134,7 +139,10 @@ def pick(bench: Bench, table: Table, bits: Bytes) -> Bytes:
     if table.offsets == NULL:
         return bits
     target = take_room(bench, table.count * table.size)
-    _pick_into(target, table, bits)
+    if has_permutes() and table.halves != NULL:
+        permute_halves(target, bits, table.halves, table.count * table.size)
+    else:
+        _pick_into(target, table, bits)
     return target
 
 

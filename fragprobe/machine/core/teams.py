@@ -5,15 +5,15 @@ A wgmma takes effect once all four warps have come to it. The check for races le
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Space
+from fragprobe.ir.codes import ALL, WARP, Engine, Space
 from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Uniform
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
 from fragprobe.machine.core.lanes import advance, focus, lanes_equal_to, source, source_of, wide_source
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
-from fragprobe.machine.core.pages import begin_accesses
-from fragprobe.machine.core.races import check_bytes, note_race
+from fragprobe.machine.core.pages import begin_accesses, record_pieces
+from fragprobe.machine.core.races import check_pieces, note_race
 from fragprobe.machine.core.reports import fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
@@ -129,22 +129,15 @@ def _check_reads(w: Worker, bench: Bench, plan: Plan, first: Warp, groups: Point
         for other in range(w.cluster.agent_count):
             common[other] = min(common[other], clock[other])
     begin_accesses(w, races, Access.READ, agent, common)
-    w.actor.is_trial, w.actor.has_failed_trial = True, False
-    check_pieces(w, a, a_count)
-    check_pieces(w, b, b_count)
-    w.actor.is_trial = False
+    if record_pieces(w, 0, a, a_count) and record_pieces(w, 0, b, b_count):
+        return
     share = a_count // WARPS_IN_WARPGROUP
-    for number in range(WARPS_IN_WARPGROUP if w.actor.has_failed_trial else 0):
+    for number in range(WARPS_IN_WARPGROUP):
         focus(w, first + number, groups[number])
         tick(w)
         begin_accesses(w, races, Access.READ, agent, w.warp.clock)
-        check_pieces(w, a + number * share, share)
-        check_pieces(w, b, b_count)
-
-
-def check_pieces(w: Worker, pieces: Words, count: int) -> None:
-    for piece in range(count):
-        check_bytes(w, pieces[piece], PIECE, NULL, NULL)
+        check_pieces(w, 0, a + number * share, share)
+        check_pieces(w, 0, b, b_count)
 
 
 def _keep_busy(w: Worker, plan: Plan, warp: Warp, base: int) -> None:

@@ -15,7 +15,7 @@ from fragprobe.machine.core.memory import bad_access
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import first_lane, memcmp, memcpy
 from fragprobe.machine.core.pages import begin_accesses
-from fragprobe.machine.core.races import check_bytes
+from fragprobe.machine.core.races import check_bytes, check_pieces
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.staging import (
     add_holder,
@@ -26,7 +26,6 @@ from fragprobe.machine.core.staging import (
     stage_pieces,
     stage_registers,
 )
-from fragprobe.machine.core.teams import check_pieces
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role, Transfer
 from fragprobe.machine.records.state import Access, Block, Outcome, Worker
@@ -184,7 +183,7 @@ def _check_issue(w: Worker, bench: Bench, plan: Plan, starts: Words, result: int
             operand = plan.operands[role]
             if operand != NULL and operand.space == Space.SHARED:
                 begin_accesses(w, block.races, Access.READ, agent_of(w, w.warp, w.op.engine), bench.clock)
-                check_pieces(w, (bench.staged + role).pieces, operand.count)
+                check_pieces(w, 0, (bench.staged + role).pieces, operand.count)
             elif operand != NULL and role != Role.C:
                 _begin_tensor_accesses(w, bench, block, Access.READ)
                 for quarter in range(QUARTERS):

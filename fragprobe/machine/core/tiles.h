@@ -41,18 +41,61 @@ static void multiply_tiles(float *restrict d, const float *restrict a, const flo
   int64_t column = 0;
 #ifdef __AVX512F__
   MULTIPLY_BLOCKS(Sixteen, 8, 2)
+  MULTIPLY_BLOCKS(Sixteen, 8, 1)
 #endif
   MULTIPLY_BLOCKS(Eight, 4, 2)
   MULTIPLY_BLOCKS(Eight, 8, 1)
 }
 
-static inline void add_in_fours(uint32_t *d, const uint32_t *c, const uint8_t *sums, const uint32_t *offsets) {
-  UNROLLED for (int four = 0; four < 8; four++) {
-    Four sum = ((const Four *)c)[four] + *(const Four *)(sums + offsets[four]);
-    FourMasks is_nan = sum != sum;
-    ((FourMasks *)d)[four] = ((FourMasks)sum & ~is_nan) | (is_nan & 0x7fffffff);
+static inline void add_in_fours(uint32_t *d, const uint32_t *c, const uint8_t *sums, const uint32_t *offsets,
+                                uint32_t lanes) {
+#define SUMS(four) (*(const Four *)(sums + offsets[four]))
+#ifdef __AVX512F__
+  UNROLLED for (int four = 0; four < 8; four += 4, lanes >>= 16) {
+    if (!(uint16_t)lanes) continue;
+    __m512 sum = _mm512_insertf32x4(_mm512_castps128_ps512(SUMS(four)), SUMS(four + 1), 1);
+    sum = _mm512_insertf32x4(_mm512_insertf32x4(sum, SUMS(four + 2), 2), SUMS(four + 3), 3);
+    sum += _mm512_loadu_ps(c + 4 * four);
+    const __m512i bits = _mm512_mask_set1_epi32((__m512i)sum, _mm512_cmpunord_ps_mask(sum, sum), INT32_MAX);
+    if ((uint16_t)lanes == UINT16_MAX) _mm512_storeu_si512(d + 4 * four, bits);
+    else _mm512_mask_storeu_epi32(d + 4 * four, lanes, bits);
+  }
+#else
+  UNROLLED for (int four = 0; four < 8; four++, lanes >>= 4) {
+    if (!(lanes & 15)) continue;
+    const Four sum = ((const Four *)c)[four] + SUMS(four);
+    const FourMasks is_nan = sum != sum, bits = ((FourMasks)sum & ~is_nan) | (is_nan & INT32_MAX);
+    if ((lanes & 15) == 15) ((FourMasks *)d)[four] = bits;
+    else for (int lane = 0; lane < 4; lane++) if (lanes >> lane & 1) d[4 * four + lane] = bits[lane];
+  }
+#endif
+#undef SUMS
+}
+
+static inline int are_pieces_defined(const uint8_t *defined, const uint32_t *offsets, int64_t count) {
+  FourMasks common = ~(FourMasks){0};
+  UNROLLED for (int64_t piece = 0; piece < count; piece++) common &= *(const FourMasks *)(defined + offsets[piece]);
+  return (common[0] & common[1] & common[2] & common[3]) == -1;
+}
+
+#ifdef __AVX512BW__
+#define has_permutes() 1
+static inline void permute_halves(uint8_t *target, const uint8_t *source, const uint16_t *halves, int64_t size) {
+  __m512i all[8];
+  UNROLLED for (int part = 0; part < 8; part++) all[part] = _mm512_loadu_si512(source + 64 * part);
+  for (int64_t done = 0; done < size; done += 64) {
+    const __m512i places = _mm512_loadu_si512(halves + done / 2);
+#define FROM(part) _mm512_permutex2var_epi16(all[part], places, all[part + 1])
+#define CHOOSE(bit, low, high) _mm512_mask_blend_epi16(_mm512_test_epi16_mask(places, _mm512_set1_epi16(bit)), low, high)
+    _mm512_storeu_si512(target + done, CHOOSE(128, CHOOSE(64, FROM(0), FROM(2)), CHOOSE(64, FROM(4), FROM(6))));
+#undef CHOOSE
+#undef FROM
   }
 }
+#else
+#define has_permutes() 0
+#define permute_halves(target, source, halves, size)
+#endif
 
 #ifdef __F16C__
 #define has_f16_vectors() 1

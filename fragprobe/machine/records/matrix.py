@@ -10,10 +10,11 @@ from enum import IntEnum
 from typing import Annotated
 
 from fragprobe.ir.codes import TENSOR_COLUMNS
-from fragprobe.machine.c import Bytes, Floats, Longs, Pointer, Record, Words, f32, u32
+from fragprobe.machine.c import Bytes, Floats, Longs, Pointer, Record, Shorts, Words, f32, u32
 from fragprobe.machine.records.state import Block, Races, Warp
 
 MOST_HOLDERS = 8
+NEAR_BYTES = 512
 ALLOCATION_UNIT = 32
 """In columns of tensor memory."""
 
@@ -63,6 +64,8 @@ class Table(Record):
     """Where they go in it."""
     offsets: Words
     """Of what each gets: in bits if there is a width, and else in bytes. Null if nothing moves."""
+    halves: Shorts
+    """The same in units of 2 bytes, if it takes whole ones from the first `NEAR_BYTES`. Or else null."""
 
 
 class Operand(Record):

@@ -435,9 +435,6 @@ class Actor(Record):
     """The tracks that this kind of access must follow."""
     follows_barriers: bool
     fenced: int
-    is_trial: bool
-    has_failed_trial: bool
-    """In a trial, a conflict only sets this."""
 
 
 class Worker(Record):

@@ -75,7 +75,9 @@ def test_the_interpreter_follows_whatever_layout_it_is_given(name):
     slots = [element for lane in real.elements for element in lane]
     random.Random(1).shuffle(slots)
     scrambled = real._replace(elements=tuple(zip(*[iter(slots)] * real.slots, strict=True)))
-    module.device.layout_of = lambda each: scrambled if each.name == name else module.layouts.layout_of(each)
+    module.device.target = module.device.target._replace(
+        layout_of=lambda each: scrambled if each.name == name else module.layouts.layout_of(each)
+    )
     assert probe_for(fragment).read(module, fragment, True).layout == scrambled != real
 
 
