@@ -23,6 +23,8 @@ from fragprobe.machine.variants import source_digest, usable_variant
 
 _TESTS = Path(__file__).parents[1] / "tests"
 _FLAGS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+_NO_FORCED_INLINING = "-UCYTHON_INLINE"
+"""With it, the sanitizers' checks take several times as long to compile."""
 _MOST_FAILURES = 10
 
 
@@ -31,7 +33,7 @@ def sanitized_environment(folder: Path) -> dict[str, str]:
     core = folder / f"{source_digest()}.so"
     if not core.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        build(folder, [usable_variant()], _FLAGS.split())[0].rename(core)
+        build(folder, [usable_variant()], [*_FLAGS.split(), _NO_FORCED_INLINING])[0].rename(core)
     runtime = subprocess.check_output([*compiler_command(), "-print-file-name=libasan.so"], text=True)
     return {
         **os.environ,

@@ -142,9 +142,11 @@ def _pick_into(target: Bytes, table: Table, bits: Bytes) -> None:
     offsets, count, size = table.offsets, table.count, table.size
     if table.width:
         mask, shift = (u32(1) << table.width) - 1, table.shift
+        field: Annotated[Words, 1] = ON_STACK  # neither of its places is aligned
         for place in range(count):  # the lowest byte comes first, so the next one overwrites what is too much
-            field = Words(bits + (offsets[place] >> 3))[0] >> (offsets[place] & 7) & mask
-            Words(target + size * place)[0] = field << shift
+            memcpy(field, bits + (offsets[place] >> 3), 4)
+            field[0] = (field[0] >> (offsets[place] & 7) & mask) << shift
+            memcpy(target + size * place, field, 4)
     elif size == 16:
         _move(target, bits, offsets, count, 16)
     elif size == 8:
