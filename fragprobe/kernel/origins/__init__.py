@@ -21,7 +21,7 @@ Each of the three runs the launches again. They work in stages:
     labels, keys, axes   each value gets a label; `contractions` infers which axes are k
     inquiry, reach       which values feed a wrong output
     checks/              the rules that labels obey; `multiplies` batches them
-    blame/               from a broken rule to the line at fault, and through the `dataflow` to its `address_lines`
+    blame/               from a broken rule to the line at fault, and by `dataflow` to its `address_lines`
 """
 
 from fragprobe.kernel.origins.causes import describe_values, explain, stores_to

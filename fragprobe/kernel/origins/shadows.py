@@ -31,7 +31,7 @@ class RegisterShadows:
     def __init__(self, thread_count: int) -> None:
         self._thread_count = thread_count
         self._cells: dict[int, Array] = {}
-        """A row for each thread that is replayed with the others. An array is never changed, only replaced."""
+        """A row for each thread that is replayed in lockstep. An array is never changed, only replaced."""
 
     def __contains__(self, word: int) -> bool:
         return word in self._cells
