@@ -17,7 +17,7 @@ from fragprobe.machine.log import Log
 from fragprobe.machine.records.log import Detail
 from fragprobe.ptx.errors import SourceLine
 
-A = np.arange(1, 129, dtype=np.float32)
+A = np.random.default_rng(0).permutation(128).astype(np.float32)
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,14 @@ _OPERATIONS = {
             Alu.DIVIDE,
             Alu.DIVIDE_64,
         ),
-        *(Alu.FLOAT_SUBTRACT, Alu.FLOAT_MULTIPLY, Alu.FLOAT_DIVIDE, Alu.FLOAT_ROOT, Alu.FLOAT_EXP2),
+        *(
+            Alu.FLOAT_SUBTRACT,
+            Alu.FLOAT_MULTIPLY,
+            Alu.FLOAT_DIVIDE,
+            Alu.FLOAT_ROOT,
+            Alu.FLOAT_EXP2,
+            Alu.FLOAT_TANH,
+        ),
         *(Alu.DOUBLE_SUBTRACT, Alu.DOUBLE_MULTIPLY, Alu.DOUBLE_DIVIDE, Alu.DOUBLE_ROOT, Alu.DOUBLE_FUNCTION),
     ),
 }
