@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from fragprobe.arch import Arch
 from fragprobe.findings.names import block_name
 from fragprobe.ir.codes import WARP
+from fragprobe.ir.symbols import Target
 from fragprobe.machine.launch import Launch
 from fragprobe.ptx.types import round_up
 
@@ -12,8 +12,8 @@ from fragprobe.ptx.types import round_up
 class Batch:
     """Its threads are counted through its blocks, and each block starts a new warp."""
 
-    def __init__(self, launch: Launch, arch: Arch) -> None:
-        self.launch, self.arch = launch, arch
+    def __init__(self, launch: Launch, target: Target) -> None:
+        self.launch, self.target = launch, target
         size, chosen = launch.cluster_size, launch.only_clusters
         self.blocks: Sequence[int] = range(launch.block_count)
         """The number of each in the grid."""

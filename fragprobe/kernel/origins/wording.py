@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.ir.codes import TENSOR_COLUMNS, TENSOR_LANES
 from fragprobe.kernel.origins.axes import MatrixKind
 from fragprobe.kernel.origins.graph import Node, Transfer
 from fragprobe.kernel.origins.keys import POOLED, SUMMED
@@ -14,7 +15,6 @@ from fragprobe.ptx.types import WARP, Array, Mask
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _MOST_LISTED = 4
-_TENSOR_MEMORY_SHAPE = (128, 512)
 
 
 def span(start: int, stop: int) -> str:
@@ -100,8 +100,7 @@ def warps(numbers: Iterable[int]) -> str:
 
 def block_cells(node: Transfer) -> int:
     """How many cells of shared or tensor memory each block has."""
-    lanes, columns = _TENSOR_MEMORY_SHAPE
-    size = node.execution.batch.shared_stride if node.space == "shared" else 4 * lanes * columns
+    size = node.execution.batch.shared_stride if node.space == "shared" else 4 * TENSOR_LANES * TENSOR_COLUMNS
     return size * CELLS_PER_BYTE
 
 
@@ -110,5 +109,5 @@ def address(node: Transfer, cell: int) -> str:
     byte = cell % block_cells(node) // CELLS_PER_BYTE
     if node.space == "shared":
         return f"{byte:,}"
-    lane, column = divmod(byte // 4, _TENSOR_MEMORY_SHAPE[1])
+    lane, column = divmod(byte // 4, TENSOR_COLUMNS)
     return f"lane {lane}, column {column} of tensor memory"

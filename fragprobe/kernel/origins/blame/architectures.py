@@ -6,6 +6,7 @@ import numpy as np
 
 from fragprobe.arch import parse_arch
 from fragprobe.catalog.fragment import Subject
+from fragprobe.ir.lower.matrix.fragments import Slots
 from fragprobe.kernel.origins import wording
 from fragprobe.kernel.origins.blame.misplaced import Misplaced
 from fragprobe.kernel.origins.graph import CONSTANT, HeldFragment, Product
@@ -58,7 +59,7 @@ def _advice(node: Product, held: HeldFragment, explains: Callable[[IndexMap], bo
     fitting = [f"sm_{number}" for number, other in _other_layouts(held) if explains(other)]
     if not fitting:
         return ""
-    own = node.execution.batch.arch
+    own = node.execution.batch.target.arch
     others = wording.listed(fitting)
     return f"The code indexes {held.fragment.name} as it is laid out on {others}, but this is {own}."
 
@@ -68,7 +69,7 @@ def _other_layouts(held: HeldFragment) -> Iterator[tuple[int, IndexMap]]:
     for number in atlas.numbers():
         arch = held.fragment.targets.fit(parse_arch(f"sm_{number}"))
         if arch and (answer := atlas.answer(Subject(held.fragment, arch))):
-            other = IndexMap.of(answer.layout)
+            other = IndexMap(Slots.of(answer.layout, held.fragment.bits))
             if len(other.element_of_slot) == len(own) and not np.array_equal(other.element_of_slot, own):
                 yield number, other
 

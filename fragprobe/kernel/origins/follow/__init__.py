@@ -9,5 +9,5 @@ rules        the table of the rules in the modules below
 bits         the rules for moves, shifts, masks, selections and shuffles
 arithmetic   those for conversions and elementwise functions
 memory       those for loads, stores, atomics and copies; `addresses` tells where they lead
-matrices     those for the matrix moves and the multiplies
+matrices     those for the matrix moves and the multiplies, and `tensor_memory` those for tcgen05
 """

@@ -9,7 +9,7 @@ import numpy as np
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.codes import WARP, Code, Opcode
-from fragprobe.ir.operation import Operation
+from fragprobe.ir.operation import Operation, Value
 from fragprobe.kernel.origins.follow.step import Rule, Step
 from fragprobe.kernel.origins.graph import CONSTANT
 from fragprobe.kernel.origins.shadows import WORD_CELLS, resized
@@ -100,12 +100,16 @@ def _shuffle(step: Step, op: Operation) -> None:
     )
 
 
-_ALL, _LAST, _ALL_BUT_LAST = slice(None), slice(-1, None), slice(-1)
+def _last(op: Operation) -> Value:
+    return op.sources[-1:]
+
+
+_ALL, _ALL_BUT_LAST = slice(None), slice(-1)
 RULES: dict[Opcode, Rule] = {
     **dict.fromkeys((Alu.MOVE, Alu.EXTEND_SIGN), Rule(_move, _ALL)),
-    **dict.fromkeys((*_LEFT_SHIFTS, *_RIGHT_SHIFTS), Rule(_shift, _ALL_BUT_LAST, _LAST)),
-    **dict.fromkeys((*_TRUTH_TABLES, Alu.TRUTH_TABLE), Rule(_logic, _ALL, _ALL)),
-    Alu.PERMUTE: Rule(_permute, _ALL_BUT_LAST, _LAST),
-    Alu.SELECT: Rule(_select, _ALL_BUT_LAST, _LAST),
-    Code.COLLECTIVE: Rule(_shuffle, slice(1, 2), _LAST),
+    **dict.fromkeys((*_LEFT_SHIFTS, *_RIGHT_SHIFTS), Rule(_shift, _ALL_BUT_LAST, _last)),
+    **dict.fromkeys((*_TRUTH_TABLES, Alu.TRUTH_TABLE), Rule(_logic, _ALL, lambda op: op.sources)),
+    Alu.PERMUTE: Rule(_permute, _ALL_BUT_LAST, _last),
+    Alu.SELECT: Rule(_select, _ALL_BUT_LAST, _last),
+    Code.COLLECTIVE: Rule(_shuffle, slice(1, 2), _last),
 }

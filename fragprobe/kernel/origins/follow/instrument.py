@@ -25,15 +25,15 @@ def log_values(function: LoweredFunction) -> None:
     start = 0
     for _, same in groupby(function.operations, lambda each: id(each.statement)):
         own = list(same)
-        if any(map(_uses_memory, own)) or any(word in data for each in own for word in each.results):
+        if any(map(_makes_values, own)) or any(word in data for each in own for word in each.results):
             _log_instruction(function, dataflow, range(start, start + len(own)), pieces, data)
         start += len(own)
     function.replace_operations(pieces)
 
 
-def _uses_memory(operation: Operation) -> bool:
+def _makes_values(operation: Operation) -> bool:
     rule = rule_of(operation)
-    return rule is not None and rule.uses_memory
+    return rule is not None and rule.makes_values
 
 
 def _words_with_data(operations: Sequence[Operation]) -> set[int]:
@@ -42,7 +42,7 @@ def _words_with_data(operations: Sequence[Operation]) -> set[int]:
     made_from: dict[int, list[int]] = defaultdict(list)
     for operation in operations:
         if rule := rule_of(operation):
-            waiting += operation.results if rule.uses_memory else ()
+            waiting += operation.results if rule.makes_values else ()
             for word in operation.sources[rule.data]:
                 made_from[word] += operation.results
     found = set(waiting)
@@ -80,13 +80,13 @@ def _log_instruction(
     last = places.start
     for place, operation in zip(places, own, strict=True):
         rule = rule_of(operation)
-        if not (rule and (rule.uses_memory or not data.isdisjoint(operation.sources[rule.data]))):
+        if not (rule and (rule.makes_values or not data.isdisjoint(operation.sources[rule.data]))):
             continue
         if operation.code == Code.COLLECTIVE:
             operation = _with_source_lanes(function, operation, pieces[place])
         followed.append(operation)
-        needed |= dict.fromkeys(operation.sources[rule.steering])
-        if rule.uses_memory and operation.guard != guard:
+        needed |= dict.fromkeys(rule.steering(operation))
+        if rule.makes_values and operation.guard != guard:
             needed[operation.guard] = None
         last = last if operation.code == Alu.MOVE else place
 
@@ -103,6 +103,8 @@ def _log_instruction(
             (word,) = saved.results
         log.sources += (word,)
     log.detail = Instruction(dataflow, places, guard, followed, logged)
+    if pieces[last][-1].code in (Code.MULTIPLY, Code.WARPGROUP_MULTIPLY):  # which gather the lanes themselves
+        pieces[last].insert(-1, Operation(Code.TOGETHER, (), (), log.statement, guard, is_negated))
     pieces[last].insert(-1, log)
 
 

@@ -102,17 +102,17 @@ def _deliver(step: Step, op: Operation, access: Access, held: Array) -> None:
 
 
 def _copy_rule(target: slice, source: slice) -> Rule:
-    return Rule(partial(_copy, target, source), slice(0), uses_memory=True)
+    return Rule(partial(_copy, target, source), slice(0), makes_values=True)
 
 
 RULES: dict[Opcode, Rule] = {
-    Code.LOAD: Rule(_load, slice(0), slice(None), uses_memory=True),
-    Code.STORE: Rule(_store, slice(2, None), slice(2), uses_memory=True),
-    Code.ATOMIC: Rule(_update, slice(2, None), slice(2), uses_memory=True),
+    Code.LOAD: Rule(_load, slice(0), lambda op: op.sources, makes_values=True),
+    Code.STORE: Rule(_store, slice(2, None), lambda op: op.sources[:2], makes_values=True),
+    Code.ATOMIC: Rule(_update, slice(2, None), lambda op: op.sources[:2], makes_values=True),
     Code.BULK_LOAD: _copy_rule(slice(1), slice(3, 5)),
     Code.BOX_LOAD: _copy_rule(slice(1), slice(3, None)),
     Code.BULK_STORE: _copy_rule(slice(1, 3), slice(1)),
     Code.BOX_STORE: _copy_rule(slice(1, None), slice(1)),
     Code.CLEAR: _copy_rule(slice(1), slice(0)),
-    Code.SEND: Rule(_send, slice(_DESTINATION.stop, None), uses_memory=True),
+    Code.SEND: Rule(_send, slice(_DESTINATION.stop, None), makes_values=True),
 }

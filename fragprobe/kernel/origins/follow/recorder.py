@@ -11,7 +11,7 @@ from fragprobe.ir.operation import Operation
 from fragprobe.kernel.origins.batch import Batch
 from fragprobe.kernel.origins.follow.entries import joined, lanes_of, runs_by_operation, runs_of
 from fragprobe.kernel.origins.follow.instrument import log_values
-from fragprobe.kernel.origins.follow.lockstep import in_lockstep
+from fragprobe.kernel.origins.follow.lockstep import Lockstep
 from fragprobe.kernel.origins.follow.recording import Recording
 from fragprobe.kernel.origins.follow.rules import rule_of
 from fragprobe.kernel.origins.follow.step import Instruction, Step
@@ -48,12 +48,12 @@ class Recorder:
         if not (self._launch and self._parts):
             return
         log, self._parts = joined(self._parts), []
-        batch = Batch(self._launch, log.encoded.program.target.arch)
+        batch = Batch(self._launch, log.encoded.program.target)
         self.recording.memory.start_launch(batch.size)
         frames: dict[object, RegisterShadows] = defaultdict(partial(RegisterShadows, batch.together))
         place_of = cache(lambda site: ((place := log.encoded.place(site)).operation, place.stack))
         copies = runs_by_operation(log)
-        for numbers in in_lockstep(log, batch):
+        for numbers in Lockstep(log, batch):
             first = log.entries[numbers[0]]
             operation, stack = place_of(int(first["site"]))
             if not isinstance(instruction := operation.detail, Instruction):
@@ -80,5 +80,5 @@ class Recorder:
 
 def _follow(step: Step, operation: Operation) -> None:
     rule = rule_of(operation)
-    if rule and (rule.uses_memory or step.has_data(operation.sources[rule.data])):
+    if rule and (rule.makes_values or step.has_data(operation.sources[rule.data])):
         rule.follow(step, operation)

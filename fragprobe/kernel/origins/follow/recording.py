@@ -16,7 +16,7 @@ from fragprobe.kernel.origins.graph import (
     ValueGraph,
     merge_cells,
 )
-from fragprobe.kernel.origins.shadows import MemoryShadows
+from fragprobe.kernel.origins.shadows import MemoryShadows, constants
 from fragprobe.kernel.origins.tensors import NamedTensor
 from fragprobe.ptx.types import Array, Mask
 
@@ -57,6 +57,12 @@ class Recording:
         width = _stored_width(access, held)
         values = self.graph.carry(_transfer(access, True, held, width)).repeat(width)
         self.memory.write(access.space, access.execution.threads, access.cells, values.reshape(held.shape))
+
+    def forget(self, access: Access) -> None:
+        """For a write that is not followed."""
+        self.memory.write(
+            access.space, access.execution.threads, access.cells, constants(*access.cells.shape)
+        )
 
     def accumulate(self, access: Access, held: Array) -> None:
         """Threads that update one place take turns."""

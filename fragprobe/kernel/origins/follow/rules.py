@@ -2,10 +2,10 @@
 
 from fragprobe.ir.codes import Code, Collective, Space
 from fragprobe.ir.operation import Operation
-from fragprobe.kernel.origins.follow import arithmetic, bits, memory
+from fragprobe.kernel.origins.follow import arithmetic, bits, matrices, memory, tensor_memory
 from fragprobe.kernel.origins.follow.step import Rule
 
-_RULES = bits.RULES | arithmetic.RULES | memory.RULES
+_RULES = bits.RULES | arithmetic.RULES | memory.RULES | matrices.RULES | tensor_memory.RULES
 
 
 def rule_of(operation: Operation) -> Rule | None:

@@ -138,7 +138,7 @@ class Rule(NamedTuple):
     follow: Callable[[Step, Operation], None]
     data: slice
     """The sources whose values it passes on."""
-    steering: slice = slice(0)
+    steering: Callable[[Operation], Value] = lambda op: ()
     """Those whose numbers it needs."""
-    uses_memory: bool = False
-    """If not, it is skipped while its sources hold no tensor data."""
+    makes_values: bool = False
+    """As a load, a store or a multiply does. Any other is skipped while its sources hold no tensor data."""
