@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Banks, Code, Effect, Engine, Fixed, Number, Order, Preset, Space, Update
+from fragprobe.ir.codes import Banks, Code, Effect, Fixed, Number, Order, Preset, Space, Update
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
@@ -188,7 +188,7 @@ def _lasting_words(
         for operation in operations[first:end]:
             lasting.update(word for word in (*operation.sources, operation.guard) if word not in known)
             known.update(word for word in operation.results if not (operation.guard and word in declared))
-            if operation.engine == Engine.WGMMA:  # which goes on using its registers
+            if operation.code in (Code.WARPGROUP_MULTIPLY, Code.WATCH_REGISTERS):  # these may stay busy
                 lasting.update(operation.results, operation.sources)
     return lasting
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.ir.codes import Fixed
+from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.operation import LoweredFunction, Register
 from fragprobe.layout import Layout
 from fragprobe.ptx.errors import NotImplementedPtx
@@ -26,6 +27,7 @@ class Target(NamedTuple):
     arch: Arch
     linker: Linker
     layout_of: Callable[[Fragment], Layout]
+    matrices: KnownMatrices
     bit_exact: bool = False
     """Whether multiplies round as the tensor cores do. Otherwise they add in f32, which is faster."""
     stops_at_division_by_zero: bool = False
