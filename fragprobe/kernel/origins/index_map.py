@@ -21,7 +21,7 @@ class IndexMap:
 
     @classmethod
     def on(cls, target: Target, fragment: Fragment) -> "IndexMap":
-        return target.matrices.once((cls, fragment.name), lambda: cls(slots_of(target, fragment)))
+        return target.matrices.once(("index map", fragment.name), lambda: cls(slots_of(target, fragment)))
 
     def gather(self, slots: Array) -> Array:
         """From the slots of each team in turn to (batch, rows, cols). A team's parts follow each other."""

@@ -119,3 +119,10 @@ extern "C" __global__ void long_race(const float *a, float *c) {
   }
   c[threadIdx.x] = own;
 }
+
+// Each warp's second store goes where the next warp's first one does.
+extern "C" __global__ void two_writers(const float *a, float *c) {
+  c[threadIdx.x] = a[threadIdx.x];
+  asm volatile("" ::: "memory");
+  c[(threadIdx.x + 32) % 128] = a[threadIdx.x];
+}

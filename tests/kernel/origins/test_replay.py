@@ -59,6 +59,14 @@ def test_a_missing_barrier_does_not_pass_for_a_wrong_index(source):
     assert not cause.is_wrong_index
 
 
+def test_of_two_stores_to_an_output_the_one_that_won_is_followed(source):
+    call = traced(source, "two_writers")
+    actual = call.compare(A).actual
+    for index in (5, 70):
+        (winner,) = np.flatnonzero(actual[index] == A)
+        assert history_of(call.call, call.tensors["C"], (index,)).inputs == [f"A[{winner}]"]
+
+
 def test_a_log_changes_no_result_even_of_a_race(source):
     call, parts = traced(source, "long_race"), []
     plain = call.compare(A).actual

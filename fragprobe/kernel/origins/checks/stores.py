@@ -28,7 +28,9 @@ def check_stores(inquiry: Inquiry) -> Iterator[Cause]:
     is_broken = differs[0] | differs[1] | is_foreign
     gaps = describe_gaps(inquiry.output, inquiry.writers)
     if not gaps:  # with gaps, a stray store counts even if a right one has overwritten it
-        is_broken = inquiry.to_blame(values, is_broken)
+        # Which of two stores to one place wins is up to the schedule, so a loser does not excuse the others.
+        is_twice = inquiry.writers.written_twice(inquiry.output.tensor)[elements]
+        is_broken = inquiry.to_blame(values, is_broken & (inquiry.feeds_wrong(values) | ~is_twice))
     if not is_broken.any():
         return
     what = "products" if kind.contraction else "values"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fragprobe.ir.codes import Code, Order, Space
+from fragprobe.ir.operation import Operation
 from fragprobe.kernel.origins.batch import Batch
 from fragprobe.kernel.origins.follow.addresses import address_of, locate
 from fragprobe.kernel.origins.follow.entries import by_site, lanes_of
@@ -18,6 +19,8 @@ from fragprobe.kernel.origins.follow.step import Instruction
 from fragprobe.machine.log import LogPart
 from fragprobe.machine.records.log import Event
 from fragprobe.ptx.types import Array
+
+_PAST_MEMORY = 1 << 60
 
 Progress = tuple[int, int]
 """A warp, and how many of its operations have been replayed."""
@@ -79,28 +82,34 @@ def _add_accesses(found: Dependences, log: LogPart, batch: Batch, counts: Array)
 
 
 def _ordered_words(log: LogPart, batch: Batch, is_write: bool) -> Iterator[Array]:
-    """Entries, above the words that they read or write. Those of shared memory are negative."""
-    for place, numbers in by_site(log):
-        instruction = place.operation.detail
-        if not isinstance(instruction, Instruction):
+    """Entries, above the words that they read or write. Those of shared memory are negative.
+
+    To keep stores to one address in order, each also reads and writes a word that stands for that address.
+    """
+    for op, instruction, numbers in _accesses(log):
+        uses_old = op.code == Code.LOAD or (op.code == Code.ATOMIC and instruction.dataflow.is_used(op))
+        does = op.code != Code.LOAD if is_write else uses_old
+        if not does and op.code != Code.STORE:
             continue
-        for op in instruction.operations:
-            does = op.code == (Code.STORE if is_write else Code.LOAD) or (
-                op.code == Code.ATOMIC and (is_write or instruction.dataflow.is_used(op))
-            )
-            if not does or (op.space not in (Space.GLOBAL, Space.GENERIC) and op.order == Order.WEAK):
-                continue
-            entries, threads, logged = lanes_of(log, numbers, len(instruction.logged))
-            addresses = address_of(op, *(instruction.numbers(logged, word) for word in op.sources[:2]))
-            for space, chosen, offsets in locate(batch, threads, op.space, addresses):
-                if space == "global" or (space == "shared" and op.order != Order.WEAK):
-                    words = offsets[:, None] // 4 + np.arange(max(1, op.size // 4))
-                    yield np.stack(
-                        (
-                            entries[chosen].repeat(words.shape[1]),
-                            (words if space == "global" else ~words).ravel(),
-                        )
-                    )
+        entries, threads, logged = lanes_of(log, numbers, len(instruction.logged))
+        addresses = address_of(op, *(instruction.numbers(logged, word) for word in op.sources[:2]))
+        for space, chosen, offsets in locate(batch, threads, op.space, addresses):
+            if space == "global" and op.code == Code.STORE:
+                yield np.stack((entries[chosen], _PAST_MEMORY + offsets))
+            if does and (space == "global" or (space == "shared" and op.order != Order.WEAK)):
+                words = offsets[:, None] // 4 + np.arange(max(1, op.size // 4))
+                words = words if space == "global" else ~words
+                yield np.stack((entries[chosen].repeat(words.shape[1]), words.ravel()))
+
+
+def _accesses(log: LogPart) -> Iterator[tuple[Operation, Instruction, Array]]:
+    """Those that may be global, or are strong, with their entries."""
+    for place, numbers in by_site(log):
+        if isinstance(instruction := place.operation.detail, Instruction):
+            for op in instruction.operations:
+                is_ordered = op.space in (Space.GLOBAL, Space.GENERIC) or op.order != Order.WEAK
+                if is_ordered and op.code in (Code.LOAD, Code.STORE, Code.ATOMIC):
+                    yield op, instruction, numbers
 
 
 def _columns(pieces: list[Array]) -> Array:

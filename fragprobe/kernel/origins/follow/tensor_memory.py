@@ -1,4 +1,4 @@
-"""The operations on tensor memory. Its cells are counted block by block, lane by lane and column by column."""
+"""The operations on tensor memory. Its cells are counted by block, then by lane, then by column."""
 
 import numpy as np
 
