@@ -61,10 +61,18 @@ static void receive_all(void *data, size_t size) { transfer(SYS_recvfrom, (char 
 
 static void send_number(uint64_t number) { send_all(&number, sizeof number); }
 
-static void send_request(const char *name, std::initializer_list<Argument> arguments) {
-  static char line[16384];
-  char *end = line + sprintf(line, "%ld %s", syscall(SYS_gettid), name);
-  for (const Argument &argument : arguments) end += sprintf(end, " %s", argument.text);
+static void send_request(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
+  static char line[16384 + 2 * MAX_ATTACHED];
+  static thread_local long thread;
+  if (!thread) thread = syscall(SYS_gettid);
+  char *end = line + sprintf(line, "%ld %s", thread, name);
+  for (const Argument &argument : arguments) {
+    *end++ = ' ';
+    for (const char *letter = argument.text; *letter; ++letter) *end++ = *letter;
+  }
+  if (attachment.size) *end++ = '|';
+  for (size_t i = 0; i < attachment.size; ++i)
+    for (int shift : {4, 0}) *end++ = "0123456789abcdef"[attachment.bytes[i] >> shift & 15];
   *end++ = '\n';
   send_all(line, end - line);
 }
@@ -117,11 +125,11 @@ static void obey(Command command) {
   }
 }
 
-cudaError_t call(const char *name, std::initializer_list<Argument> arguments) {
+cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
   int programs_errno = errno;
   channel();  // before the lock, which a forked process may have inherited in the locked state
   pthread_mutex_lock(&one_call_at_a_time);
-  send_request(name, arguments);
+  send_request(name, arguments, attachment);
   Command command;
   while (receive_all(&command, sizeof command), command.action != RETURN) obey(command);
   pthread_mutex_unlock(&one_call_at_a_time);

@@ -24,7 +24,14 @@ struct Argument {
   Argument(const char *name, const void *address, size_t size);
 };
 
-cudaError_t call(const char *name, std::initializer_list<Argument> arguments);
+// Bytes that go with a call, so that fragprobe need not ask for them.
+struct Attachment {
+  const unsigned char *bytes;
+  size_t size;
+};
+constexpr size_t MAX_ATTACHED = 2048;
+
+cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment = {});
 
 // Ends the program, and has fragprobe report that it lacks this function.
 [[noreturn]] void missing(const char *name);

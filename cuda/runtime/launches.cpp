@@ -1,4 +1,7 @@
 // Launches, and what a program can ask or set about a kernel.
+#include <stdint.h>
+#include <string.h>
+
 #include "channel.h"
 
 namespace {
@@ -38,12 +41,50 @@ LaunchAttributes read_attributes(const cudaLaunchConfig_t *config) {
   return found;
 }
 
+// Where a kernel's parameters lie, as `describe_parameters` in runtime/launches.py writes it.
+constexpr int MAX_PARAMETERS = 64, MAX_SIGNATURES = 1024;
+struct Signature {
+  const void *function;  // set last, so that other threads need no lock
+  uint16_t size, count;  // both 0 if there is no room
+  struct { uint16_t offset, size; } parameters[MAX_PARAMETERS];
+};
+Signature signatures[MAX_SIGNATURES];
+int signature_count;
+
+const Signature *find_signature(const void *function) {
+  int count = __atomic_load_n(&signature_count, __ATOMIC_RELAXED);
+  for (int i = 0; i < count && i < MAX_SIGNATURES; ++i)
+    if (__atomic_load_n(&signatures[i].function, __ATOMIC_ACQUIRE) == function) return &signatures[i];
+  return nullptr;
+}
+
+void learn_signature(const void *function) {
+  if (__atomic_load_n(&signature_count, __ATOMIC_RELAXED) >= MAX_SIGNATURES) return;
+  int place = __atomic_fetch_add(&signature_count, 1, __ATOMIC_RELAXED);
+  if (place >= MAX_SIGNATURES) return;
+  call("describeParameters", {function, &signatures[place].size, MAX_PARAMETERS, fragprobe::MAX_ATTACHED});
+  __atomic_store_n(&signatures[place].function, function, __ATOMIC_RELEASE);
+}
+
+fragprobe::Attachment pack(const Signature &signature, void **arguments, unsigned char *packed) {
+  memset(packed, 0, signature.size);
+  for (int i = 0; i < signature.count; ++i)
+    memcpy(packed + signature.parameters[i].offset, arguments[i], signature.parameters[i].size);
+  return {packed, signature.size};
+}
+
 cudaError_t launch(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
                    cudaStream_t stream, LaunchAttributes attributes = {}) {
   bool is_silent = has_chevrons;
   has_chevrons = false;
-  cudaError_t status =
-      FORWARD(function, grid, block, arguments, shared, stream, attributes.cluster, attributes.is_cooperative, is_silent);
+  // With chevrons, the compiler made the pointers to the arguments. Any others may be bad, so fragprobe reads
+  // them itself, once it has accepted the launch.
+  const Signature *signature = is_silent ? find_signature(function) : nullptr;
+  unsigned char packed[fragprobe::MAX_ATTACHED];
+  cudaError_t status = call("launch", {function, grid, block, arguments, shared, stream, attributes.cluster,
+                                       attributes.is_cooperative, is_silent},
+                            signature ? pack(*signature, arguments, packed) : fragprobe::Attachment{});
+  if (status == cudaSuccess && is_silent && !signature) learn_signature(function);
   return status == cudaSuccess && attributes.event ? cudaEventRecord(attributes.event, stream) : status;
 }
 

@@ -15,10 +15,8 @@ _TOUCHES = {Code.LOAD: Touch.LOAD, Code.STORE: Touch.STORE, Code.ATOMIC: Touch.A
 
 
 def bank_use(count: BankCount) -> BankUse:
-    ways = [each for each, phases in enumerate(count.phases) if phases]
-    return BankUse(
-        count.place.stack, ways[-1], sum(each * count.phases[each] for each in ways), sum(count.phases)
-    )
+    place, ways, phases, _ = count
+    return BankUse(place.stack, ways, ways * phases, phases)
 
 
 def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> Iterator[Finding]:
@@ -26,11 +24,11 @@ def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> It
     for count in counts:
         by_stack.setdefault(count.place.stack, []).append(count)
     for stack, own in by_stack.items():
-        worst = max(own, key=lambda each: bank_use(each).ways)
-        if (ways := bank_use(worst).ways) > max_ways:
+        worst = max(own, key=lambda each: each.ways)
+        if (ways := worst.ways) > max_ways:
             touch, (variable, _) = (
                 _TOUCHES[Code(worst.place.operation.code)],
-                shared_variable(launch, worst.addresses[ways]),
+                shared_variable(launch, worst.address),
             )
             message = f"A warp {VERBS[touch]} {variable} with a {ways}-way bank conflict, "
             message += f"and the limit is {max_ways}."
@@ -38,5 +36,5 @@ def word_banks(counts: Sequence[BankCount], launch: Launch, max_ways: int) -> It
                 "bank-conflict",
                 message,
                 (Site(touch.name.lower(), stack),),
-                sum(sum(each.phases[max_ways + 1 :]) for each in own),
+                sum(each.phases for each in own if each.ways > max_ways),
             )

@@ -71,9 +71,10 @@ class Result:
 
     def add_bank_use(self, new: BankUse) -> None:
         """A place has one entry for all launches."""
-        old = self.banks.get(new.stack, BankUse(new.stack, 0, 0, 0))
-        sums = old.wavefronts + new.wavefronts, old.ideal + new.ideal
-        self.banks[new.stack] = BankUse(new.stack, max(old.ways, new.ways), *sums)
+        if old := self.banks.get(new.stack):
+            sums = old.wavefronts + new.wavefronts, old.ideal + new.ideal
+            new = BankUse(new.stack, max(old.ways, new.ways), *sums)
+        self.banks[new.stack] = new
 
     @property
     def exit_code(self) -> int:

@@ -1,7 +1,6 @@
 """Run launches on one interpreted device, under the checks, and put what they find in a `Result`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from time import monotonic
 
@@ -13,6 +12,7 @@ from fragprobe.kernel.settings import Progress, Settings
 from fragprobe.machine.device import Device
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.observations import Observations
 from fragprobe.ptx.errors import CannotRun, Finding
 
 
@@ -54,18 +54,24 @@ class Runner:
     def run(self, launch: Launch) -> Finding | None:
         """The fault that stopped the kernel, if one did. Raises `CannotRun`."""
         result, progress = self.result, partial(self._progress, launch.kernel.name)
-        launch = replace(
-            self.adjust(launch), jobs=self.settings.jobs, deadline=self.deadline, progress=progress
-        )
+        launch = self.adjust(launch)
+        launch.jobs, launch.deadline, launch.progress = self.settings.jobs, self.deadline, progress
+        blocks = launch.block_count
         result.kernel = launch.kernel.name
         result.launches += 1
-        result.blocks += launch.block_count
+        result.blocks += blocks
         try:
             observations = self.device.run(launch)
         finally:
             result.layouts = self._layouts.evidence
             result.rounding_rules = self.device.rounding_rules
-            progress(launch.block_count, launch.block_count)
+            progress(blocks, blocks)
+        stop = None if observations.is_empty else self._add_to_result(observations, launch)
+        result.kernel = None
+        return stop
+
+    def _add_to_result(self, observations: Observations, launch: Launch) -> Finding | None:
+        result = self.result
         judgement = judge(
             observations, launch, self.device.memory, result.paths, self._first_uses, self.settings.max_ways
         )
@@ -78,5 +84,4 @@ class Runner:
         if isinstance(judgement.stop, CannotRun):
             raise judgement.stop
         result.was_stopped |= judgement.stop is not None
-        result.kernel = None
         return judgement.stop

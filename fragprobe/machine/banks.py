@@ -1,43 +1,49 @@
 """Sum up the bank conflicts that the workers of a launch have counted."""
 
+from array import array
 from collections.abc import Sequence
-from typing import NamedTuple
+from struct import Struct
 
-from fragprobe.ir.codes import WARP
+from fragprobe.machine.encoding import EncodedProgram
+from fragprobe.machine.loader import core
 from fragprobe.machine.observations import BankCount
-from fragprobe.machine.scene import Scene
+from fragprobe.machine.records.state import Worker
+
+_ROW = Struct("6q")
+"""As `take_bank_counts` writes it."""
 
 
-class _Tally(NamedTuple):
-    """One worker's, of one number of ways at one site."""
+class BankCounter:
+    """For one program. A repeated launch mostly has the same counts, which are then not summed up again."""
 
-    first_order: int
-    first_phases: int
-    address: int
-    phases: int
+    def __init__(self, encoded: EncodedProgram) -> None:
+        self._encoded = encoded
+        self._latest: tuple[bytes, int | None] = b"", None
+        self._counts: list[BankCount] = []
+
+    def take(self, workers: Sequence[Worker], last: int | None) -> list[BankCount]:
+        """The core then counts from zero again. `last` is as in `Team._observations`."""
+        rows = b"".join(map(_take_rows, workers))
+        if (rows, last) != self._latest:
+            self._latest, self._counts = (rows, last), self._sum_up(rows, last)
+        return self._counts
+
+    def _sum_up(self, rows: bytes, last: int | None) -> list[BankCount]:
+        sums: dict[tuple[int, int], tuple[int, int]] = {}
+        for site, ways, first_order, first_phases, address, phases in sorted(_ROW.iter_unpack(rows)):
+            if last is None:
+                earlier, address = sums.get((site, ways), (0, address))
+                sums[site, ways] = earlier + phases, address
+            elif first_order <= last:
+                sums.setdefault((site, ways), (first_phases, address))
+        in_order = sorted(sums, key=lambda each: self._encoded.path(each[0]))
+        return [BankCount(self._encoded.place(site), ways, *sums[site, ways]) for site, ways in in_order]
 
 
-def take_banks(scenes: Sequence[Scene], last: int | None) -> list[BankCount]:
-    """The core then counts from zero again. `last` is as in `Team._observations`."""
-    sites: dict[int, dict[int, list[_Tally]]] = {}
-    for scene in scenes:
-        use = scene.w.banks
-        while use:
-            phases = use.phases.array(WARP + 1)
-            for ways in phases.nonzero()[0].tolist():
-                tally = _Tally(
-                    use.first_orders[ways], use.first_phases[ways], use.addresses[ways], int(phases[ways])
-                )
-                if last is None or tally.first_order <= last:
-                    sites.setdefault(use.site, {}).setdefault(ways, []).append(tally)
-            phases[:] = 0
-            use = use.following
-    encoded, counts = scenes[0].encoded, []
-    for site in sorted(sites, key=encoded.path):
-        totals, addresses = [0] * (WARP + 1), [0] * (WARP + 1)
-        for ways, tallies in sites[site].items():
-            first = min(tallies)
-            totals[ways] = sum(each.phases for each in tallies) if last is None else first.first_phases
-            addresses[ways] = first.address
-        counts.append(BankCount(encoded.place(site), totals, addresses))
-    return counts
+def _take_rows(w: Worker) -> bytes:
+    take = core().take_bank_counts
+    if not (count := take(w.address, 0)):
+        return b""
+    rows = array("B", bytes(count * _ROW.size))
+    take(w.address, rows.buffer_info()[0])
+    return rows.tobytes()

@@ -78,10 +78,10 @@ class Address:
 
     def __init__(self, target: Address | NDArray[Any] | int | None) -> None:
         self.kept = {}
-        if isinstance(target, Address):
-            self.address, self.kept = target.address, target.kept
-        elif isinstance(target, int | None):
+        if isinstance(target, int) or target is None:
             self.address = target or 0
+        elif isinstance(target, Address):
+            self.address, self.kept = target.address, target.kept
         else:
             self.address, self.kept[0] = target.__array_interface__["data"][0], target
 
@@ -225,21 +225,42 @@ def _pointer(kind: str, address: int) -> Any:
 
 
 def _property(kind: type[Record], name: str) -> property:
-    def read(self: Record) -> Any:
-        _, annotation, length, offset = layout(kind)[0][name]
-        if not length:
-            return self._read(annotation, self.address + offset)
-        array = _pointer(annotation, self.address + offset)
+    """Its first use replaces it, since only then are all the records known that the layout depends on."""
+
+    def settled() -> property:
+        final = _accessors(layout(kind)[0][name])
+        setattr(kind, name, final)
+        return final
+
+    return property(lambda self: settled().__get__(self), lambda self, value: settled().__set__(self, value))
+
+
+def _accessors(field: Field) -> property:
+    _, kind, length, offset = field
+    at = _C_TYPES.get(kind, ctypes.c_uint64).from_address
+
+    def read_number(self: Record) -> Any:
+        return at(self.address + offset).value
+
+    def write_number(self: Record, value: Any) -> None:
+        at(self.address + offset).value = value
+
+    def read_pointer(self: Record) -> Any:
+        return _pointer(kind, at(self.address + offset).value)
+
+    def write_pointer(self: Record, value: Any) -> None:
+        self._write(kind, self.address + offset, value)
+
+    def read_array(self: Record) -> Any:
+        array = _pointer(kind, self.address + offset)
         array.kept = self.kept
         return array
 
-    def write(self: Record, value: Any) -> None:
-        _, annotation, length, offset = layout(kind)[0][name]
-        if not length:
-            self._write(annotation, self.address + offset, value)
-            return
-        array = read(self)
-        for place, item in zip(range(length), value, strict=False):
+    def write_array(self: Record, items: Any) -> None:
+        array = read_array(self)
+        for place, item in zip(range(length), items, strict=False):
             array[place] = item
 
-    return property(read, write)
+    if length:
+        return property(read_array, write_array)
+    return property(read_number, write_number) if kind in NUMBERS else property(read_pointer, write_pointer)

@@ -1,7 +1,6 @@
 """A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 
 from fragprobe.arch import Arch
@@ -96,9 +95,10 @@ class Device:
 
     def run(self, launch: Launch) -> Observations:
         """Run a launch until it ends or is stopped. Raises `CannotRun`."""
-        with suppress(MemoryError):
+        try:
             return self._run(launch)
-        self._teams.clear()
+        except MemoryError:
+            self._teams.clear()
         raise LimitReached(OUT_OF_MEMORY)
 
     def _run(self, launch: Launch) -> Observations:

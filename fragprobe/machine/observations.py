@@ -170,10 +170,11 @@ class UndefinedUse(NamedTuple):
 
 class BankCount(NamedTuple):
     place: Place
-    phases: Sequence[int]
-    """How many had 0, 1, 2 and up to 32 ways."""
-    addresses: Sequence[int]
-    """For each number of ways, one that a warp had."""
+    ways: int
+    phases: int
+    """How many had that number of ways."""
+    address: int
+    """One that a warp had then."""
 
 
 @dataclass
@@ -184,3 +185,7 @@ class Observations:
     races: list[Race] = field(default_factory=list)
     undefined: list[UndefinedUse] = field(default_factory=list)
     banks: list[BankCount] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.stop or self.races or self.undefined or self.banks)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fragprobe.ir.codes import WARP, Engine, Setting
 from fragprobe.machine import stalls
-from fragprobe.machine.banks import take_banks
+from fragprobe.machine.banks import BankCounter
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.garbage import Copies, Use, merge_uses
@@ -81,6 +81,9 @@ class Team:
             most_resident=max(1, multiprocessors * _THREADS_PER_MULTIPROCESSOR // (WARP * warps)),
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
+        self._next_cluster = self._record.next_cluster.array(1).data
+        self._prepared: tuple[object, ...] = ()
+        self._banks = BankCounter(encoded)
         self._workers = [HostWorker(self._record)]
         self._scenes: list[Scene] = []
         self._stops: dict[int, Stop] = {}
@@ -111,8 +114,9 @@ class Team:
         self._scenes = [self._scene(self._workers[0])]
         if self._work(0, _FIRST_SLICE):
             self._work_on_all_cores()
-        self._resume_polling()
-        last = min(self._stops, default=None)
+        if self._polling:
+            self._resume_polling()
+        last = min(self._stops) if self._stops else None
         stop = None if last is None else self._stops[last]
         if isinstance(stop, BaseException) and not isinstance(stop, CannotRun):
             raise stop
@@ -122,15 +126,25 @@ class Team:
         return observations
 
     def _prepare(self, launch: Launch, number: int) -> None:
+        shape = (launch.grid, launch.environment.copy(), launch.log)
+        if shape != self._prepared or launch.only_clusters is not None:
+            self._prepare_grid(launch)
+            self._prepared = shape if launch.only_clusters is None else ()
+        self._record.cluster_count, self._next_cluster[0] = self._count, 0
+        self._parameters.data[: len(launch.parameters)] = launch.parameters
+        self._settings[Setting.LAUNCH_NUMBER] = number % 2**32
+
+    def _prepare_grid(self, launch: Launch) -> None:
         chosen = launch.only_clusters
         self._count = launch.block_count // launch.cluster_size if chosen is None else len(chosen)
-        self._record.cluster_count, self._record.next_cluster[0] = self._count, 0
         self._record.chosen_clusters = Longs(None if chosen is None else np.array(chosen, np.int64))
         self._record.logs = launch.log.detail if launch.log else Detail.NONE
-        self._parameters[: len(launch.parameters)] = np.frombuffer(launch.parameters, np.uint8)
         sizes = (*launch.block, *launch.grid, *(launch.cluster or (1, 1, 1)), launch.cluster_size)
-        others = (launch.cluster is not None, launch.dynamic_shared, self._multiprocessors, number % 2**32)
-        self._settings[:] = (*sizes, *others, *[launch.environment.get(each, 0) for each in range(WARP)])
+        others = (launch.cluster is not None, launch.dynamic_shared, self._multiprocessors)
+        self._settings[: Setting.LAUNCH_NUMBER] = (*sizes, *others)
+        self._settings[Setting.ENVIRONMENT :] = 0
+        for register, value in launch.environment.items():
+            self._settings[Setting.ENVIRONMENT + register] = value
 
     def _scene(self, worker: HostWorker) -> Scene:
         worker.w.steps = worker.w.finished_clusters = 0
@@ -215,7 +229,7 @@ class Team:
         return not (worker.fault or cause)
 
     def _unstarted(self) -> int:
-        return max(0, self._count - self._record.next_cluster[0]) * self._launch.cluster_size
+        return max(0, self._count - self._next_cluster[0]) * self._launch.cluster_size
 
     def _stop(self, order: int, stop: Stop) -> None:
         self._stops[order] = stop
@@ -239,7 +253,7 @@ class Team:
                 uses += worker.uses(scene, only_first=last is not None)
             if scene.w.copy_count:
                 self._copies.take(scene)
-        observations.banks = take_banks(self._scenes, last)
+        observations.banks = self._banks.take([each.w for each in self._scenes], last)
         if last is None:  # or else what lies beside a copy may just not have been written yet
             uses += self._copies.faults()
         else:

@@ -32,7 +32,7 @@ def answers(*names: str, needs_device: bool = True) -> Callable[[Decorated], Dec
 
 
 def dispatch(context: Context, call: Call) -> Status:
-    entry = _TABLE[plain_name(call.name)]
+    entry = _TABLE.get(call.name) or _TABLE[plain_name(call.name)]
     context.thread = call.thread
     try:
         if entry.needs_device and context.sticky_error:

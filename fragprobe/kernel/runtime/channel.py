@@ -1,12 +1,14 @@
 """The messages between fragprobe and the program. The other end is cuda/runtime/channel.cpp.
 
-The program sends a call as a line: its thread, the function and the arguments. It then obeys commands,
-through which we reach its memory, until the one that gives it the call's status.
+The program sends a call as a line: its thread, the function, the arguments, and perhaps "|" and some bytes in
+hexadecimal. It then obeys commands, through which we reach its memory, until the one that gives it the
+call's status.
 """
 
 import socket
 import struct
 from enum import IntEnum
+from functools import lru_cache
 from time import monotonic
 from typing import NamedTuple
 
@@ -17,7 +19,10 @@ STACK = struct.Struct("32Q")
 MOST_BYTES_IN_ROWS = 1 << 16
 """The most that a command with several rows may move: the size of `packed_rows` in channel.cpp."""
 _COMMAND = struct.Struct("4Qq")
-_LONGEST_WAIT = 1e8  # a socket takes no infinite timeout
+_LONGEST_WAIT = struct.pack("2q", 0, 50_000)
+"""A timeval, after which a system call returns so that we can look at the deadline."""
+_USUAL_LINE = 256
+_NO_SIGNAL = int(socket.MSG_NOSIGNAL)
 
 
 class _Action(IntEnum):
@@ -34,6 +39,9 @@ class _Action(IntEnum):
     WRITE_ROWS = 10
 
 
+_SUCCESS = _COMMAND.pack(_Action.RETURN, 0, 0, 1, 0)
+
+
 class ProgramEnded(Exception):
     """It has closed its end of the channel."""
 
@@ -48,8 +56,21 @@ class HostField(NamedTuple):
 class Call(NamedTuple):
     thread: int
     name: str
-    arguments: list[int | tuple[int, ...]]
+    arguments: tuple[int | tuple[int, ...], ...]
     fields: dict[str, HostField]
+
+
+@lru_cache(1024)
+def _parse_call(line: bytes) -> Call:
+    thread, name, *words = line.decode().split()
+    arguments, fields = list[int | tuple[int, ...]](), {}
+    for word in words:
+        if "=" in word:
+            field, _, text = word.partition("=")
+            fields[field] = HostField(*map(int, text.split(",")))
+        else:
+            arguments.append(tuple(map(int, word.split(","))) if "," in word else int(word))
+    return Call(int(thread), name, tuple(arguments), fields)
 
 
 class Channel:
@@ -57,29 +78,27 @@ class Channel:
 
     def __init__(self, connection: socket.socket, deadline: float) -> None:
         self.deadline = deadline
-        self._socket, self._input = connection, connection.makefile("rb")
+        self.attachment = b""
+        """The bytes that came with the latest call."""
+        self._socket = connection
+        connection.setblocking(True)  # Python's own timeouts take more system calls for each message
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            connection.setsockopt(socket.SOL_SOCKET, option, _LONGEST_WAIT)
 
     def next_call(self) -> Call:
-        self._limit_time()
-        try:
-            line = self._input.readline()
-        except ConnectionError:
-            raise ProgramEnded from None
-        if not line.endswith(b"\n"):
-            raise ProgramEnded
-        thread, name, *words = line.decode().split()
-        call = Call(int(thread), name, [], {})
-        for word in words:
-            field, _, text = word.rpartition("=")
-            numbers = tuple(map(int, text.split(",")))
-            if field:
-                call.fields[field] = HostField(*numbers)
-            else:
-                call.arguments.append(numbers if len(numbers) > 1 else numbers[0])
-        return call
+        """Nothing follows the line until we have sent a command."""
+        line = self._receive_some(_USUAL_LINE)
+        while not line.endswith(b"\n"):
+            line += self._receive_some(MOST_BYTES_IN_ROWS)
+        line, _, digits = line.partition(b"|")
+        self.attachment = bytes.fromhex(digits.decode())
+        return _parse_call(line)
 
     def answer(self, status: int) -> None:
-        self._command(_Action.RETURN, 0, status)
+        if status:
+            self._command(_Action.RETURN, 0, status)
+        else:
+            self._send(_SUCCESS)
 
     def read(self, address: int, size: int) -> bytes:
         require(address or not size)
@@ -146,8 +165,8 @@ class Channel:
         self._command(_Action.QUIT)
 
     def check_deadline(self) -> None:
-        """For a long call that sends nothing."""
-        self._seconds_left()
+        if monotonic() >= self.deadline:
+            raise TimeoutError
 
     def _command(
         self, action: _Action, address: int = 0, size: int = 0, rows: int = 1, pitch: int = 0
@@ -155,29 +174,35 @@ class Channel:
         self._send(_COMMAND.pack(action, address, size, rows, pitch))
 
     def _send(self, data: bytes | memoryview) -> None:
-        self._limit_time()
-        try:
-            self._socket.sendall(data, socket.MSG_NOSIGNAL)
-        except ConnectionError:
-            raise ProgramEnded from None
+        while data:
+            self.check_deadline()
+            try:
+                sent = self._socket.send(data, _NO_SIGNAL)
+            except BlockingIOError:
+                continue
+            except ConnectionError:
+                raise ProgramEnded from None
+            data = memoryview(data)[sent:] if sent < len(data) else b""
 
     def _receive(self, size: int) -> bytes:
-        try:
-            data = self._input.read(size)
-        except ConnectionError:
-            raise ProgramEnded from None
-        if len(data) < size:
-            raise ProgramEnded
-        return data
+        parts = []
+        while size:
+            parts.append(self._receive_some(size, socket.MSG_WAITALL))
+            size -= len(parts[-1])
+        return b"".join(parts)
+
+    def _receive_some(self, most: int, flags: int = 0) -> bytes:
+        while True:
+            self.check_deadline()
+            try:
+                data = self._socket.recv(most, flags)
+            except BlockingIOError:
+                continue
+            except ConnectionError:
+                raise ProgramEnded from None
+            if not data:
+                raise ProgramEnded
+            return data
 
     def _receive_number(self) -> int:
         return int.from_bytes(self._receive(8), "little")
-
-    def _limit_time(self) -> None:
-        self._socket.settimeout(min(self._seconds_left(), _LONGEST_WAIT))
-
-    def _seconds_left(self) -> float:
-        left = self.deadline - monotonic()
-        if left <= 0:
-            raise TimeoutError
-        return left

@@ -67,7 +67,9 @@ def set_attribute(context: Context, function: int, attribute: int, value: int) -
         require(-1 <= value <= 100)
     elif name.startswith("requiredCluster"):
         require(value >= 0 and not kernel.directive("reqnctapercluster"))
-    kernel.attributes[name] = value
+    if kernel.attributes.get(name) != value:
+        kernel.attributes[name] = value
+        kernel.accepted_shapes.clear()
 
 
 @answers("cudaFuncSetSharedMemConfig")

@@ -1,5 +1,6 @@
 """Check a launch against the limits of the architecture and of the kernel, and run it."""
 
+import struct
 from dataclasses import replace
 from math import prod
 
@@ -17,6 +18,7 @@ from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.kernel import Kernel
 
 _GRID_WORKSPACE = 8  # a size and a barrier
+_REMEMBERED_SHAPES = 256
 # The cudaLaunchAttributeIDs that cannot change a result when kernels run one after the other.
 _HINTS = {0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16}
 
@@ -39,20 +41,27 @@ def launch(
         registered = context.modules.kernel(function)
         name = registered.function.name
         check_stream(context, stream)
-        _check_sizes(context, grid, block)
-        _check_resources(context, registered, block, shared)
-        cluster = cluster_of(context, registered, asked_cluster)
-        _check_clusters_fill_the_grid(grid, cluster)
+        cluster = _check_shape(context, registered, grid, block, shared, asked_cluster)
         if is_cooperative:
             _check_all_blocks_fit(context, registered, grid, block, shared)
         kernel = context.runner.device.kernel(registered.function)
-        parameters = _read_parameters(context, kernel, arguments)
+        parameters = context.host.attachment or _read_parameters(context, kernel, arguments)
     except Refusal as refusal:
         context.record_failure(refusal, name, bool(has_chevrons))
         context.result.refused_launches += 1
         raise
     if not context.fault:  # a GPU runs nothing after a kernel has failed
         _run(context, Launch(kernel, grid, block, parameters, shared, cluster), bool(is_cooperative))
+
+
+@answers("describeParameters", needs_device=False)
+def describe_parameters(context: Context, function: int, out: int, most_count: int, most_size: int) -> None:
+    """So that later launches can bring their parameters with them. See `Signature` in launches.cpp."""
+    kernel = context.runner.device.kernel(context.modules.kernel(function).function)
+    offsets = kernel.parameter_offsets
+    if len(offsets) <= most_count and kernel.parameter_size <= most_size:
+        pairs = [(kernel.parameter_size, len(offsets)), *((at, each.size) for each, at in offsets.items())]
+        context.host.write(out, b"".join(struct.pack("2H", *pair) for pair in pairs))
 
 
 @answers("launchHint", needs_device=False)
@@ -91,14 +100,36 @@ def max_cluster_size(context: Context, kernel: RegisteredKernel) -> int:
     return min([limit, *kernel.function.directives.get("maxclusterrank", ())])
 
 
-def _check_sizes(context: Context, grid: Dim3, block: Dim3) -> None:
-    status = Status.INVALID_VALUE if context.version >= 13000 else Status.INVALID_CONFIGURATION
-    for name, sizes, limits in (("grid", grid, chips.MAX_GRID), ("block", block, chips.MAX_BLOCK)):
-        fits = all(1 <= size <= limit for size, limit in zip(sizes, limits, strict=True))
-        require(fits, status, f"its {name} is {sizes}, and must be from (1, 1, 1) to {limits}")
-    threads = prod(block)
-    reason = f"its block has {threads:,} threads, and the limit is {chips.MAX_THREADS:,}"
-    require(threads <= chips.MAX_THREADS, status, reason)
+def _check_shape(
+    context: Context, kernel: RegisteredKernel, grid: Dim3, block: Dim3, shared: int, asked_cluster: Dim3
+) -> Dim3 | None:
+    """Returns the cluster."""
+    _check_within(context, "grid", grid, chips.MAX_GRID)
+    shape, accepted = (block, shared, asked_cluster), kernel.accepted_shapes
+    if shape not in accepted:
+        _check_block(context, block)
+        _check_resources(context, kernel, block, shared)
+        if len(accepted) == _REMEMBERED_SHAPES:
+            accepted.clear()
+        accepted[shape] = cluster_of(context, kernel, asked_cluster)
+    if cluster := accepted[shape]:
+        _check_clusters_fill_the_grid(grid, cluster)
+    return cluster
+
+
+def _check_within(context: Context, name: str, sizes: Dim3, limits: Dim3) -> None:
+    if not (0 < sizes[0] <= limits[0] and 0 < sizes[1] <= limits[1] and 0 < sizes[2] <= limits[2]):
+        raise _bad_size(context, f"its {name} is {sizes}, and must be from (1, 1, 1) to {limits}")
+
+
+def _check_block(context: Context, block: Dim3) -> None:
+    _check_within(context, "block", block, chips.MAX_BLOCK)
+    if (threads := prod(block)) > chips.MAX_THREADS:
+        raise _bad_size(context, f"its block has {threads:,} threads, and the limit is {chips.MAX_THREADS:,}")
+
+
+def _bad_size(context: Context, reason: str) -> Refusal:
+    return Refusal(Status.INVALID_VALUE if context.version >= 13000 else Status.INVALID_CONFIGURATION, reason)
 
 
 def _check_resources(context: Context, kernel: RegisteredKernel, block: Dim3, shared: int) -> None:
@@ -122,11 +153,9 @@ def _check_resources(context: Context, kernel: RegisteredKernel, block: Dim3, sh
     )
 
 
-def _check_clusters_fill_the_grid(grid: Dim3, cluster: Dim3 | None) -> None:
-    if cluster:
-        is_multiple = all(size % part == 0 for size, part in zip(grid, cluster, strict=True))
-        reason = f"its grid {grid} is no multiple of its cluster {cluster}"
-        require(is_multiple, Status.INVALID_CLUSTER_SIZE, reason)
+def _check_clusters_fill_the_grid(grid: Dim3, cluster: Dim3) -> None:
+    if any(size % part for size, part in zip(grid, cluster, strict=True)):
+        raise Refusal(Status.INVALID_CLUSTER_SIZE, f"its grid {grid} is no multiple of its cluster {cluster}")
 
 
 def _check_all_blocks_fit(

@@ -33,6 +33,8 @@ class Allocations:
     def __init__(self) -> None:
         self.types: dict[int, MemoryType] = {}
         """Of what the program has allocated, by address."""
+        self.shared_with_host: set[int] = set()
+        """The addresses of those that are managed or pinned."""
         self.registered: dict[int, int] = {}
         """The sizes of the ranges of its own memory that it has pinned."""
         self.count = 0
@@ -51,7 +53,9 @@ def memory_type(context: Context, address: int) -> MemoryType:
 
 
 def release(context: Context, address: int) -> None:
-    kind, allocation = context.state(Allocations).types.pop(address), context.memory.find(address)
+    allocations = context.state(Allocations)
+    kind, allocation = allocations.types.pop(address), context.memory.find(address)
+    allocations.shared_with_host.discard(address)
     if allocation and kind != MemoryType.DEVICE:
         context.host.forbid(address, allocation.size)
     context.memory.free(address)
@@ -59,9 +63,7 @@ def release(context: Context, address: int) -> None:
 
 def count_host_memory_as_written(context: Context) -> None:
     """The host can overwrite, unseen, any garbage that a kernel has left in managed or pinned memory."""
-    types = context.state(Allocations).types
-    allocated = [address for address, kind in types.items() if kind != MemoryType.DEVICE]
-    for address in (*allocated, *context.managed_variables):
+    for address in (*context.state(Allocations).shared_with_host, *context.managed_variables):
         context.memory.shadows.count_as_written(address)
 
 
@@ -78,6 +80,8 @@ def _allocate(context: Context, out: int, size: int, kind: MemoryType, function:
     allocations.count += 1
     if kind == MemoryType.DEVICE:  # the host writes the other kinds unseen
         context.memory.shadows.forget_contents(address)
+    else:
+        allocations.shared_with_host.add(address)
     if kind != MemoryType.DEVICE and not context.host.allow(address, size):
         release(context, address)
         context.result.add_warning(Finding("out-of-memory", _TOO_MANY_MAPPINGS, ()))

@@ -23,6 +23,8 @@ class RegisteredKernel:
     attributes: dict[str, int] = field(default_factory=dict)
     """What the program has set, by the names of cudaFuncAttributes."""
     cache_config: int = 0
+    accepted_shapes: dict[tuple[Dim3, int, Dim3], Dim3 | None] = field(default_factory=dict)
+    """The cluster for each block, dynamic shared memory and asked cluster that these attributes allow."""
 
     @property
     def max_dynamic_shared(self) -> int:

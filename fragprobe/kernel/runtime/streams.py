@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.status import Status, require
+from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.ptx.errors import Finding
 
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
@@ -40,7 +40,8 @@ class _Handles:
 
 def check_stream(context: Context, handle: int) -> _Stream:
     streams = context.state(_Handles).streams
-    require(handle in streams, Status.INVALID_HANDLE, "its stream does not exist")
+    if handle not in streams:
+        raise Refusal(Status.INVALID_HANDLE, "its stream does not exist")
     return streams[handle]
 
 

@@ -56,6 +56,23 @@ def start_no_more(launch: Launch) -> None:
     fetch_and_add(launch.next_cluster, launch.cluster_count)
 
 
+def take_bank_counts(w: Worker, rows: Longs) -> int:
+    """Write a row for each site and number of ways, and start afresh. Without `rows`, only count them."""
+    use = w.banks
+    count: int = 0
+    while use != NULL:
+        for ways in range(WARP + 1):
+            if use.phases[ways] != 0 and rows != NULL:
+                row: Longs = rows + 6 * count
+                row[0], row[1], row[2] = use.site, ways, use.first_orders[ways]
+                row[3], row[4], row[5] = use.first_phases[ways], use.addresses[ways], use.phases[ways]
+            count += use.phases[ways] != 0
+        if rows != NULL:
+            memset(use.phases, 0, 8 * (WARP + 1))
+        use = use.following
+    return count
+
+
 def answer(w: Worker, value: Bytes) -> None:
     remember(w, value)
 
