@@ -91,7 +91,7 @@ def cases() -> list[Case]:
         Case("tcgen05, Triton, 64 x 64 tiles", 8, partial(triton_gemm, "matmul_tma", 100, 64)),
         plain("tiny launches, one warp", 5, "tiny"),
         plain("tiny launches, with shared memory", 5, "tiny-shared"),
-        Case("mma, 128 x 128 tiles", 4, partial(example_gemm, "ampere.cu", "sm_80")),
+        Case("mma, 64 x 64 tiles", 4, partial(example_gemm, "ampere.cu", "sm_80")),
         Case("mma, Triton, 64 x 64 tiles", 4, partial(triton_gemm, "matmul", 80, 64)),
         plain("elementwise, axpy", 4, "axpy"),
         plain("elementwise, a stencil", 4, "stencil"),

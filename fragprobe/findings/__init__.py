@@ -3,6 +3,7 @@
 judge           the entry point
 names           how threads, warps, lines and variables are spoken of
 faults          the rules that stop a kernel
+tensor_cores    those of the tensor cores
 stalls          deadlocks, and kernels that do not end
 races           each cause of a race once; `race_reasons` says what is missing
 undefined       values that were never written

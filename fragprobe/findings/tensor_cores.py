@@ -143,8 +143,8 @@ def _leak(case: Case) -> Finding:
     return case.finding("trap", "alloc", message)
 
 
+WORDINGS[Basic.STRAY] = WORDINGS[Basic.MISALIGNED] = _bad_access
 WORDINGS |= {
-    **dict.fromkeys((Basic.STRAY, Basic.MISALIGNED), _bad_access),
     Tensor.NOT_UNIFORM: _not_uniform,
     Tensor.MATRIX_ADDRESS: _matrix_address,
     Tensor.STRIDE: _stride,

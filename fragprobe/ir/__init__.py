@@ -7,7 +7,8 @@
     symbols             what the names in a function stand for
     builder             what a lowering emits operations with
     opcodes, lower/     the lowerings, one module for each kind of instruction
-    lowering            lowers a function
+    matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
+    lowering            lowers a function, and `busy` watches the registers of its wgmmas
     flow, program       put a kernel's operations in order, and give them registers
 
 Nothing that comes after this package reads an opcode's name, except to quote it.

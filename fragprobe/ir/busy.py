@@ -23,9 +23,7 @@ def watch_busy_registers(function: LoweredFunction, instructions: Sequence[list[
         read, written = sorted(results & _read(own)), sorted(used & _written(own))
         if (read or written) and not any(each.code == Code.WARPGROUP_MULTIPLY for each in own):
             watch = Operation(Code.WATCH_REGISTERS, (), (*read, *written), own[0].statement)
-            watch.guard, watch.is_negated = own[-1].guard, own[-1].is_negated
-            if not own[0].statement.guard or watch.guard not in declared:
-                watch.guard, watch.is_negated = 0, False
+            watch.guard, watch.is_negated = own[0].guard, own[0].is_negated
             watch.number, watch.mode = len(read), _is_move(own)
             own.insert(0, watch)
 

@@ -9,6 +9,7 @@
     questions      what the core asks once; `host` has the operations that it leaves to Python
     reading        copies the core's reports and its state into observations; `banks` sums up conflicts
     tensor_maps    answers the question of what box a tensor map describes
+    tensor_cores   answers those about multiplies and descriptors, with `plans` and `rounding_rules`
     log            what a launch can be asked to write down as it runs
     core/          the compiled part, which `build` compiles with `compiler` in `variants`, for `loader`
     c, records/    the types and the structs that both sides share

@@ -1,6 +1,6 @@
 """Run the core on one thread of the host, and serve what it asks for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from weakref import finalize
 
@@ -19,8 +19,6 @@ from fragprobe.machine.records.state import Report, Stage, Status, Worker
 from fragprobe.machine.scene import Scene, first_lane
 from fragprobe.ptx.errors import CannotRun, Site
 
-CLUSTER_CHECKS: list[Callable[[Scene], None]] = []
-"""Called when a cluster that has set its `has_notes` has ended. One may raise `Broken`."""
 _LAST_ROUND, _MOST_LAST_CALLS = 200_000, 2000
 """After a fault: the most operations, and returns to Python."""
 
@@ -141,5 +139,3 @@ class HostWorker:
                 self._first_counts[report] = report.count
                 if race:
                     race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}
-        for check in CLUSTER_CHECKS:
-            check(scene)

@@ -13,6 +13,8 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
+    matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
+    warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
     calls        functions and their stacks
     log          write down what a launch's log asks for
     execute      run one group of lanes

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Banks
+from fragprobe.ir.codes import ALL, PIECE, WARP, Banks
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.native import (
+    count_bits,
     each_lane,
     first_lane,
     inlined,
@@ -19,6 +20,7 @@ from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.records.state import BankUse, Worker
 
 _WORD_SHIFT, _BANKS = 2, 32
+_PIECES_IN_BANKS = 8
 
 
 @inlined
@@ -68,6 +70,18 @@ def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
         use.pattern[lane] = offsets[lane] - least & lane_flag(lanes, lane)
     use.lanes, use.first, use.start, use.span = lanes, first_lane(lanes), least, most - least + size
     use.unmoved_bits = max(size, u32(4)) - 1
+    if (
+        lanes == ALL
+        and use.span == WARP * size
+        and _choices(use.pattern, first_lane(size), WARP, WARP) == ALL
+    ):
+        use.run_starts[0], use.run_sizes[0], use.run_count = 0, use.span, 1  # in any order, as with a swizzle
+        return
+    if lanes == ALL and size == PIECE and _are_apart(use.pattern):
+        for lane in range(WARP):
+            use.run_starts[lane], use.run_sizes[lane] = use.pattern[lane], size
+        use.run_count = WARP
+        return
     first = start = use.pattern[use.first]
     first_size = length = size
     last = 0
@@ -82,6 +96,24 @@ def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
             last, start, length = last + 1, offset, size
     use.run_starts[last], use.run_sizes[last] = start, length
     use.run_count = last + 1
+
+
+@inlined
+def _choices(offsets: Words, shift: int, count: int, among: int) -> u32:
+    """A bit for each of `among` units, a power of two that repeats, in which one of some offsets lies."""
+    chosen: u32 = 0
+    for place in range(count):
+        chosen |= u32(1) << (offsets[place] >> u32(shift) & u32(among - 1))
+    return chosen
+
+
+@inlined
+def _are_apart(offsets: Words) -> bool:
+    """Whether no lane's piece is that of the next lane, or touches it."""
+    near: u32 = 0
+    for lane in range(WARP - 1):
+        near |= u32(offsets[lane + 1] - offsets[lane]) <= PIECE
+    return near == 0
 
 
 def _add_use(w: Worker) -> None:
@@ -117,6 +149,9 @@ def _find_ways(use: BankUse, offsets: Words, lanes: u32, size: u32, kind: int) -
         ways: u8 = 0
         own: u32 = lanes & ALL >> WARP - phase_lanes << phase * phase_lanes
         left = own
+        is_full = size == PIECE and phase_lanes == count_bits(own) == _PIECES_IN_BANKS
+        if is_full and _choices(offsets + phase * phase_lanes, shift, _PIECES_IN_BANKS, groups) == 0xFF:
+            left, ways = 0, 1  # each lane has banks of its own
         while left:
             lane = first_lane(left)
             left &= left - 1

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Order
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
 from fragprobe.ir.rules import Touch
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.addresses import (
     LARGEST_ACCESS,
     begin_shared,
@@ -28,12 +28,13 @@ from fragprobe.machine.core.native import (
     is_rare,
     memcpy,
     memset,
+    prefetch,
     transpose_fours,
 )
 from fragprobe.machine.core.races import acquire_flags, check_bytes, check_pieces
 from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
-from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.state import KEPT_COPIES, Access, Addresses, BankUse, Worker
 
 _MOST_WORDS = 8
 _FEW_RUNS = 4
@@ -72,9 +73,21 @@ def _load_anywhere(w: Worker) -> None:
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)
+            if op.engine == Engine.CP_ASYNC:
+                _fetch_next_tile(w, at.offsets)
             _gather(w, w.window.planes.data, at.offsets, lanes, stride)
             if is_rare(not _are_defined(w, at.offsets, lanes, stride)):
                 _gather_undefined(w, at.offsets, lanes, op.size)
+
+
+@inlined
+def _fetch_next_tile(w: Worker, offsets: Words) -> None:
+    """A tile's rows lie too far apart for the host to foresee. The next is usually as far on as this was."""
+    last = w.last_copies + (w.site * 17 + w.warp.number) % KEPT_COPIES
+    step = i32(offsets[0] - last[0])
+    last[0] = offsets[0]
+    for line in range(WARP // 4):
+        prefetch(w.window.planes.data + offsets[4 * line] + step)
 
 
 @inlined

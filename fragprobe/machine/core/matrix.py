@@ -9,8 +9,8 @@ from fragprobe.machine.core.addresses import next_lanes, read_addresses
 from fragprobe.machine.core.allocation import allocate_columns, free_columns, relinquish_columns
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.staging import add_holder, clear_bench, rearrange, stage_registers
-from fragprobe.machine.core.teams import multiply_in_warpgroup, require_uniform, watch_registers
 from fragprobe.machine.core.tensor_memory import issue_to_tensor_memory, transfer
+from fragprobe.machine.core.warpgroups import multiply_in_warpgroup, require_uniform, watch_registers
 from fragprobe.machine.records.matrix import ROLE_COUNT, Role
 from fragprobe.machine.records.state import Addresses, Outcome, Worker
 

@@ -6,7 +6,6 @@ from fragprobe.machine.core.native import (
     count_bits,
     escape_to,
     forbid,
-    memcmp,
     memcpy,
     memset,
     size_of,
@@ -85,7 +84,10 @@ def ask(w: Worker, topic: int, key: Words, length: int) -> Bytes:
     """What Python says to some words. The first time, the core leaves, so ask before changing anything."""
     answer = w.answer_buckets[_bucket(topic, key, length)]
     while answer != NULL:
-        if answer.topic == topic and answer.length == length and memcmp(answer.key, key, 4 * length) == 0:
+        same = 0
+        while same < length and answer.key[same] == key[same]:
+            same += 1
+        if answer.topic == topic and answer.length == length == same:
             return answer.value
         answer = answer.in_bucket
     w.question.topic = topic

@@ -26,8 +26,8 @@ from fragprobe.machine.records.state import Topic, Warp, Worker
 FRESH_COLUMN = Space.TENSOR << KIND_SHIFT | SITE_MASK
 """The origin of what nothing has written. Whatever reads it gives it its own site."""
 REGISTER_BYTES = 4 * WARP
-_SCRATCH_BYTES = 4 << 20
-"""The largest multiply, of a pair with undefined bits everywhere, takes less than three quarters."""
+_SCRATCH_BYTES = 8 << 20
+"""The largest multiply, of a pair with undefined bits everywhere, takes less than half."""
 _CACHE_LINE = 64
 _TF32_BITS = 0xFFFF_E000
 

@@ -23,6 +23,7 @@ from fragprobe.machine.core.memory import (
 )
 from fragprobe.machine.core.native import (
     count_bits,
+    each_lane,
     first_lane,
     inlined,
     is_rare,
@@ -86,9 +87,17 @@ def _record_if_ordered(w: Worker, use: BankUse) -> bool:
 def pack_sources(w: Worker, first: int, count: int, width: int, data: Bytes) -> u32:
     """Each lane's elements side by side, one lane after the other. Returns the lanes with undefined bits."""
     undefined: u32 = 0
+    is_four = width == 4 and count == 4
+    if is_four:
+        a, b, c, d = source(w, first), source(w, first + 1), source(w, first + 2), source(w, first + 3)
+        for lane in each_lane():
+            four = Words(data) + 4 * lane
+            four[0], four[1], four[2], four[3] = a[lane], b[lane], c[lane], d[lane]
     for place in range(count):
         values = source(w, first + place)
         undefined |= w.undefined_lanes[w.op.sources[first + place]]
+        if is_four:
+            continue
         if width == 4 and count == 1:
             memcpy(data, values, 4 * WARP)
         elif width == 4:

@@ -21,6 +21,7 @@ KEPT_PHASES = 4
 """Of an mbarrier: the one that is under way, and the last three."""
 KEPT_COMMITS = 64
 KEPT_SYNCS = 256
+KEPT_COPIES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
 MOST_COPIES = 1 << 14
@@ -488,6 +489,8 @@ class Worker(Record):
     copy_room: int
     copies: CopiedGarbage
     bench: Bytes
+    last_copies: Annotated[Words, KEPT_COPIES]
+    """By a hash of the site and the warp: where cp.async last read."""
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]

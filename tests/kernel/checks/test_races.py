@@ -146,7 +146,7 @@ def test_a_producer_that_runs_ahead_is_told_which_of_its_waits_fell_short():
     assert finding["sites"][-1]["role"] == "wait"
 
 
-@pytest.mark.parametrize(("strides", "count"), [((256, 256), 0), ((256, 512), 4), ((512, 512), 8)])
+@pytest.mark.parametrize(("strides", "count"), [((256, 256), 0), ((256, 512), 1), ((512, 512), 2)])
 def test_blocks_whose_operands_start_alike_are_checked_by_their_own_strides(strides, count):
     """A fifth warp writes at byte 512, which only the longer stride reaches."""
     body = """.reg .f32 %a<8>; mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 8, %r1; st.shared.b64 [%r2], 0;

@@ -1,4 +1,4 @@
-"""A wgmma's result reaches its registers only when one is needed. No program may be able to tell."""
+"""A wgmma adds to its registers in place where it can. No program may be able to tell."""
 
 import random
 

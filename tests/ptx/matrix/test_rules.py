@@ -1,4 +1,4 @@
-"""What the tensor-core instructions refuse, and what they tell the observers."""
+"""What the tensor-core instructions refuse, and what they access."""
 
 import numpy as np
 import pytest

@@ -39,7 +39,7 @@ class Slots(NamedTuple):
 
     @property
     def words(self) -> int:
-        return -(-self.elements.shape[1] * self.bits // 32)
+        return -(-len(self.elements[0]) * self.bits // 32)
 
     def slot_places(self, words: int) -> Array:
         """By lane and slot, if each holder has so many words."""

@@ -1,4 +1,4 @@
-"""What the threads of a warp or a warpgroup must agree on, and wgmma with the registers that it keeps busy.
+"""wgmma, the registers that it keeps busy, and the operands on which a team of threads must agree.
 
 A wgmma takes effect once all four warps have come to it. The check for races learns when the kernel waits.
 """
