@@ -22,7 +22,7 @@ from fragprobe.machine.core.native import (
     memset,
     true_lanes,
 )
-from fragprobe.machine.core.pages import begin_accesses
+from fragprobe.machine.core.pages import begin_accesses, record_if_ordered
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.state import Addresses, BankUse, Worker
@@ -130,7 +130,7 @@ def spell_out_offsets(use: BankUse, offsets: Words) -> None:
 @inlined
 def check_runs(w: Worker, use: BankUse) -> None:
     """Of any access but a plain write."""
-    for run in range(use.run_count):
+    for run in range(0 if record_if_ordered(w, use) else use.run_count):
         check_bytes(w, use.start + use.run_starts[run], use.run_sizes[run], NULL, NULL)
 
 

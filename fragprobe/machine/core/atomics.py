@@ -7,6 +7,7 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
 from fragprobe.machine.core.addresses import begin_shared, check_runs, next_lanes, read_addresses
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
+from fragprobe.machine.core.lanes import copy_lanes, source
 from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
 from fragprobe.machine.core.native import (
     acquire_lock,
@@ -61,11 +62,13 @@ def atomic(w: Worker) -> None:
         if window.region != NULL:  # blocks on other cores may be counting here too
             acquire_lock(window.region)
         spoiled: u32 = 0
+        if size == 4 and op.mode == Update.ADD and undefined == 0:
+            lanes = _add_words(w, at.offsets, lanes)
         while lanes:
             lane = first_lane(lanes)
             lanes &= lanes - 1
             offset, own = int(at.offsets[lane]), data + lane * stride
-            if is_rare(undefined >> lane & 1 != 0 or not _is_defined_here(window, offset, size)):
+            if is_rare(undefined >> lane & 1 != 0 or not is_defined(window, offset, size)):
                 if window.region != NULL:
                     release_lock(window.region)
                 found = update_shadow(
@@ -94,11 +97,36 @@ def atomic(w: Worker) -> None:
             spoil(w.warp, w.group.base + op.results[place], spoiled, origin)
 
 
+def _add_words(w: Worker, offsets: Words, lanes: u32) -> u32:
+    """As in a histogram. It stops at a lane that needs more care, and returns those that are left."""
+    op, data, defined, own = w.op, w.window.planes.data, w.window.planes.defined, source(w, 2)
+    olds: Annotated[Words, WARP] = ON_STACK
+    is_float = op.type > Number.SIGNED
+    all_lanes = lanes
+    changed: u32 = 0
+    while lanes and op.width == 4:
+        lane = first_lane(lanes)
+        target = Words(data + offsets[lane])
+        old = olds[lane] = target[0]
+        new: u32 = bits_of(float_of(old) + float_of(own[lane])) if is_float else old + own[lane]
+        if is_rare(defined != NULL and ~Words(defined + offsets[lane])[0] != 0):
+            break
+        if is_float and is_rare(_is_unusual(old) | _is_unusual(own[lane]) | _is_unusual(new) != 0):
+            break
+        target[0] = new
+        changed |= new ^ old
+        lanes &= lanes - 1
+    w.changes += changed != 0
+    if op.result_count:
+        copy_lanes(w.registers + WARP * op.d, olds, all_lanes & ~lanes)
+        w.undefined_lanes[op.d] &= ~all_lanes | lanes
+    return lanes
+
+
 @inlined
-def _is_defined_here(window: Window, offset: int, size: int) -> bool:
-    if size == 4 and window.planes.defined != NULL:
-        return ~Words(window.planes.defined + offset)[0] == 0
-    return is_defined(window, offset, size)
+def _is_unusual(bits: u32) -> u32:
+    """Subnormal, or not a number."""
+    return u32(u32((bits & 0x7FFF_FFFF) - 1) < 0x7F_FFFF) | u32(bits & 0x7FFF_FFFF > 0x7F80_0000)
 
 
 @inlined
@@ -112,11 +140,6 @@ def _pass_flags(w: Worker, offsets: Words, lanes: u32) -> None:
 @inlined
 def _update_lane(w: Worker, target: Bytes, own: Bytes, stride: int, old: Bytes) -> None:
     op, size = w.op, int(w.op.size)
-    if size == 4 and op.mode == Update.ADD and op.type <= Number.SIGNED:  # as in a histogram
-        Words(old)[0] = Words(target)[0]
-        Words(target)[0] += Words(own)[0]
-        w.changes += Words(own)[0] != 0
-        return
     memcpy(old, target, size)
     if op.mode == Update.EXCHANGE:
         memcpy(target, own, size)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP, Banks
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32, u64
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.native import (
     each_lane,
@@ -82,6 +82,13 @@ def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
             last, start, length = last + 1, offset, size
     use.run_starts[last], use.run_sizes[last] = start, length
     use.run_count = last + 1
+    use.borders = use.cells = 0
+    for run in range(use.run_count):
+        use.borders |= use.run_starts[run] | use.run_sizes[run]
+        if use.span <= 64 << _WORD_SHIFT and size >= 4:
+            use.cells |= (
+                ~u64(0) >> 64 - (use.run_sizes[run] >> _WORD_SHIFT) << (use.run_starts[run] >> _WORD_SHIFT)
+            )
 
 
 def _add_use(w: Worker) -> None:

@@ -21,7 +21,16 @@ from fragprobe.machine.core.lanes import (
     source,
     split,
 )
-from fragprobe.machine.core.native import first_lane, inlined, lane_flag, memset, permute, size_of, true_lanes
+from fragprobe.machine.core.native import (
+    each_lane,
+    first_lane,
+    inlined,
+    lane_flag,
+    memset,
+    permute,
+    size_of,
+    true_lanes,
+)
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, Op
@@ -35,17 +44,33 @@ def come_together(w: Worker) -> int:
 
 
 def collective(w: Worker) -> int:
+    op, masks = w.op, source(w, 0)
+    if w.lanes != ALL or lanes_equal_to(masks, ALL) != ALL or _has_undefined_inputs(w):
+        return _meet(w)
+    meeting: Annotated[Meeting, 1] = ON_STACK
+    _compute(
+        w,
+        meeting,
+        ALL,
+        masks,
+        w.registers + WARP * op.b,
+        w.registers + WARP * op.c,
+        source(w, op.source_count - 1),
+    )
+    for place in range(op.result_count):
+        copy_lanes(
+            w.registers + WARP * op.results[place],
+            Words(meeting.predicates) if place else Words(meeting.values),
+            ALL,
+        )
+        w.undefined_lanes[op.results[place]] = 0
+    return Outcome.NEXT
+
+
+def _meet(w: Worker) -> int:
     warp, own = w.warp, w.group
     meeting: Annotated[Meeting, 1] = ON_STACK
     masks = source(w, 0)
-    if w.lanes == ALL and lanes_equal_to(masks, ALL) == ALL and not _has_undefined_inputs(w):
-        inputs = w.registers + WARP * w.op.b
-        _compute(
-            w, meeting, ALL, masks, inputs, w.registers + WARP * w.op.c, source(w, w.op.source_count - 1)
-        )
-        set_result(w, 0, meeting.values)
-        set_result(w, 1, meeting.predicates)
-        return Outcome.NEXT
     _require_membership(w, masks)
     memset(meeting, 0, size_of(Meeting))
     op, count = w.op, warp.group_count
@@ -169,18 +194,19 @@ def _reduced(w: Worker, values: Words, lanes: u32) -> u32:
 @inlined
 def _find_sources(mode: int, operands: Words, limits: Words, sources: Words, in_range: Words) -> None:
     """The lane that each lane reads. If that is out of range, it reads itself."""
-    for lane in range(WARP):
+    is_up, is_down = -i32(mode == Collective.SHUFFLE_UP), -i32(mode == Collective.SHUFFLE_DOWN)
+    is_butterfly, is_index = (
+        -i32(mode == Collective.SHUFFLE_BUTTERFLY),
+        -i32(mode == Collective.SHUFFLE_INDEX),
+    )
+    for lane in each_lane():  # without branches, so that it becomes vector code
         own, operand, segment = i32(lane), i32(operands[lane] & 31), i32(limits[lane] >> 8 & 31)
         bound: i32 = own & segment | limits[lane] & 31 & ~segment
-        other: i32 = own & segment | operand & ~segment
-        if mode == Collective.SHUFFLE_UP:
-            other = own - operand
-        elif mode == Collective.SHUFFLE_DOWN:
-            other = own + operand
-        elif mode == Collective.SHUFFLE_BUTTERFLY:
-            other = own ^ operand
-        in_range[lane] = -u32(other >= bound if mode == Collective.SHUFFLE_UP else other <= bound)
-        sources[lane] = other & in_range[lane] | own & ~in_range[lane]
+        other: i32 = own - operand & is_up | own + operand & is_down | (own ^ operand) & is_butterfly
+        other |= (own & segment | operand & ~segment) & is_index
+        flag: i32 = -i32(other ^ is_up <= bound ^ is_up)
+        in_range[lane] = flag
+        sources[lane] = other & flag | own & ~flag
 
 
 def _spread(w: Worker, meeting: Meeting, present: u32) -> None:

@@ -1,6 +1,5 @@
 """The registers of a warp's lanes, and the groups in which the lanes run."""
 
-
 from fragprobe.ir.codes import ALL, WARP
 from fragprobe.machine.c import NULL, Words, u32, u64
 from fragprobe.machine.core.native import inlined, lane_flag, lanes_differing, memcpy, size_of, true_lanes

@@ -8,6 +8,7 @@ from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
     LARGEST_ACCESS,
     begin_shared,
+    check_runs,
     element_at,
     next_lanes,
     read_addresses,
@@ -28,9 +29,10 @@ from fragprobe.machine.core.native import (
     is_rare,
     memcpy,
     memset,
+    prefetch,
     transpose_fours,
 )
-from fragprobe.machine.core.races import acquire_flags, check_bytes
+from fragprobe.machine.core.races import acquire_flags
 from fragprobe.machine.core.undefined import set_undefined
 from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
 
@@ -70,9 +72,20 @@ def _load_anywhere(w: Worker) -> None:
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)
+            _prefetch(w, w.window.planes.data + at.offsets[0])
             _gather(w, w.window.planes.data, at.offsets, lanes, stride)
             if is_rare(not _are_defined(w, at.offsets, lanes, stride)):
                 _gather_undefined(w, at.offsets, lanes, op.size)
+
+
+@inlined
+def _prefetch(w: Worker, place: Bytes) -> None:
+    """A warp runs many iterations in a row, with strides too long for the processor to notice."""
+    latest = w.recent_places + (w.site & 63)
+    ahead = 3 * int(place) - 2 * latest[0]
+    latest[0] = int(place)
+    prefetch(Bytes(ahead))
+    prefetch(Bytes(ahead + 64))
 
 
 @inlined
@@ -85,11 +98,13 @@ def _load_shared(w: Worker, use: BankUse) -> None:
             _deliver(w, place, values, lanes)
     else:
         _gather(w, data, use.pattern, lanes, -1)
-    is_whole = True
-    for run in range(use.run_count):
-        start, size = use.start + use.run_starts[run], int(use.run_sizes[run])
-        check_bytes(w, start, size, NULL, NULL)
-        is_whole &= are_all_ones(w.window.planes.defined + start, size)
+    check_runs(w, use)
+    defined = w.window.planes.defined + use.start
+    is_whole = use.span <= 64 * use.run_count and are_all_ones(defined, use.span)
+    if not is_whole:
+        is_whole = True
+        for run in range(use.run_count):
+            is_whole &= are_all_ones(defined + use.run_starts[run], use.run_sizes[run])
     if is_rare(not is_whole):
         offsets: Annotated[Words, WARP] = ON_STACK
         spell_out_offsets(use, offsets)

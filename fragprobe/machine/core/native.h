@@ -142,3 +142,11 @@ static inline void transpose_fours(uint32_t *fours, const uint8_t *data, const u
     for (int word = 0; word < 4; word++) memcpy(fours + 32 * word + lane, data + offsets[lane] + 4 * word, 4);
 #endif
 }
+
+static inline void fill_chosen(int64_t *items, uint64_t chosen, int64_t value) {
+#ifdef __AVX512F__
+  for (; chosen; chosen >>= 8, items += 8) _mm512_mask_storeu_epi64(items, chosen, _mm512_set1_epi64(value));
+#else
+  for (; chosen; chosen &= chosen - 1) items[lowest_bit(chosen)] = value;
+#endif
+}

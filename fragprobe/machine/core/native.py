@@ -92,6 +92,7 @@ def transpose_fours(fours: Words, data: Bytes, offsets: Words) -> None:
     """Four registers, from the 16 bytes at each lane's offset."""
 
 
+def fill_chosen(items: Longs, chosen: u64, value: int) -> None: ...
 def are_all_ones(bits: Bytes, size: int) -> bool: ...
 
 

@@ -6,11 +6,11 @@ the cells, and after a barrier of the whole block without a look at the tracks.
 
 from fragprobe.ir.codes import Engine
 from fragprobe.machine.c import NULL, Bytes, Longs, Words, u32, u64
-from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memset, size_of
+from fragprobe.machine.core.native import fill_chosen, inlined, is_rare, lowest_bit, memset, size_of
 from fragprobe.machine.core.reports import allocate, grown
-from fragprobe.machine.records.state import ACCESS_COUNT, Access, Page, Races, Track, Worker
+from fragprobe.machine.records.state import ACCESS_COUNT, Access, BankUse, Page, Races, Track, Worker
 
-PAGE_SHIFT, COARSEST = 7, 4
+PAGE_SHIFT, COARSEST, _WORD_SHIFT = 7, 4, 2
 
 
 def create_races(w: Worker, races: Races, size: int, space: int, rank: int) -> None:
@@ -94,20 +94,48 @@ def may_race(w: Worker, offset: int, size: int) -> bool:
 @inlined
 def record_access(w: Worker, offset: int, size: int) -> None:
     """One that cannot race."""
-    races, end = w.actor.races, offset + size
-    while offset < end:
-        stop = min(end, (offset | (1 << PAGE_SHIFT) - 1) + 1)
-        shift = open_page(w, offset, stop)
-        first, count = cell_at(races, offset, shift), stop - offset >> shift
-        if w.actor.access == Access.WRITE:
-            _fill(races.written + first, count, w.stamp)
-            _fill(races.cleared + first, count, w.stamp)
-            writers, agent = races.writers + first, u32(w.actor.agent)
-            for place in range(count):
-                writers[place] = agent
-        else:
-            _fill(w.actor.track.stamps + first, count, w.stamp)
-        offset = stop
+    shift = open_pages(w, offset, offset + size, offset | size)
+    _record_cells(w, cell_at(w.actor.races, offset, shift), size >> shift)
+
+
+@inlined
+def record_if_ordered(w: Worker, use: BankUse) -> bool:
+    """The same for a warp's runs of bytes. If one may race, it does nothing."""
+    start, starts, sizes = use.start, use.run_starts, use.run_sizes
+    if use.span >> PAGE_SHIFT > use.run_count:
+        return _record_apart(w, use)
+    if is_rare(may_race(w, start, use.span)):
+        return False
+    shift = open_pages(w, start, start + use.span, start | use.borders)
+    first = cell_at(w.actor.races, start, shift)
+    if use.cells != 0 and shift == _WORD_SHIFT and w.actor.access != Access.WRITE:
+        fill_chosen(w.actor.track.stamps + first, use.cells, w.stamp)
+    else:
+        for run in range(use.run_count):
+            _record_cells(w, first + (starts[run] >> shift), sizes[run] >> shift)
+    return True
+
+
+def _record_apart(w: Worker, use: BankUse) -> bool:
+    for run in range(use.run_count):
+        if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
+            return False
+    for run in range(use.run_count):
+        record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
+    return True
+
+
+@inlined
+def _record_cells(w: Worker, first: int, count: int) -> None:
+    races = w.actor.races
+    if w.actor.access == Access.WRITE:
+        _fill(races.written + first, count, w.stamp)
+        _fill(races.cleared + first, count, w.stamp)
+        writers, agent = races.writers + first, u32(w.actor.agent)
+        for place in range(count):
+            writers[place] = agent
+    else:
+        _fill(w.actor.track.stamps + first, count, w.stamp)
 
 
 @inlined
@@ -124,17 +152,25 @@ def _fill(stamps: Longs, count: int, stamp: int) -> None:
 
 
 @inlined
-def open_page(w: Worker, start: int, stop: int) -> int:
-    """Enter the actor's access to some bytes of one page. Returns the shift that gives its cells' size."""
-    actor, number = w.actor, start >> PAGE_SHIFT
-    page = _current_page(actor.races, number)
-    finest = lowest_bit(start | stop | 1 << COARSEST)
-    if is_rare(COARSEST - page.halvings > finest):
-        _refine(actor.races, number, finest)
-    page.tracks |= actor.bit
-    page.recent |= actor.bit
-    actor.track.latest[number] = w.stamp
-    return COARSEST - page.halvings
+def open_pages(w: Worker, start: int, stop: int, borders: int) -> int:
+    """Enter the actor's access to some bytes. Returns the shift that gives the size of their pages' cells.
+
+    `borders` is the OR of the offsets at which cells must part.
+    """
+    races, bit, latest = w.actor.races, w.actor.bit, w.actor.track.latest
+    first, end = start >> PAGE_SHIFT, (stop - 1 >> PAGE_SHIFT) + 1
+    least: int = COARSEST
+    most: int = COARSEST - lowest_bit(borders | 1 << COARSEST)
+    for number in range(first, end):
+        page = _current_page(races, number)
+        least, most = min(least, page.halvings), max(most, page.halvings)
+        page.tracks |= bit
+        page.recent |= bit
+        latest[number] = w.stamp
+    for number in range(first, end if is_rare(least != most) else 0):
+        if (races.pages + number).halvings != most:
+            _refine(races, number, COARSEST - most)
+    return COARSEST - most
 
 
 @inlined
@@ -186,7 +222,7 @@ def _refine(races: Races, number: int, shift: int) -> None:
     new = cell_at(races, number << PAGE_SHIFT, shift)
     page.halvings = COARSEST - shift
     bits = page.tracks
-    for part in range(count if bits else 0):
+    for part in range(count):
         races.written[new + part] = races.written[old + (part >> steps)]
         races.cleared[new + part] = races.cleared[old + (part >> steps)]
         races.writers[new + part] = races.writers[old + (part >> steps)]

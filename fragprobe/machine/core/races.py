@@ -14,7 +14,7 @@ from fragprobe.machine.core.pages import (
     cell_at,
     is_unordered,
     may_race,
-    open_page,
+    open_pages,
     record_access,
     suspects_in,
     track_number,
@@ -38,7 +38,7 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
     while place < offset + size:
         stop = min(offset + size, (place | (1 << PAGE_SHIFT) - 1) + 1)
         suspects = suspects_in(w, place >> PAGE_SHIFT)
-        shift = open_page(w, place, stop)
+        shift = open_pages(w, place, stop, place | stop)
         while place < stop:
             cell = cell_at(races, place, shift)
             if w.actor.access == Access.WRITE:

@@ -30,11 +30,11 @@ from fragprobe.machine.core.native import (
     memcmp,
     memcpy,
 )
-from fragprobe.machine.core.pages import may_race, record_access
+from fragprobe.machine.core.pages import record_if_ordered
 from fragprobe.machine.core.races import check_bytes, release_flags
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.state import Access, Addresses, Worker
 
 _LARGEST_STRUCT_IN_WORDS = 16
 
@@ -56,7 +56,7 @@ def store(w: Worker) -> None:
         lanes = waiting if is_repeat else next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
         use = use if is_repeat else begin_shared(w, at, lanes, access)
-        is_checked = use != NULL and not _record_if_ordered(w, use)
+        is_checked = use != NULL and not record_if_ordered(w, use)  # then lane by lane, with its data
         if stride_of(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
         elif size == 4:
@@ -69,17 +69,6 @@ def store(w: Worker) -> None:
             release_flags(w)
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
-
-
-@inlined
-def _record_if_ordered(w: Worker, use: BankUse) -> bool:
-    """If a store may race, its lanes are checked one by one instead, with their data."""
-    for run in range(use.run_count):
-        if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
-            return False
-    for run in range(use.run_count):
-        record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
-    return True
 
 
 @inlined

@@ -366,6 +366,10 @@ class BankUse(Record):
     run_starts: Annotated[Words, WARP]
     run_sizes: Annotated[Words, WARP]
     """The bytes that it covers."""
+    borders: int
+    """The OR of both."""
+    cells: u64
+    """A bit for each word that it covers, if 64 are enough. Else 0."""
 
 
 class CopiedGarbage(Record):
@@ -475,6 +479,7 @@ class Worker(Record):
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
     recent_regions: Annotated[Pointer[Region], 64]
+    recent_places: Annotated[Longs, 64]
     spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
