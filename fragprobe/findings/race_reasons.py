@@ -74,6 +74,8 @@ class Explanation:
         # Without a wait to blame, what is missing belongs after the later warp's last barrier.
         gap = blamed or (last_place, self._action == "load", self._earlier_action == "load")
         keys: list[Hashable] = [("gap", _engine(earlier), gap), ("later", sites[0])]
+        keys.append(("cell", last_place, self._race.space, self._race.offset))
+        keys.append(frozenset(sites))  # a warp that runs ahead meets the same two the other way round
         if _engine(earlier) or self._is_init:
             keys.append(("earlier", earlier.place.stack))
         return Finding("race", f"{self._headline()}\n{text}", (*sites, *blamed)), keys
@@ -202,7 +204,9 @@ class Explanation:
             return self._short_mbarrier_wait(empty_wait)
         last = self._last_sync()
         if last and _code(last) == Code.MBARRIER_TEST:
-            seen = f"phase {last.phase}" if last.phase >= 0 else "no phase"
+            if last.phase < 0:
+                return self._short_mbarrier_wait(last)
+            seen = f"phase {last.phase}"
             text = (
                 f"No barrier or mbarrier comes between {between}. The last wait, at "
                 f"{self._line(last)}, saw {seen} of {self._mbarrier(last.address)}, which does not cover it."

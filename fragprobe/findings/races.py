@@ -1,7 +1,7 @@
 """Report each cause of a race once, with a count.
 
-Races have one cause if the same synchronisation falls short, if the same place comes too early, or if the
-same asynchronous operation is still under way.
+Races have one cause if the same synchronisation falls short, if the same place comes too early, if they
+are for the same bytes after the same barrier, or if the same asynchronous operation is still under way.
 """
 
 from collections import Counter

@@ -104,7 +104,8 @@ def _overlapping(arrays: dict[str, Array]) -> list[_Region]:
             regions[-1].arrays[name] = array
         else:
             regions.append(_Region(start, end, {name: array}))
-    return regions
+    places = {name: place for place, name in enumerate(arrays)}  # so that addresses are the same in every run
+    return sorted(regions, key=lambda each: min(map(places.__getitem__, each.arrays)))
 
 
 def _span(array: Array) -> tuple[int, int]:

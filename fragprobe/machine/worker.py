@@ -60,7 +60,7 @@ class HostWorker:
         with suppress(CannotRun):
             for _ in range(_MOST_LAST_CALLS if cluster.living_warps else 0):
                 if status == Status.FAULT:
-                    cluster.turn, cluster.is_in_turn = cluster.turn + 1, False
+                    w.warp.is_at_barrier = True  # so that it never runs again
                 status = self._run(scene, copies, end - w.steps)
                 if status == Status.FAULT and self.fault and self.fault[:2] == first[:2]:
                     first = first._replace(threads=first.threads + self.fault.threads)

@@ -60,7 +60,12 @@ def barrier(w: Worker) -> int:
             _notice_skips(w)
         if _has_gathered(w):
             _arrive(w)
-            if w.op.mode & Barrier.WAITS:
+            if w.cluster.steps_left > 0:
+                w.cluster.steps_left -= 1
+                w.cluster.has_stepped = w.steps_aside = True
+                if w.op.mode & Barrier.WAITS and not warp.is_at_barrier:  # the lowest warp goes first again
+                    w.cluster.turn = w.launch.warps_in_cluster - 1
+            elif w.op.mode & Barrier.WAITS:
                 _rest(warp)
             return Outcome.REGROUPED
     if warp.block.has_lost_skipper and _is_for_whole_block(w, warp, group):

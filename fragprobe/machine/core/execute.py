@@ -1,6 +1,16 @@
 """Run the lanes of one warp. The group that is earliest in the program goes first, so that all meet again."""
 
-from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, FIRST_BULK, FIRST_MATRIX, WARP, Code, Proxy, Space
+from fragprobe.ir.codes import (
+    ALL,
+    FIRST_ARITHMETIC,
+    FIRST_BULK,
+    FIRST_MATRIX,
+    WARP,
+    Code,
+    Engine,
+    Proxy,
+    Space,
+)
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, Words, u32
 from fragprobe.machine.core.arithmetic import compute
@@ -37,7 +47,8 @@ _LONGEST_TURN = 1 << 16
 def run_warp(w: Worker, warp: Warp) -> None:
     """Until each group has ended, waits or has had its turn, or the worker has a status."""
     w.turn_ends = w.budget - _LONGEST_TURN
-    while w.status == Status.RUNNING and not warp.is_at_barrier:
+    w.steps_aside = False
+    while w.status == Status.RUNNING and not warp.is_at_barrier and not w.steps_aside:
         if warp.group_count > 1 or warp.detour_count:
             _merge_groups(warp)
         group = _earliest(warp)
@@ -166,11 +177,21 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             group.is_resting |= outcome == Outcome.BLOCKED
             return
         place += 1
-        if is_rare(w.status != Status.RUNNING):
+        if is_rare(w.status != Status.RUNNING or (w.cluster.steps_left > 0 and _steps_aside(w))):
             break
     group.place = place
     w.budget -= place - start
     w.cluster.has_moved = True
+
+
+def _steps_aside(w: Worker) -> bool:
+    """After an operation."""
+    code = w.op.code
+    is_shared = code in (Code.LOAD, Code.STORE, Code.ATOMIC) and w.window.block != NULL
+    if is_shared or w.op.engine != Engine.THREAD:
+        w.cluster.steps_left -= 1
+        w.cluster.has_stepped = w.steps_aside = True
+    return w.steps_aside
 
 
 @inlined

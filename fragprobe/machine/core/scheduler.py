@@ -73,7 +73,7 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
         if warp.alive and not warp.is_at_barrier:
             if w.budget <= 0:
                 return False
-            if not cluster.is_in_turn:
+            if not cluster.is_in_turn and not cluster.is_resuming:
                 cluster.is_in_turn = True
                 warp.has_ended_phase = w.is_polling = False
                 for number in range(warp.group_count):
@@ -83,6 +83,10 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
                 return False
         cluster.is_in_turn = False
         cluster.turn += 1
+    if cluster.has_stepped:
+        cluster.turn, cluster.has_stepped, cluster.is_resuming = 0, False, True
+        return False
+    cluster.is_resuming = False
     return True
 
 

@@ -296,6 +296,11 @@ class Cluster(Record):
     barrier_clock: Longs
     turn: int
     is_in_turn: bool
+    steps_left: int
+    """Until these are used up, a warp steps aside after each access to shared memory, within its turn."""
+    has_stepped: bool
+    is_resuming: bool
+    """Whether the warps are going on with turns in which some have stepped aside."""
     has_moved: bool
     has_polled: bool
     is_impatient: bool
@@ -466,6 +471,7 @@ class Worker(Record):
     """At this budget."""
     steps: int
     is_polling: bool
+    steps_aside: bool
     changes: int
     """Of anything that another thread could be waiting for."""
     changes_at_loop: int

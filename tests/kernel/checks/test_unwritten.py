@@ -50,6 +50,7 @@ def marked_line(path, comment):
         ("address", 9, 32, "address", 9),
         ("branch", 7, 32, "branch", 7),
         ("loop", 5, 32, "store", 5),
+        ("times_zero", 0, -1, "store", 0),
         ("stack", 12, 32, "store", 12),
         ("all_rows", 255, 256, "store", 16),
     ],
@@ -69,7 +70,6 @@ def test_a_finding_names_the_use_and_the_load(findings_of, kernel, too_few, enou
     [
         ("five_rows", 80),
         ("not_selected", 9),
-        ("times_zero", 0),
         ("masked_bytes", 6),
         ("other_half", 5),
         ("other_lanes", 3),

@@ -98,8 +98,8 @@ KERNEL(not_selected) {
 
 KERNEL(times_zero) {
   SHARED(float, 32);
-  float beta = out[t];
-  out[t] = (1 - s[t]) * beta;
+  float beta = out[t], x = n < 0 ? 0 : s[t];  // load times_zero
+  out[t] = (1 - x) * beta;  // use times_zero
 }
 
 KERNEL(masked_bytes) {

@@ -3,7 +3,7 @@
 
 __global__ void scale(float *out, const float *in, float beta) {
   float x = in[threadIdx.x];  // load input
-  out[threadIdx.x] = 2 * x + beta * out[threadIdx.x];  // use input
+  out[threadIdx.x] = 2 * x + (beta == 0 ? 0 : beta * out[threadIdx.x]);  // use input
 }
 
 __global__ void sum(float *total, const float *in) {
