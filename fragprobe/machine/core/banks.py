@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fragprobe.ir.codes import ALL, PIECE, WARP, Banks
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32, u64
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.native import (
     count_bits,
@@ -42,6 +42,7 @@ def pattern_of(w: Worker, offsets: Words, lanes: u32) -> BankUse:
     use = w.banks_by_site[w.site]
     if not has_pattern(use, offsets, lanes, 0):
         _find_runs(use, offsets, lanes, w.op.size)
+        _find_cells(use, w.op.size)
         if w.op.banks != Banks.UNCOUNTED:
             _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
     return use
@@ -96,6 +97,16 @@ def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
             last, start, length = last + 1, offset, size
     use.run_starts[last], use.run_sizes[last] = start, length
     use.run_count = last + 1
+
+
+def _find_cells(use: BankUse, size: u32) -> None:
+    use.borders = use.cells = 0
+    for run in range(use.run_count):
+        use.borders |= use.run_starts[run] | use.run_sizes[run]
+        if use.span <= 64 << _WORD_SHIFT and size >= 4:
+            use.cells |= (
+                ~u64(0) >> 64 - (use.run_sizes[run] >> _WORD_SHIFT) << (use.run_starts[run] >> _WORD_SHIFT)
+            )
 
 
 @inlined

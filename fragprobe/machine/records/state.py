@@ -21,7 +21,7 @@ KEPT_PHASES = 4
 """Of an mbarrier: the one that is under way, and the last three."""
 KEPT_COMMITS = 64
 KEPT_SYNCS = 256
-KEPT_COPIES = 1024
+KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
 MOST_COPIES = 1 << 14
@@ -297,6 +297,11 @@ class Cluster(Record):
     barrier_clock: Longs
     turn: int
     is_in_turn: bool
+    steps_left: int
+    """Until these are used up, a warp steps aside after each access to shared memory, within its turn."""
+    has_stepped: bool
+    is_resuming: bool
+    """Whether the warps are going on with turns in which some have stepped aside."""
     has_moved: bool
     has_polled: bool
     is_impatient: bool
@@ -367,6 +372,10 @@ class BankUse(Record):
     run_starts: Annotated[Words, WARP]
     run_sizes: Annotated[Words, WARP]
     """The bytes that it covers."""
+    borders: int
+    """The OR of both."""
+    cells: u64
+    """A bit for each word that it covers, if 64 are enough. Else 0."""
 
 
 class CopiedGarbage(Record):
@@ -460,6 +469,7 @@ class Worker(Record):
     """At this budget."""
     steps: int
     is_polling: bool
+    steps_aside: bool
     changes: int
     """Of anything that another thread could be waiting for."""
     changes_at_loop: int
@@ -473,6 +483,7 @@ class Worker(Record):
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
     recent_regions: Annotated[Pointer[Region], 64]
+    recent_places: Annotated[Longs, KEPT_PLACES]
     spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
@@ -489,8 +500,6 @@ class Worker(Record):
     copy_room: int
     copies: CopiedGarbage
     bench: Bytes
-    last_copies: Annotated[Words, KEPT_COPIES]
-    """By a hash of the site and the warp: where cp.async last read."""
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
     escape: Annotated[Longs, 64]
