@@ -16,7 +16,7 @@ from fragprobe.layout.element_types import ELEMENT_TYPES
 from fragprobe.machine.c import Floats, Words, record
 from fragprobe.machine.records.matrix import Format, Method, Operand, Plan, Role, Table
 from fragprobe.machine.rounding_rules import RoundingRule
-from fragprobe.ptx.formats import FORMATS
+from fragprobe.ptx.formats import numbers_by_byte
 from fragprobe.ptx.types import Array
 
 _FORMATS = {
@@ -198,7 +198,7 @@ def _numbers(dtype: str, is_plus_or_minus: bool) -> Array:
     """By code. Single bits whose differences are counted stand for 1 and -1."""
     codes, element = np.arange(256), ELEMENT_TYPES[dtype]
     if element.is_float:
-        numbers = FORMATS[dtype].decode(codes.astype(np.uint8))
+        numbers = numbers_by_byte(element)
         return np.abs(numbers) if element.is_scale_factor else numbers
     sign_bit = -element.limits[0]
     return np.asarray(1 - 2 * codes if is_plus_or_minus else (codes ^ sign_bit) - sign_bit, np.float32)

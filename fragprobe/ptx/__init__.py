@@ -1,16 +1,10 @@
-"""Parse and execute PTX on the CPU, with each register a numpy array over many threads.
+"""Read and link PTX. `ir` gives its instructions their meaning.
 
-    parse/       text to a `Module` of functions, variables and instructions
-    decoder      what a handler uses to turn one instruction into a `Step`
-    ops/         the handlers, one module for each kind of instruction
-    code, flow   a function's steps, their order, and which registers are live
-    threads      a `Group`: threads that are at the same instruction, and their registers
-    scheduler    which group runs next, and what has happened when none can
-    batch        the blocks that run together; `backlog` has those that have not started
-    tensor_map   the 128 bytes that describe a tensor to a bulk copy
-    memory/      the state spaces, and every bounds check
-    device       the entry point: load a module, and launch a kernel
-    observer     the events that checkers can listen to
-
-The interpreter knows no layout and no checker. It is handed both.
+parse/       text to a `Module` of functions, variables and instructions
+linker       the addresses and first values of variables, and the functions that names refer to
+kernel       one kernel: its parameters, its shared memory, and the functions that it can reach
+libraries    which code is CUB's or Thrust's, and so not the user's
+types        the types of registers; `values` has literals, and `formats` the narrow floats
+tensor_map   the 128 bytes that describe a tensor to a bulk copy, with their `_bits` and `_modes`
+errors       the ways in which running PTX can stop, and a `Finding`
 """

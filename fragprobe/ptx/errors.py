@@ -47,7 +47,7 @@ class MalformedPtx(BadInput):
 
 
 class CannotRun(CannotMeasure):
-    """The interpreter stopped through no fault of the kernel. `sites` says where the threads were."""
+    """The run stopped through no fault of the kernel. `sites` says where the threads were."""
 
     def __init__(self, message: str, sites: tuple[Site, ...] = ()) -> None:
         super().__init__(message)
@@ -55,7 +55,7 @@ class CannotRun(CannotMeasure):
 
 
 class NotImplementedPtx(CannotRun):
-    """An instruction, a modifier or a library call that the interpreter lacks."""
+    """An instruction, a modifier or a library call that fragprobe lacks."""
 
 
 class LimitReached(CannotRun):

@@ -16,18 +16,12 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"s{8 * size}": np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
     **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
     "b128": np.dtype("V16"),
-    # numpy has no type for these, so handlers get their bits.
+    # numpy has no type for these, so it holds their bits.
     **dict.fromkeys(("e2m1x2",), np.dtype("u1")),
     **dict.fromkeys(("bf16", "e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "ue8m0x2"), np.dtype("u2")),
     **dict.fromkeys(("tf32", "f16x2", "bf16x2", "u16x2", "s16x2"), np.dtype("u4")),
     **dict.fromkeys(("f32x2",), np.dtype("u8")),
 }
-
-
-def storage(name: str) -> np.dtype[Any]:
-    """How a register of this type is kept: as plain bits, since PTX may read it as another type."""
-    dtype = DTYPES[name]
-    return dtype if name in ("pred", "b128") else np.dtype(f"u{dtype.itemsize}")
 
 
 def round_up(number: int, multiple: int) -> int:

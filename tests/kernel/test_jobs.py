@@ -43,6 +43,7 @@ FROM_BLOCK_50 = "setp.ge.u32 %p2, %block, 50;"
 KERNELS = {
     "plain": ("st.global.u32 [%out], %r1;", [], True),
     "integer sum": ("red.global.add.u32 [%data], %r1;", [], True),
+    "sum of garbage": ("red.global.add.u32 [%data], %unset;", ["uninitialized"], True),
     "race": (RACE, ["race"], True),
     "unwritten": (UNWRITTEN, ["uninitialized"], True),
     "copied garbage": (

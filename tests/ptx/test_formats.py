@@ -1,16 +1,27 @@
 import numpy as np
 import pytest
+from ptx.handwritten import run_body
+from ptx.tcgen05.images import NUMPY_TYPES
 
-from fragprobe.ptx.formats import FORMATS
+from fragprobe.layout.element_types import ELEMENT_TYPES
+from fragprobe.ptx.formats import numbers_by_byte
 
-EVERY_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+
+def assert_same_numbers(ours, theirs):
+    assert np.array_equal(ours, theirs, equal_nan=True)
+    assert np.array_equal(np.signbit(ours[ours == ours]), np.signbit(theirs[ours == ours]))
 
 
-@pytest.mark.parametrize("special", [0, np.inf, -np.inf, np.nan, -np.nan])
-@pytest.mark.parametrize("step", [1, 100])
-def test_few_or_many_halves_decode_to_their_values_whatever_stands_beside_them(special, step):
-    halves = np.append(EVERY_HALF[np.isfinite(EVERY_HALF)][::step], np.float16(special))
-    numbers = FORMATS["f16"].decode(halves)
-    assert numbers.dtype == np.float32
-    assert np.array_equal(numbers, halves, equal_nan=True)
-    assert np.array_equal(np.signbit(numbers), np.signbit(halves))
+@pytest.mark.parametrize("name", ["e4m3", "e5m2", "e2m3", "e3m2", "e2m1", "ue8m0"])
+def test_every_code_of_a_narrow_type_stands_for_what_ml_dtypes_says(name):
+    element = ELEMENT_TYPES[name]
+    codes = np.arange(256).astype(np.uint8) & (1 << element.bits) - 1
+    assert_same_numbers(numbers_by_byte(element), codes.view(NUMPY_TYPES[name]).astype(np.float32))
+
+
+def test_every_half_widens_to_its_value():
+    codes = np.arange(1 << 16, dtype=np.uint32)
+    body = """mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, 256, %t; mad.wide.u32 %data, %r1, 4, %data;
+        ld.global.b16 %h1, [%data]; cvt.f32.f16 %r2, %h1; st.global.b32 [%data], %r2;"""
+    numbers = run_body(body, codes.copy(), grid=256, block=256).view(np.float32)
+    assert_same_numbers(numbers, codes.astype(np.uint16).view(np.float16))

@@ -7,9 +7,15 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
 from fragprobe.machine.core.addresses import begin_shared, check_runs, next_lanes, read_addresses
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
-from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
+from fragprobe.machine.core.memory import (
+    begin_update,
+    define,
+    is_defined,
+    judge_store,
+    origin_at,
+    store_undefined,
+)
 from fragprobe.machine.core.native import (
-    acquire_lock,
     bits_of,
     bits_of_double,
     double_of,
@@ -20,9 +26,9 @@ from fragprobe.machine.core.native import (
     memcmp,
     memcpy,
     memset,
-    release_lock,
 )
 from fragprobe.machine.core.races import acquire_flags, release_flags
+from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import spoil
 from fragprobe.machine.records.program import COMPUTED, MERGED
@@ -58,16 +64,13 @@ def atomic(w: Worker) -> None:
         if use != NULL:
             check_runs(w, use)
             _pass_flags(w, at.offsets, lanes)
-        if window.region != NULL:  # blocks on other cores may be counting here too
-            acquire_lock(window.region)
+        begin_update(w, window)
         spoiled: u32 = 0
         while lanes:
             lane = first_lane(lanes)
             lanes &= lanes - 1
             offset, own = int(at.offsets[lane]), data + lane * stride
             if is_rare(undefined >> lane & 1 != 0 or not _is_defined_here(window, offset, size)):
-                if window.region != NULL:
-                    release_lock(window.region)
                 found = update_shadow(
                     w,
                     window,
@@ -79,8 +82,6 @@ def atomic(w: Worker) -> None:
                     origin,
                     lane,
                 )
-                if window.region != NULL:
-                    acquire_lock(window.region)
                 spoiled |= u32(found != 0) << lane
                 origin = found if found else origin
             old[0] = 0
@@ -88,8 +89,7 @@ def atomic(w: Worker) -> None:
             for place in range(op.result_count):
                 w.registers[WARP * op.results[place] + lane] = old[place]
                 w.undefined_lanes[op.results[place]] &= ~(u32(1) << lane)
-        if window.region != NULL:
-            release_lock(window.region)
+        unlock(w)
         for place in range(op.result_count if spoiled else 0):
             spoil(w.warp, w.group.base + op.results[place], spoiled, origin)
 

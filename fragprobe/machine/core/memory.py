@@ -21,8 +21,10 @@ from fragprobe.machine.core.native import (
     is_all_defined,
     is_rare,
     memset,
+    read_whole,
     release_lock,
     size_of,
+    write_whole,
 )
 from fragprobe.machine.core.reports import allocate, fault, grown
 from fragprobe.machine.core.undefined import new_origin, note_use
@@ -202,7 +204,7 @@ def origin_at(w: Worker, window: Window, offset: int, size: int) -> int:
     """Of the first undefined byte among some. If nothing has written it, the current operation is named."""
     for place in range(offset, offset + size):
         if window.planes.defined[place] != 0xFF:
-            origin = window.planes.origins[place >> 2]
+            origin = read_whole(window.planes.origins + (place >> 2))
             if origin:
                 return origin
             break
@@ -216,15 +218,28 @@ def define(window: Window, offset: int, size: int) -> None:
         memset(window.planes.defined + offset, 0xFF, size)
 
 
+@inlined
+def begin_update(w: Worker, window: Window) -> None:
+    """Until `unlock`, no block on another core updates this allocation or its shadow."""
+    if window.region != NULL:
+        acquire_lock(window.region)
+        w.locked = window.region
+        if window.planes.defined == NULL and not is_all_defined(window.region):
+            window.planes.defined = Bytes(int(window.region.defined) - window.least)
+
+
 def store_undefined(w: Worker, window: Window, offset: int, size: int, defined: Bytes, origin: int) -> None:
     """Set the shadow of some bytes, of which some bits are not defined."""
     region = window.region
     if window.planes.defined == NULL:
-        acquire_lock(region)
+        is_locked = w.locked != NULL
+        if not is_locked:
+            acquire_lock(region)
         if is_all_defined(region):
             memset(region.defined, 0xFF, region.end - region.start)
             clear_all_defined(region)
-        release_lock(region)
+        if not is_locked:
+            release_lock(region)
         window.planes.defined = Bytes(int(region.defined) - window.least)
     elif window.block != NULL:
         window.block.shared.has_origins = True
@@ -233,7 +248,7 @@ def store_undefined(w: Worker, window: Window, offset: int, size: int, defined: 
     for place in range(size):
         window.planes.defined[offset + place] = defined[place]
         if defined[place] != 0xFF:
-            window.planes.origins[offset + place >> 2] = origin
+            write_whole(window.planes.origins + (offset + place >> 2), origin)  # blocks may share a word
 
 
 def judge_store(

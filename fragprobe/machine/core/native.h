@@ -1,6 +1,7 @@
 // What the core needs from C beyond its library. native.py declares each of these.
 #include <fenv.h>
 #include <math.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -32,7 +33,9 @@
 #define fetch_and_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
 #define set_escape(buffer) _setjmp(*(jmp_buf *)(buffer))
 #define escape_to(buffer) _longjmp(*(jmp_buf *)(buffer), 1)
-#define acquire_lock(record) while (__atomic_exchange_n(&(record)->lock, 1, __ATOMIC_ACQUIRE)) {}
+#define read_whole(place) __atomic_load_n(place, __ATOMIC_RELAXED)
+#define write_whole(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
+#define acquire_lock(record) while (__atomic_exchange_n(&(record)->lock, 1, __ATOMIC_ACQUIRE)) sched_yield()
 #define release_lock(record) __atomic_store_n(&(record)->lock, 0, __ATOMIC_RELEASE)
 #define is_all_defined(region) __atomic_load_n(&(region)->is_defined, __ATOMIC_ACQUIRE)
 #define clear_all_defined(region) __atomic_store_n(&(region)->is_defined, 0, __ATOMIC_RELEASE)

@@ -6,9 +6,11 @@ from fragprobe.machine.core.native import (
     count_bits,
     escape_to,
     forbid,
+    inlined,
     memcmp,
     memcpy,
     memset,
+    release_lock,
     size_of,
 )
 from fragprobe.machine.records.state import BUCKETS, Answer, Report, Status, Worker
@@ -20,7 +22,15 @@ _CACHE_LINE = 64
 def leave(w: Worker, status: int) -> None:
     """It does not return. If the run goes on, the operation starts again."""
     w.status = status
+    unlock(w)
     escape_to(w.escape)
+
+
+@inlined
+def unlock(w: Worker) -> None:
+    if w.locked != NULL:
+        release_lock(w.locked)
+        w.locked = NULL
 
 
 def allocate(w: Worker, size: int) -> Bytes:

@@ -8,6 +8,7 @@ from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
+    begin_update,
     define,
     is_defined,
     judge_store,
@@ -18,16 +19,15 @@ from fragprobe.machine.core.memory import (
     stray,
 )
 from fragprobe.machine.core.native import (
-    acquire_lock,
     inlined,
     is_rare,
     memcpy,
     memmove,
     memset,
-    release_lock,
 )
 from fragprobe.machine.core.pages import begin_accesses, may_race, record_access
 from fragprobe.machine.core.races import check_bytes
+from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
@@ -187,6 +187,7 @@ def _origin_in(w: Worker, window: Window, offset: int, size: int) -> int:
 def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: int, length: int) -> None:
     """What lies beyond `length` is the padding of a row, whose shadow stays as it is."""
     window = copy.target
+    begin_update(w, window)
     if not (is_defined(copy.source, source, length) and is_defined(window, target, length)):
         for element in range(length // copy.width):
             done = element * copy.width
@@ -195,8 +196,5 @@ def _reduce(w: Worker, copy: Copy, target: int, size: int, data: Bytes, source: 
             update_shadow(
                 w, window, target + done, copy.width, copy.update, data + done, defined, origin, copy.lane
             )
-    if window.region != NULL:  # blocks on other cores may be adding here too
-        acquire_lock(window.region)
     update_elements(window.planes.data + target, data, size, copy.width, copy.update, copy.number)
-    if window.region != NULL:
-        release_lock(window.region)
+    unlock(w)

@@ -474,6 +474,7 @@ class Worker(Record):
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
+    locked: Region
     recent_regions: Annotated[Pointer[Region], 64]
     spare_clock: Longs
     fault: Annotated[Report, 1]
