@@ -6,8 +6,11 @@ from fragprobe.machine.core.native import (
     count_bits,
     escape_to,
     forbid,
+    inlined,
+    memcmp,
     memcpy,
     memset,
+    release_lock,
     size_of,
 )
 from fragprobe.machine.records.state import BUCKETS, Answer, Report, Status, Worker
@@ -19,7 +22,15 @@ _CACHE_LINE = 64
 def leave(w: Worker, status: int) -> None:
     """It does not return. If the run goes on, the operation starts again."""
     w.status = status
+    unlock(w)
     escape_to(w.escape)
+
+
+@inlined
+def unlock(w: Worker) -> None:
+    if w.locked != NULL:
+        release_lock(w.locked)
+        w.locked = NULL
 
 
 def allocate(w: Worker, size: int) -> Bytes:
@@ -84,10 +95,7 @@ def ask(w: Worker, topic: int, key: Words, length: int) -> Bytes:
     """What Python says to some words. The first time, the core leaves, so ask before changing anything."""
     answer = w.answer_buckets[_bucket(topic, key, length)]
     while answer != NULL:
-        same = 0
-        while same < length and answer.key[same] == key[same]:
-            same += 1
-        if answer.topic == topic and answer.length == length == same:
+        if answer.topic == topic and answer.length == length and memcmp(answer.key, key, 4 * length) == 0:
             return answer.value
         answer = answer.in_bucket
     w.question.topic = topic

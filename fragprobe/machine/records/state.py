@@ -482,6 +482,7 @@ class Worker(Record):
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
+    locked: Region
     recent_regions: Annotated[Pointer[Region], 64]
     recent_places: Annotated[Longs, KEPT_PLACES]
     spare_clock: Longs
