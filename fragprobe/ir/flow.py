@@ -9,6 +9,8 @@ from fragprobe.ir.codes import Code
 from fragprobe.ir.operation import Operation
 
 _END_A_BLOCK = frozenset((Code.JUMP, Code.JUMP_TABLE, Code.RETURN, Code.EXIT))
+_DEEPEST_LOOP = 64
+"""Each level is sorted anew, so a tangle of branches would take quadratic time. Any order is right."""
 _END = -1
 """Stands for the block that follows every return."""
 
@@ -89,12 +91,14 @@ class Flow:
     def _sort(self) -> list[int]:
         """The blocks in the order of execution, with each loop whole and before whatever follows it."""
         order = []
-        pending = self._components(0, set(self.blocks))
+        pending = [(each, 0) for each in self._components(0, set(self.blocks))]
         while pending:
-            head, *rest = pending.pop()
+            (head, *rest), depth = pending.pop()
             order.append(head)
-            if rest:  # without its head, a loop falls apart into its blocks and inner loops
-                pending += self._components(head, set(rest))[:-1]
+            if depth == _DEEPEST_LOOP:
+                order += sorted(rest)
+            elif rest:  # without its head, a loop falls apart into its blocks and inner loops
+                pending += [(each, depth + 1) for each in self._components(head, set(rest))[:-1]]
         return order
 
     def _components(self, root: int, allowed: set[int]) -> list[list[int]]:

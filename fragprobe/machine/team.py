@@ -229,7 +229,9 @@ class Team:
         return not (worker.fault or cause)
 
     def _unstarted(self) -> int:
-        return max(0, self._count - self._next_cluster[0]) * self._launch.cluster_size
+        """Blocks. A stop on another worker has moved the next cluster to the end."""
+        started = sum(each.w.finished_clusters + each.w.resident_count for each in self._scenes)
+        return max(0, self._count - started * self._record.clusters_at_once) * self._launch.cluster_size
 
     def _stop(self, order: int, stop: Stop) -> None:
         self._stops[order] = stop

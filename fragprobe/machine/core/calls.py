@@ -90,10 +90,12 @@ def call(w: Worker) -> int:
         )
         starts[lane], ends[lane] = start, start + routine.local_size
         deepest = max(deepest, start + routine.local_size if lanes >> lane & 1 else 0)
+    base = w.group.base + op.size
+    if 4 * base > MAX_STACK_BYTES:  # a GPU keeps the callers' registers on the stack
+        deepest += 4 * base
     if w.group.depth >= MAX_CALL_DEPTH or deepest > MAX_STACK_BYTES:
         fault(w, Basic.DEEP_RECURSION, lanes, w.group.depth + 1, deepest)
     _grow_stacks(w, ends, lanes)
-    base = w.group.base + op.size
     make_register_room(w, warp, base + routine.register_count)
     own, theirs = warp.registers + WARP * w.group.base, warp.registers + WARP * base
     for register in range(routine.register_count):

@@ -8,13 +8,13 @@ from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
 from fragprobe.machine.core.memory import bad_access, locate
 from fragprobe.machine.core.native import (
     calloc,
-    fetch_and_add,
     free,
     memset,
     reset_float_state,
     restore_float_state,
     set_escape,
     size_of,
+    write_whole,
 )
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
@@ -53,7 +53,7 @@ def run(w: Worker, budget: int) -> int:
 
 
 def start_no_more(launch: Launch) -> None:
-    fetch_and_add(launch.next_cluster, launch.cluster_count)
+    write_whole(launch.next_cluster, launch.cluster_count)
 
 
 def take_bank_counts(w: Worker, rows: Longs) -> int:
