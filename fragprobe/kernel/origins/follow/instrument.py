@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import groupby
+from operator import attrgetter
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.codes import Code, Preset
@@ -14,12 +14,15 @@ from fragprobe.kernel.origins.dataflow import Dataflow
 from fragprobe.kernel.origins.follow.rules import rule_of
 from fragprobe.kernel.origins.follow.step import Instruction
 
+_FIELDS = attrgetter(*(each.name for each in fields(Operation)))
+"""It copies an operation several times as fast as `copy` does."""
+
 
 def log_values(function: LoweredFunction) -> None:
     """Each such LOG has an `Instruction` as its detail. One without marks the end of a loop."""
     dataflow, data = Dataflow(function), _words_with_data(function.operations)
     loop_ends = set(_loop_ends(function.operations))
-    pieces = [[copy(each)] for each in function.operations]
+    pieces = [[Operation(*_FIELDS(each))] for each in function.operations]
     for place in loop_ends:  # where the warps of a replay come together again
         pieces[place].insert(0, Operation(Code.LOG, (), (), function.operations[place].statement))
     start = 0
