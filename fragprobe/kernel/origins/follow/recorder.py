@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
+from fragprobe.errors import BadInput
+from fragprobe.ir.matrices import Illegal
 from fragprobe.ir.operation import Operation
 from fragprobe.kernel.origins.batch import Batch
 from fragprobe.kernel.origins.follow.entries import joined, lanes_of, runs_by_operation, runs_of
@@ -81,4 +84,5 @@ class Recorder:
 def _follow(step: Step, operation: Operation) -> None:
     rule = rule_of(operation)
     if rule and (rule.makes_values or step.has_data(operation.sources[rule.data])):
-        rule.follow(step, operation)
+        with suppress(Illegal, BadInput):  # a descriptor at which the kernel has then stopped
+            rule.follow(step, operation)

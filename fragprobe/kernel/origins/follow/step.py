@@ -104,8 +104,8 @@ class Step:
         if not written:
             return
         cells = self.cells(written)
-        if len(written) == 1 and self.roles:
-            cells = _with_whole_tf32(cells)
+        if len(written) == 1 and self.roles and _is_tf32(cells):
+            cells, self.roles = cells[:, -1:].repeat(WORD_CELLS, axis=1), {"convert"}
         if cells.max() < self._first_value and (role := self._role(written)):
             cells = self.recording.carry(role, self.execution, cells)
         for place, word in enumerate(written):
@@ -127,11 +127,10 @@ class Step:
         return "pack" if "pack" in roles else "arithmetic"
 
 
-def _with_whole_tf32(cells: Array) -> Array:
+def _is_tf32(cells: Array) -> bool:
     """Its lowest bits are zeros, but it is still one element."""
-    if cells[:, :_TF32_PADDING].max() == CONSTANT and (cells[:, _TF32_PADDING:] == cells[:, -1:]).all():
-        return cells[:, -1:].repeat(WORD_CELLS, axis=1)
-    return cells
+    padding, rest = cells[:, :_TF32_PADDING], cells[:, _TF32_PADDING:]
+    return bool(padding.max() == CONSTANT < rest.max() and (rest == cells[:, -1:]).all())
 
 
 class Rule(NamedTuple):
