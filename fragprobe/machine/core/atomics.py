@@ -7,9 +7,16 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
 from fragprobe.machine.core.addresses import begin_shared, check_runs, next_lanes, read_addresses
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
-from fragprobe.machine.core.memory import define, is_defined, judge_store, origin_at, store_undefined
+from fragprobe.machine.core.lanes import copy_lanes, source
+from fragprobe.machine.core.memory import (
+    begin_update,
+    define,
+    is_defined,
+    judge_store,
+    origin_at,
+    store_undefined,
+)
 from fragprobe.machine.core.native import (
-    acquire_lock,
     bits_of,
     bits_of_double,
     double_of,
@@ -20,9 +27,9 @@ from fragprobe.machine.core.native import (
     memcmp,
     memcpy,
     memset,
-    release_lock,
 )
 from fragprobe.machine.core.races import acquire_flags, release_flags
+from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import spoil
 from fragprobe.machine.records.program import COMPUTED, MERGED
@@ -58,16 +65,15 @@ def atomic(w: Worker) -> None:
         if use != NULL:
             check_runs(w, use)
             _pass_flags(w, at.offsets, lanes)
-        if window.region != NULL:  # blocks on other cores may be counting here too
-            acquire_lock(window.region)
+        begin_update(w, window)
         spoiled: u32 = 0
+        if size == 4 and op.mode == Update.ADD and undefined == 0:
+            lanes = _add_words(w, at.offsets, lanes)
         while lanes:
             lane = first_lane(lanes)
             lanes &= lanes - 1
             offset, own = int(at.offsets[lane]), data + lane * stride
-            if is_rare(undefined >> lane & 1 != 0 or not _is_defined_here(window, offset, size)):
-                if window.region != NULL:
-                    release_lock(window.region)
+            if is_rare(undefined >> lane & 1 != 0 or not is_defined(window, offset, size)):
                 found = update_shadow(
                     w,
                     window,
@@ -79,8 +85,6 @@ def atomic(w: Worker) -> None:
                     origin,
                     lane,
                 )
-                if window.region != NULL:
-                    acquire_lock(window.region)
                 spoiled |= u32(found != 0) << lane
                 origin = found if found else origin
             old[0] = 0
@@ -88,17 +92,41 @@ def atomic(w: Worker) -> None:
             for place in range(op.result_count):
                 w.registers[WARP * op.results[place] + lane] = old[place]
                 w.undefined_lanes[op.results[place]] &= ~(u32(1) << lane)
-        if window.region != NULL:
-            release_lock(window.region)
+        unlock(w)
         for place in range(op.result_count if spoiled else 0):
             spoil(w.warp, w.group.base + op.results[place], spoiled, origin)
 
 
+def _add_words(w: Worker, offsets: Words, lanes: u32) -> u32:
+    """As in a histogram. It stops at a lane that needs more care, and returns those that are left."""
+    op, data, defined, own = w.op, w.window.planes.data, w.window.planes.defined, source(w, 2)
+    olds: Annotated[Words, WARP] = ON_STACK
+    is_float = op.type > Number.SIGNED
+    all_lanes = lanes
+    changed: u32 = 0
+    while lanes and op.width == 4:
+        lane = first_lane(lanes)
+        target = Words(data + offsets[lane])
+        old = olds[lane] = target[0]
+        new: u32 = bits_of(float_of(old) + float_of(own[lane])) if is_float else old + own[lane]
+        if is_rare(defined != NULL and ~Words(defined + offsets[lane])[0] != 0):
+            break
+        if is_float and is_rare(_is_unusual(old) | _is_unusual(own[lane]) | _is_unusual(new) != 0):
+            break
+        target[0] = new
+        changed |= new ^ old
+        lanes &= lanes - 1
+    w.changes += changed != 0
+    if op.result_count:
+        copy_lanes(w.registers + WARP * op.d, olds, all_lanes & ~lanes)
+        w.undefined_lanes[op.d] &= ~all_lanes | lanes
+    return lanes
+
+
 @inlined
-def _is_defined_here(window: Window, offset: int, size: int) -> bool:
-    if size == 4 and window.planes.defined != NULL:
-        return ~Words(window.planes.defined + offset)[0] == 0
-    return is_defined(window, offset, size)
+def _is_unusual(bits: u32) -> u32:
+    """Subnormal, or not a number."""
+    return u32(u32((bits & 0x7FFF_FFFF) - 1) < 0x7F_FFFF) | u32(bits & 0x7FFF_FFFF > 0x7F80_0000)
 
 
 @inlined
@@ -112,11 +140,6 @@ def _pass_flags(w: Worker, offsets: Words, lanes: u32) -> None:
 @inlined
 def _update_lane(w: Worker, target: Bytes, own: Bytes, stride: int, old: Bytes) -> None:
     op, size = w.op, int(w.op.size)
-    if size == 4 and op.mode == Update.ADD and op.type <= Number.SIGNED:  # as in a histogram
-        Words(old)[0] = Words(target)[0]
-        Words(target)[0] += Words(own)[0]
-        w.changes += Words(own)[0] != 0
-        return
     memcpy(old, target, size)
     if op.mode == Update.EXCHANGE:
         memcpy(target, own, size)

@@ -23,6 +23,7 @@ from fragprobe.machine.core.memory import (
 )
 from fragprobe.machine.core.native import (
     count_bits,
+    each_lane,
     first_lane,
     inlined,
     is_rare,
@@ -30,11 +31,11 @@ from fragprobe.machine.core.native import (
     memcmp,
     memcpy,
 )
-from fragprobe.machine.core.pages import may_race, record_access
+from fragprobe.machine.core.pages import record_if_ordered
 from fragprobe.machine.core.races import check_bytes, release_flags
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.state import Access, Addresses, Worker
 
 _LARGEST_STRUCT_IN_WORDS = 16
 
@@ -56,7 +57,7 @@ def store(w: Worker) -> None:
         lanes = waiting if is_repeat else next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
         use = use if is_repeat else begin_shared(w, at, lanes, access)
-        is_checked = use != NULL and not _record_if_ordered(w, use)
+        is_checked = use != NULL and not record_if_ordered(w, use)  # then lane by lane, with its data
         if stride_of(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
         elif size == 4:
@@ -72,23 +73,20 @@ def store(w: Worker) -> None:
 
 
 @inlined
-def _record_if_ordered(w: Worker, use: BankUse) -> bool:
-    """If a store may race, its lanes are checked one by one instead, with their data."""
-    for run in range(use.run_count):
-        if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
-            return False
-    for run in range(use.run_count):
-        record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
-    return True
-
-
-@inlined
 def pack_sources(w: Worker, first: int, count: int, width: int, data: Bytes) -> u32:
     """Each lane's elements side by side, one lane after the other. Returns the lanes with undefined bits."""
     undefined: u32 = 0
+    is_four = width == 4 and count == 4
+    if is_four:
+        a, b, c, d = source(w, first), source(w, first + 1), source(w, first + 2), source(w, first + 3)
+        for lane in each_lane():
+            four = Words(data) + 4 * lane
+            four[0], four[1], four[2], four[3] = a[lane], b[lane], c[lane], d[lane]
     for place in range(count):
         values = source(w, first + place)
         undefined |= w.undefined_lanes[w.op.sources[first + place]]
+        if is_four:
+            continue
         if width == 4 and count == 1:
             memcpy(data, values, 4 * WARP)
         elif width == 4:
