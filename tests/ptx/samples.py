@@ -1,4 +1,4 @@
-"""Right launches from every family of instructions, drawn from the other tests' kernels."""
+"""Launches from every family of instructions, drawn from the other tests' kernels."""
 
 import re
 from functools import cache
