@@ -32,7 +32,7 @@ class Launch:
     only_clusters: Sequence[int] | None = None
     """The numbers of the clusters to run, if not all. Without clusters, each block counts as one."""
     log: Log | None = None
-    """What to write down, and who gets it. The results are the same."""
+    """What to write down, and who gets it. Only a race in a long loop may then end differently."""
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")

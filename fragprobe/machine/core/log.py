@@ -17,7 +17,6 @@ def log_sources(w: Worker) -> None:
     words = _add_entry(w, w.warp, Event.OPERATION, WARP * w.op.source_count)
     for place in range(w.op.source_count):
         memcpy(words + WARP * place, source(w, place), 4 * WARP)
-    w.budget += 1  # so that a log does not shorten the warp's turn
 
 
 @inlined

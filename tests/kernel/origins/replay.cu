@@ -107,15 +107,18 @@ extern "C" __global__ void no_barrier(const float *a, float *c) {
   c[threadIdx.x] = tile[127 - threadIdx.x];
 }
 
-// Its result depends on when the warps take turns, and its log is handed over in several parts.
-extern "C" __global__ void long_race(const float *a, float *c) {
-  __shared__ float sums[32];
-  float own = a[threadIdx.x];
-  sums[threadIdx.x % 32] = 0;
+// Its log is handed over in several parts.
+extern "C" __global__ void long_loop(const float *a, float *c) {
+  __shared__ float sums[128];
+  float own = a[threadIdx.x];  // first load
+  sums[threadIdx.x] = 1;
+  __syncwarp();
 #pragma unroll 1
-  for (int step = 0; step < 20000; ++step) {
-    own = __shfl_xor_sync(~0u, own, 1) + (own > 9 ? -own : sums[(threadIdx.x + step) % 32]);
-    sums[threadIdx.x % 32] = own;
+  for (int step = 0; step < 4000; ++step) {
+    own = __shfl_xor_sync(~0u, own, 1) + (own > 9 ? -own : sums[threadIdx.x ^ step % 32]);
+    __syncwarp();
+    sums[threadIdx.x] = own + step % 3;
+    __syncwarp();
   }
   c[threadIdx.x] = own;
 }

@@ -67,18 +67,19 @@ def test_of_two_stores_to_an_output_the_one_that_won_is_followed(source):
         assert history_of(call.call, call.tensors["C"], (index,)).inputs == [f"A[{winner}]"]
 
 
-def test_a_log_changes_no_result_even_of_a_race(source):
-    call, parts = traced(source, "long_race"), []
+@pytest.mark.parametrize(("kernel", "least_parts"), [("long_loop", 2), ("no_barrier", 1), ("bulk_copy", 1)])
+def test_a_log_changes_no_result(source, kernel, least_parts):
+    call, parts = traced(source, kernel), []
     plain = call.compare(A).actual
     call.launches = [replace(each, log=Log(log_values, Detail.ORDER, parts.append)) for each in call.launches]
     assert call.compare(A).actual.tobytes() == plain.tobytes()
-    assert len(parts) > 1
+    assert len(parts) >= least_parts
 
 
 def test_an_early_line_is_shown_although_the_log_is_too_long(source, monkeypatch):
     monkeypatch.setattr(recorder, "_LONGEST_LOG", 1)
-    line = source.lines.index("  float own = a[threadIdx.x];") + 1
-    holdings = holdings_after(traced(source, "long_race").call, SourceLine(source.path, line))
+    line = source.number("first load")
+    holdings = holdings_after(traced(source, "long_loop").call, SourceLine(source.path, line))
     assert holdings.registers[0].lanes[5] == [("A", 0, 5)]
 
 

@@ -14,39 +14,28 @@ from fragprobe.kernel.origins.shadows import WORD_CELLS
 from fragprobe.kernel.origins.tensors import CELL_BITS
 from fragprobe.ptx.types import Array
 
+
+def _codes(names: str) -> list[Alu]:
+    return [Alu[name] for name in names.split()]
+
+
 _OPERATIONS = {
-    "add": (Alu.ADD, Alu.ADD_64, Alu.FLOAT_ADD, Alu.DOUBLE_ADD),
-    "max": (
-        *(Alu.MIN, Alu.MAX, Alu.MIN_SIGNED, Alu.MAX_SIGNED),
-        *(Alu.FLOAT_EXTREME, Alu.HALVES_EXTREME, Alu.DOUBLE_EXTREME),
+    "add": _codes("ADD ADD_64 FLOAT_ADD DOUBLE_ADD"),
+    "max": _codes("MIN MAX MIN_SIGNED MAX_SIGNED FLOAT_EXTREME HALVES_EXTREME DOUBLE_EXTREME"),
+    "fma": _codes(
+        "MULTIPLY_ADD MULTIPLY_ADD_64 MULTIPLY_ADD_WIDE MULTIPLY_ADD_WIDE_SIGNED "
+        "FLOAT_FMA FLOAT_FMA_IN_MODE HALVES_FMA DOUBLE_FMA"
     ),
-    "fma": (
-        *(Alu.MULTIPLY_ADD, Alu.MULTIPLY_ADD_64, Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED),
-        *(Alu.FLOAT_FMA, Alu.FLOAT_FMA_IN_MODE, Alu.HALVES_FMA, Alu.DOUBLE_FMA),
-    ),
-    "mul": (
-        *(
-            Alu.SUBTRACT,
-            Alu.SUBTRACT_64,
-            Alu.MULTIPLY_HIGH,
-            Alu.MULTIPLY_HIGH_SIGNED,
-            Alu.DIVIDE,
-            Alu.DIVIDE_64,
-        ),
-        *(
-            Alu.FLOAT_SUBTRACT,
-            Alu.FLOAT_MULTIPLY,
-            Alu.FLOAT_DIVIDE,
-            Alu.FLOAT_ROOT,
-            Alu.FLOAT_EXP2,
-            Alu.FLOAT_TANH,
-        ),
-        *(Alu.DOUBLE_SUBTRACT, Alu.DOUBLE_MULTIPLY, Alu.DOUBLE_DIVIDE, Alu.DOUBLE_ROOT, Alu.DOUBLE_FUNCTION),
+    "mul": _codes(
+        "SUBTRACT SUBTRACT_64 MULTIPLY_HIGH MULTIPLY_HIGH_SIGNED DIVIDE DIVIDE_64 "
+        "FLOAT_SUBTRACT FLOAT_MULTIPLY FLOAT_DIVIDE FLOAT_ROOT FLOAT_EXP2 FLOAT_TANH "
+        "DOUBLE_SUBTRACT DOUBLE_MULTIPLY DOUBLE_DIVIDE DOUBLE_ROOT DOUBLE_FUNCTION"
     ),
 }
-_CONVERSIONS = (
-    *(Alu.F16_TO_FLOAT, Alu.INTEGER_TO_FLOAT, Alu.FLOAT_TO_INTEGER, Alu.FLOAT_TO_WHOLE, Alu.FLOAT_TO_DOUBLE),
-    *(Alu.DOUBLE_TO_FLOAT, Alu.DOUBLE_TO_WHOLE, Alu.DOUBLE_TO_INTEGER, Alu.INTEGER_TO_DOUBLE),
+"""By the operation of a `Combination`."""
+_CONVERSIONS = _codes(
+    "F16_TO_FLOAT INTEGER_TO_FLOAT FLOAT_TO_INTEGER FLOAT_TO_WHOLE FLOAT_TO_DOUBLE "
+    "DOUBLE_TO_FLOAT DOUBLE_TO_WHOLE DOUBLE_TO_INTEGER INTEGER_TO_DOUBLE"
 )
 _INTEGER_SUMS = (Alu.ADD, Alu.ADD_64, Alu.SUBTRACT, Alu.SUBTRACT_64)
 _ON_HALVES = (Alu.HALVES_EXTREME, Alu.HALVES_FMA)

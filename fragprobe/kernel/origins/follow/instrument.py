@@ -22,6 +22,7 @@ def log_values(function: LoweredFunction) -> None:
     """Each such LOG has an `Instruction` as its detail. One without marks the end of a loop."""
     dataflow, data = Dataflow(function), _words_with_data(function.operations)
     loop_ends = set(_loop_ends(function.operations))
+    # What each operation is replaced by. It comes last, as a copy.
     pieces = [[Operation(*_FIELDS(each))] for each in function.operations]
     for place in loop_ends:  # where the warps of a replay come together again
         pieces[place].insert(0, Operation(Code.LOG, (), (), function.operations[place].statement))
@@ -100,9 +101,8 @@ def _log_instruction(
     log = Operation(Code.LOG, (), (), own[0].statement, guard, is_negated)
     for word in logged:
         if word in overwritten:
-            pieces[places.start].insert(
-                0, saved := replace(log, code=Alu.MOVE, results=function.new_words(1), sources=(word,))
-            )
+            saved = replace(log, code=Alu.MOVE, results=function.new_words(1), sources=(word,))
+            pieces[places.start].insert(0, saved)
             (word,) = saved.results
         log.sources += (word,)
     log.detail = Instruction(dataflow, places, guard, followed, logged)

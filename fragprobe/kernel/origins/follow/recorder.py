@@ -27,6 +27,8 @@ from fragprobe.machine.records.log import Detail
 
 _LONGEST_LOG = 300 << 20
 """In bytes. A log of this length has about as many values as the graph can take."""
+_ROOM_FOR_ENTRY = 128
+"""The bytes that one takes while it is replayed."""
 
 
 class Recorder:
@@ -47,7 +49,7 @@ class Recorder:
             pass
 
     def steps(self) -> Iterator[Step]:
-        """Replay the last launch, and give each step that has handled data. Raises `TooManyValues`."""
+        """Replay the last launch, and give each step after it is done. Raises `TooManyValues`."""
         if not (self._launch and self._parts):
             return
         log, self._parts = joined(self._parts), []
@@ -59,7 +61,7 @@ class Recorder:
         for numbers in Lockstep(log, batch):
             first = log.entries[numbers[0]]
             operation, stack = place_of(int(first["site"]))
-            if not isinstance(instruction := operation.detail, Instruction):
+            if not isinstance(instruction := operation.detail, Instruction):  # the end of a loop
                 continue
             _, threads, logged = lanes_of(log, numbers, len(instruction.logged))
             execution = Execution(batch, threads, instruction.dataflow, operation.statement, stack)
@@ -78,7 +80,7 @@ class Recorder:
         """The start of a log that is too long may still reach the line that is looked for."""
         if self._length <= _LONGEST_LOG:
             self._parts.append(part)
-        self._length += part.entries.nbytes + part.words.nbytes
+        self._length += _ROOM_FOR_ENTRY * len(part.entries) + part.words.nbytes
 
 
 def _follow(step: Step, operation: Operation) -> None:

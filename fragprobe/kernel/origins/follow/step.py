@@ -51,7 +51,7 @@ class Instruction:
 
 
 class Step:
-    """However many operations an instruction has, all that only carries its values makes one node."""
+    """Operations that only move or convert values make no node. `finish` makes one for all of them."""
 
     def __init__(
         self,
@@ -62,8 +62,9 @@ class Step:
         logged: Array,
         runs: Runs | None,
     ) -> None:
-        self.runs = runs
         self.recording, self.instruction, self.execution = recording, instruction, execution
+        self.runs = runs
+        """Of a bulk copy."""
         self.count = len(execution.threads)
         self.roles: set[str] = set()
         """What the rules have done to the values."""
@@ -96,10 +97,8 @@ class Step:
 
     def finish(self) -> None:
         """Write the registers."""
-        threads, written = (
-            self.execution.threads,
-            [word for word in self.instruction.writes if word in self._results],
-        )
+        threads = self.execution.threads
+        written = [word for word in self.instruction.writes if word in self._results]
         self.registers.clear(threads, [word for word in self.instruction.writes if word not in self._results])
         if not written:
             return
