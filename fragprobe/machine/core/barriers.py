@@ -63,8 +63,6 @@ def barrier(w: Worker) -> int:
             if w.cluster.steps_left > 0:
                 w.cluster.steps_left -= 1
                 w.cluster.has_stepped = w.steps_aside = True
-                if w.op.mode & Barrier.WAITS and not warp.is_at_barrier:  # the lowest warp goes first again
-                    w.cluster.turn = w.launch.warps_in_cluster - 1
             elif w.op.mode & Barrier.WAITS:
                 _rest(warp)
             return Outcome.REGROUPED

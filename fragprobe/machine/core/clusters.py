@@ -12,7 +12,7 @@ from fragprobe.machine.core.reports import allocate
 from fragprobe.machine.records.program import SITE_BITS
 from fragprobe.machine.records.state import BARRIER_COUNT, Block, Cluster, Group, Mbarrier, Warp, Worker
 
-_STEPS, _CLUSTERS_IN_STEP = 2048, 16
+_STEPS, _CLUSTERS_IN_STEP = 4096, 16
 """The warps of the first clusters start side by side, so that a race first shows in the program's order."""
 
 
@@ -87,12 +87,12 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     cluster.agent_count = launch.fixed_agents
     cluster.living_warps = launch.warps_in_cluster
     cluster.turn = cluster.idle_rounds = cluster.polling_rounds = 0
-    cluster.is_in_turn = cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
+    cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
     cluster.is_stuck = cluster.waits_for_memory = cluster.reads_clock = False
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
     cluster.seen_changes = -1
     cluster.steps_left = _STEPS if cluster.number < _CLUSTERS_IN_STEP else 0
-    cluster.has_stepped = cluster.is_resuming = False
+    cluster.has_stepped = False
     for rank in range(launch.settings[Setting.BLOCKS_IN_CLUSTER]):
         _start_block(w, cluster.blocks + rank)
     for number in range(launch.warps_in_cluster):

@@ -37,6 +37,7 @@ from fragprobe.machine.core.reports import fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
+from fragprobe.machine.records.program import Op
 from fragprobe.machine.records.state import Group, Outcome, Stage, Status, Warp, Worker
 
 _NOWHERE = 0xFFFF_FFFF
@@ -170,6 +171,8 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
         if op.waits and lanes != everyone:
             advance(split(warp, group, everyone & ~lanes))
             break
+        if is_rare(w.cluster.steps_left > 0) and _lets_another_go_first(w):
+            break
         outcome = _run_operation(w)
         if outcome != Outcome.NEXT:
             w.budget -= place + 1 - start
@@ -184,14 +187,29 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
     w.cluster.has_moved = True
 
 
+def _lets_another_go_first(w: Worker) -> bool:
+    """Before an operation: whether a warp that can run is earlier in the program, or as far and lower."""
+    for number in range(w.launch.warps_in_cluster if _may_use_shared(w.op) else 0):
+        warp = w.cluster.warps + number
+        other = _earliest(warp) if warp.alive and not warp.is_at_barrier and warp != w.warp else Group(NULL)
+        if other != NULL and other.sites == w.group.sites and other.place < w.group.place + (number < w.warp.number):
+            return _steps_aside(w)
+    return False
+
+
 def _steps_aside(w: Worker) -> bool:
-    """After an operation."""
-    code = w.op.code
-    is_shared = code in (Code.LOAD, Code.STORE, Code.ATOMIC) and w.window.block != NULL
-    if is_shared or w.op.engine != Engine.THREAD:
+    if _may_use_shared(w.op):
         w.cluster.steps_left -= 1
         w.cluster.has_stepped = w.steps_aside = True
     return w.steps_aside
+
+
+@inlined
+def _may_use_shared(op: Op) -> bool:
+    is_access = op.code in (Code.LOAD, Code.STORE, Code.ATOMIC, Code.MBARRIER_UPDATE)
+    return op.engine != Engine.THREAD or (
+        is_access and op.space in (Space.SHARED, Space.CLUSTER, Space.GENERIC)
+    )
 
 
 @inlined

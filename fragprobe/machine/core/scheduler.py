@@ -32,7 +32,9 @@ def run_clusters(w: Worker) -> None:
         elif w.budget <= 0:
             w.status = Status.PAUSED
         elif _run_round(w, w.cluster):
-            _end_round(w, w.cluster)
+            cluster = w.cluster
+            _end_round(w, cluster)
+            cluster.turn = -1
 
 
 def _admit(w: Worker) -> bool:
@@ -68,25 +70,21 @@ def _retire(w: Worker) -> None:
 
 def _run_round(w: Worker, cluster: Cluster) -> bool:
     """False if it was interrupted."""
+    if cluster.turn < 0:
+        _begin_round(w, cluster)
     while cluster.turn < w.launch.warps_in_cluster:
         warp = cluster.warps + cluster.turn
         if warp.alive and not warp.is_at_barrier:
             if w.budget <= 0:
                 return False
-            if not cluster.is_in_turn and not cluster.is_resuming:
-                cluster.is_in_turn = True
-                warp.has_ended_phase = w.is_polling = False
-                for number in range(warp.group_count):
-                    (warp.groups + number).is_resting = False
             run_warp(w, warp)
             if w.status != Status.RUNNING:
                 return False
-        cluster.is_in_turn = False
+        w.is_polling = False
         cluster.turn += 1
     if cluster.has_stepped:
-        cluster.turn, cluster.has_stepped, cluster.is_resuming = 0, False, True
+        cluster.turn, cluster.has_stepped = 0, False
         return False
-    cluster.is_resuming = False
     return True
 
 
@@ -102,7 +100,6 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
     is_idle = cluster.seen_changes == w.changes and cluster.idle_rounds >= _PATIENCE + _TIMER_ROUNDS
     for number in range(w.launch.warps_in_cluster if is_idle else 0):
         fingerprint = _mixed_with(w, cluster.warps + number, fingerprint)
-    cluster.turn = 0
     has_moved, has_polled, is_impatient = cluster.has_moved, cluster.has_polled, cluster.is_impatient
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
     if not (has_moved or is_impatient):
@@ -123,6 +120,15 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
             if _are_all_stuck(w):
                 w.cluster = _first_resident(w)
                 w.status = Status.ENDLESS_POLLING
+
+
+def _begin_round(w: Worker, cluster: Cluster) -> None:
+    cluster.turn = 0
+    for number in range(w.launch.warps_in_cluster):
+        warp = cluster.warps + number
+        warp.has_ended_phase = False
+        for place in range(warp.group_count):
+            (warp.groups + place).is_resting = False
 
 
 def _keeps_polling(cluster: Cluster, has_polled: bool) -> bool:

@@ -295,12 +295,11 @@ class Cluster(Record):
     arrivals_clock: Longs
     barrier_clock: Longs
     turn: int
-    is_in_turn: bool
+    """The warp's whose it is, or -1 between two rounds."""
     steps_left: int
-    """Until these are used up, a warp steps aside after each access to shared memory, within its turn."""
+    """Until these are used up, warps step aside for each other at each access to shared memory."""
     has_stepped: bool
-    is_resuming: bool
-    """Whether the warps are going on with turns in which some have stepped aside."""
+    """Whether one has, so that the round needs another pass."""
     has_moved: bool
     has_polled: bool
     is_impatient: bool

@@ -102,10 +102,10 @@ KERNEL(named) {
   if (THREAD < 32) {
     if (fault != 1) tile[THREAD] = data[THREAD];
     PTX("bar.arrive 1, 64;");
-    if (fault == 1) tile[THREAD] = data[THREAD] + 1;  // [after arrive]
+    if (fault == 1) tile[THREAD] = data[THREAD] + 1;
   } else if (THREAD < 64) {
     PTX("bar.sync 1, 64;");
-    RESULT = tile[THREAD % 32];
+    RESULT = tile[THREAD % 32];  // [after sync]
   } else {
     PTX("bar.sync 2, 64;");
     if (fault == 2) RESULT = tile[THREAD % 32] + 1;

@@ -24,7 +24,7 @@ FAULTS = {
     "flag": ["reads message, and warp 3 writes it at [after flag]"],
     "last_one_adds_up": [],
     "lock": [],
-    "named": ["Warp 1 reads tile, and warp 0 writes it at [after arrive]", "Warp 2 reads tile"],
+    "named": ["Warp 0 writes tile, and warp 1 reads it at [after sync]", "warp 2"],
     "early_exit": [],
     "pipeline": [
         "Warp 0 reads stages before the cp.async at [copy] has finished.\n"
@@ -146,7 +146,7 @@ def test_a_producer_that_runs_ahead_is_told_which_of_its_waits_fell_short():
     assert finding["sites"][-1]["role"] == "wait"
 
 
-@pytest.mark.parametrize(("strides", "count"), [((256, 256), 0), ((256, 512), 1), ((512, 512), 2)])
+@pytest.mark.parametrize(("strides", "count"), [((256, 256), 0), ((256, 512), 4), ((512, 512), 8)])
 def test_blocks_whose_operands_start_alike_are_checked_by_their_own_strides(strides, count):
     """A fifth warp writes at byte 512, which only the longer stride reaches."""
     body = """.reg .f32 %a<8>; mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 8, %r1; st.shared.b64 [%r2], 0;
