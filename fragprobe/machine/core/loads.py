@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Order
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
@@ -32,11 +32,13 @@ from fragprobe.machine.core.native import (
     prefetch,
     transpose_fours,
 )
-from fragprobe.machine.core.races import acquire_flags
+from fragprobe.machine.core.races import acquire_flags, check_pieces
+from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
-from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.state import KEPT_PLACES, Access, Addresses, BankUse, Worker
 
 _MOST_WORDS = 8
+_FEW_RUNS = 4
 
 
 def load(w: Worker) -> None:
@@ -72,20 +74,29 @@ def _load_anywhere(w: Worker) -> None:
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)
-            _prefetch(w, w.window.planes.data + at.offsets[0])
+            _prefetch(w, w.window.planes.data, at.offsets)
             _gather(w, w.window.planes.data, at.offsets, lanes, stride)
             if is_rare(not _are_defined(w, at.offsets, lanes, stride)):
                 _gather_undefined(w, at.offsets, lanes, op.size)
 
 
 @inlined
-def _prefetch(w: Worker, place: Bytes) -> None:
-    """A warp runs many iterations in a row, with strides too long for the processor to notice."""
-    latest = w.recent_places + (w.site & 63)
-    ahead = 3 * int(place) - 2 * latest[0]
-    latest[0] = int(place)
-    prefetch(Bytes(ahead))
-    prefetch(Bytes(ahead + 64))
+def _prefetch(w: Worker, data: Bytes, offsets: Words) -> None:
+    """A warp runs many iterations in a row, with strides too long for the processor to notice.
+
+    Warps that copy tiles take turns instead, and each reads several rows.
+    """
+    is_tile = w.op.engine == Engine.CP_ASYNC
+    latest = w.recent_places + (w.site + 67 * w.warp.number * is_tile & KEPT_PLACES - 1)
+    place = int(data) + offsets[0]
+    step = place - latest[0]
+    latest[0] = place
+    if is_tile:
+        for line in range(WARP // 4):
+            prefetch(Bytes(int(data) + offsets[4 * line] + step))
+    else:
+        prefetch(Bytes(place + 2 * step))
+        prefetch(Bytes(place + 2 * step + 64))
 
 
 @inlined
@@ -98,9 +109,14 @@ def _load_shared(w: Worker, use: BankUse) -> None:
             _deliver(w, place, values, lanes)
     else:
         _gather(w, data, use.pattern, lanes, -1)
-    check_runs(w, use)
     defined = w.window.planes.defined + use.start
-    is_whole = use.span <= 64 * use.run_count and are_all_ones(defined, use.span)
+    is_whole = False
+    if op.size == PIECE and use.run_count > _FEW_RUNS:  # as with ldmatrix
+        check_pieces(w, use.start, use.pattern, WARP)
+        is_whole = are_pieces_defined(defined, use.pattern, WARP)
+    else:
+        check_runs(w, use)
+        is_whole = use.span <= 64 * use.run_count and are_all_ones(defined, use.span)
     if not is_whole:
         is_whole = True
         for run in range(use.run_count):

@@ -21,6 +21,7 @@ KEPT_PHASES = 4
 """Of an mbarrier: the one that is under way, and the last three."""
 KEPT_COMMITS = 64
 KEPT_SYNCS = 256
+KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
 MOST_COPIES = 1 << 14
@@ -443,9 +444,6 @@ class Actor(Record):
     """The tracks that this kind of access must follow."""
     follows_barriers: bool
     fenced: int
-    is_trial: bool
-    has_failed_trial: bool
-    """In a trial, a conflict only sets this."""
 
 
 class Worker(Record):
@@ -485,7 +483,7 @@ class Worker(Record):
     actor: Annotated[Actor, 1]
     locked: Region
     recent_regions: Annotated[Pointer[Region], 64]
-    recent_places: Annotated[Longs, 64]
+    recent_places: Annotated[Longs, KEPT_PLACES]
     spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
