@@ -27,6 +27,8 @@ class SourcePaths(NamedTuple):
         return tuple(line for line in stack if not self.is_library(line.file)) or stack
 
     def _name(self, path: str) -> str:
+        if not (self.files or self.folders):
+            return os.path.normpath(path)
         real = os.path.realpath(path)
         for file in self.files:
             if os.path.realpath(file) == real:

@@ -8,6 +8,7 @@ from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.loader import core
 from fragprobe.machine.observations import BankCount
 from fragprobe.machine.records.state import Worker
+from fragprobe.ptx.errors import Stack
 
 _ROW = Struct("6q")
 """As `take_bank_counts` writes it."""
@@ -36,8 +37,12 @@ class BankCounter:
                 sums[site, ways] = earlier + phases, address
             elif first_order <= last:
                 sums.setdefault((site, ways), (first_phases, address))
-        in_order = sorted(sums, key=lambda each: self._encoded.path(each[0]))
-        return [BankCount(self._encoded.place(site), ways, *sums[site, ways]) for site, ways in in_order]
+        by_line: dict[tuple[Stack, int], BankCount] = {}
+        for site, ways in sorted(sums, key=lambda each: self._encoded.path(each[0])):
+            place, (phases, address) = self._encoded.place(site), sums[site, ways]
+            first = by_line.get(key := (place.stack, ways), BankCount(place, ways, 0, address))
+            by_line[key] = first._replace(phases=first.phases + phases)
+        return list(by_line.values())
 
 
 def _take_rows(w: Worker) -> bytes:

@@ -2,7 +2,7 @@
 
 import gc
 import mmap
-from bisect import bisect_right, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from contextlib import suppress
 
@@ -82,7 +82,7 @@ class GlobalMemory:
         allocation = self._at_or_below(address)
         if allocation is None or allocation.start != address or allocation.space:
             return False
-        self._allocations.remove(allocation)
+        del self._allocations[bisect_left(self._allocations, allocation)]
         self._freed.append(allocation)
         self.shadows.remove(address)
         self.used -= allocation.size

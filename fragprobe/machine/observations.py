@@ -169,6 +169,8 @@ class UndefinedUse(NamedTuple):
 
 
 class BankCount(NamedTuple):
+    """Of all the operations that have the source stack of this first one."""
+
     place: Place
     ways: int
     phases: int

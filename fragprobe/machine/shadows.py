@@ -1,12 +1,13 @@
 """Which bits of global memory have been written, and the allocations as the core sees them."""
 
 import mmap
+from array import array
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.machine.c import Bytes, Longs, Pointer, record
+from fragprobe.machine.c import Bytes, Pointer, record
 from fragprobe.machine.records.program import Region, Regions
 from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
@@ -46,7 +47,7 @@ class GlobalShadows:
         self.regions = record(Regions)
         self._starts: list[int] = []
         self._shadows: list[_Shadow] = []
-        self._addresses = np.zeros(0, np.int64)
+        self._addresses = array("q")
         self._count = 0
         self._by_number: dict[int, Allocation] = {}
         self._restrictions: dict[int, str] = {}
@@ -58,12 +59,14 @@ class GlobalShadows:
         size = allocation.size + _MARGIN & -8
         planes = _zeros(3 * size)
         region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
-        region.number, region.data = self._count % _REMEMBERED, Bytes(data)
-        region.defined, region.origins = Bytes(planes), Longs(planes[size:])
+        region.number, region.data = self._count % _REMEMBERED, Pointer(data)
+        region.defined = first = Pointer(planes)
+        region.origins = Pointer(first.address + size)
         place = bisect_left(self._starts, allocation.start)
         self._starts.insert(place, allocation.start)
         self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))
-        self._publish(np.insert(self._addresses, place, region.address))
+        self._addresses.insert(place, region.address)
+        self._publish()
 
     def move(self, address: int, data: Array) -> None:
         """An allocation's bytes are now at another host address."""
@@ -71,8 +74,8 @@ class GlobalShadows:
 
     def remove(self, address: int) -> None:
         place = bisect_left(self._starts, address)
-        self._publish(np.delete(self._addresses, place))
-        del self._starts[place], self._shadows[place]
+        del self._starts[place], self._shadows[place], self._addresses[place]
+        self._publish()
         self._restrictions.pop(address, None)
 
     def allocation_numbered(self, number: int) -> Allocation | None:
@@ -143,9 +146,9 @@ class GlobalShadows:
             else None
         )
 
-    def _publish(self, addresses: Array) -> None:
-        self._addresses = addresses
-        self.regions.sorted, self.regions.count = Pointer[Region](addresses), len(addresses)
+    def _publish(self) -> None:
+        first, self.regions.count = self._addresses.buffer_info()
+        self.regions.sorted = Pointer(first)
 
 
 def _zeros(size: int) -> Array:
