@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Order
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
     LARGEST_ACCESS,
     begin_shared,
+    check_runs,
     element_at,
     next_lanes,
     read_addresses,
@@ -28,13 +29,16 @@ from fragprobe.machine.core.native import (
     is_rare,
     memcpy,
     memset,
+    prefetch,
     transpose_fours,
 )
-from fragprobe.machine.core.races import acquire_flags, check_bytes
+from fragprobe.machine.core.races import acquire_flags, check_pieces
+from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
-from fragprobe.machine.records.state import Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.state import KEPT_PLACES, Access, Addresses, BankUse, Worker
 
 _MOST_WORDS = 8
+_FEW_RUNS = 4
 
 
 def load(w: Worker) -> None:
@@ -70,9 +74,29 @@ def _load_anywhere(w: Worker) -> None:
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)
+            _prefetch(w, w.window.planes.data, at.offsets)
             _gather(w, w.window.planes.data, at.offsets, lanes, stride)
             if is_rare(not _are_defined(w, at.offsets, lanes, stride)):
                 _gather_undefined(w, at.offsets, lanes, op.size)
+
+
+@inlined
+def _prefetch(w: Worker, data: Bytes, offsets: Words) -> None:
+    """A warp runs many iterations in a row, with strides too long for the processor to notice.
+
+    Warps that copy tiles take turns instead, and each reads several rows.
+    """
+    is_tile = w.op.engine == Engine.CP_ASYNC
+    latest = w.recent_places + (w.site + 67 * w.warp.number * is_tile & KEPT_PLACES - 1)
+    place = int(data) + offsets[0]
+    step = place - latest[0]
+    latest[0] = place
+    if is_tile:
+        for line in range(WARP // 4):
+            prefetch(Bytes(int(data) + offsets[4 * line] + step))
+    else:
+        prefetch(Bytes(place + 2 * step))
+        prefetch(Bytes(place + 2 * step + 64))
 
 
 @inlined
@@ -85,11 +109,18 @@ def _load_shared(w: Worker, use: BankUse) -> None:
             _deliver(w, place, values, lanes)
     else:
         _gather(w, data, use.pattern, lanes, -1)
-    is_whole = True
-    for run in range(use.run_count):
-        start, size = use.start + use.run_starts[run], int(use.run_sizes[run])
-        check_bytes(w, start, size, NULL, NULL)
-        is_whole &= are_all_ones(w.window.planes.defined + start, size)
+    defined = w.window.planes.defined + use.start
+    is_whole = False
+    if op.size == PIECE and use.run_count > _FEW_RUNS:  # as with ldmatrix
+        check_pieces(w, use.start, use.pattern, WARP)
+        is_whole = are_pieces_defined(defined, use.pattern, WARP)
+    else:
+        check_runs(w, use)
+        is_whole = use.span <= 64 * use.run_count and are_all_ones(defined, use.span)
+    if not is_whole:
+        is_whole = True
+        for run in range(use.run_count):
+            is_whole &= are_all_ones(defined + use.run_starts[run], use.run_sizes[run])
     if is_rare(not is_whole):
         offsets: Annotated[Words, WARP] = ON_STACK
         spell_out_offsets(use, offsets)
