@@ -1,4 +1,5 @@
 // Launches, and what a program can ask or set about a kernel.
+#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -66,25 +67,42 @@ void learn_signature(const void *function) {
   __atomic_store_n(&signatures[place].function, function, __ATOMIC_RELEASE);
 }
 
-fragprobe::Attachment pack(const Signature &signature, void **arguments, unsigned char *packed) {
-  memset(packed, 0, signature.size);
-  for (int i = 0; i < signature.count; ++i)
-    memcpy(packed + signature.parameters[i].offset, arguments[i], signature.parameters[i].size);
-  return {packed, signature.size};
+// Whether the bytes are in the frame of a caller, and so can surely be read.
+bool is_on_stack(const void *bytes, size_t size) {
+  static thread_local uintptr_t lowest = UINTPTR_MAX, end;
+  pthread_attr_t attributes;
+  if (!end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void *start;
+    size_t room;
+    pthread_attr_getstack(&attributes, &start, &room);
+    pthread_attr_destroy(&attributes);
+    lowest = (uintptr_t)start, end = lowest + room;
+  }
+  uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)bytes;
+  return lowest <= here && here <= start && start <= end && size <= end - start;
+}
+
+// Nothing if a pointer may be bad. fragprobe then asks for the arguments, once it has accepted the launch.
+fragprobe::Attachment pack(const Signature *signature, void **arguments, unsigned char *packed) {
+  if (!signature || !is_on_stack(arguments, signature->count * sizeof *arguments)) return {};
+  memset(packed, 0, signature->size);
+  for (int i = 0; i < signature->count; ++i) {
+    if (!is_on_stack(arguments[i], signature->parameters[i].size)) return {};
+    memcpy(packed + signature->parameters[i].offset, arguments[i], signature->parameters[i].size);
+  }
+  return {packed, signature->size};
 }
 
 cudaError_t launch(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
                    cudaStream_t stream, LaunchAttributes attributes = {}) {
   bool is_silent = has_chevrons;
   has_chevrons = false;
-  // With chevrons, the compiler made the pointers to the arguments. Any others may be bad, so fragprobe reads
-  // them itself, once it has accepted the launch.
-  const Signature *signature = is_silent ? find_signature(function) : nullptr;
+  const Signature *signature = find_signature(function);
   unsigned char packed[fragprobe::MAX_ATTACHED];
   cudaError_t status = call("launch", {function, grid, block, arguments, shared, stream, attributes.cluster,
                                        attributes.is_cooperative, is_silent},
-                            signature ? pack(*signature, arguments, packed) : fragprobe::Attachment{});
-  if (status == cudaSuccess && is_silent && !signature) learn_signature(function);
+                            pack(signature, arguments, packed));
+  if (status == cudaSuccess && !signature) learn_signature(function);
   return status == cudaSuccess && attributes.event ? cudaEventRecord(attributes.event, stream) : status;
 }
 

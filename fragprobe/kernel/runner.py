@@ -64,7 +64,7 @@ class Runner:
             observations = self.device.run(launch)
         finally:
             result.layouts = self._layouts.evidence
-            result.rounding_rules = self.device.rounding_rules
+            result.rounding_rules = self.device.rounding_rules.copy()
             progress(blocks, blocks)
         stop = None if observations.is_empty else self._add_to_result(observations, launch)
         result.kernel = None

@@ -12,10 +12,12 @@ from typing import NamedTuple
 from fragprobe.arch import Arch, parse_arch
 from fragprobe.errors import BadInput, CannotMeasure, nearest
 from fragprobe.evidence.sources import Sources
+from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.verify import verify
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.arrays import MEMORY_LIMIT
 from fragprobe.kernel.launch_shape import checked_launch
+from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
@@ -87,7 +89,8 @@ def _load(key: _Key, settings: Settings) -> tuple[Runner, Kernel]:
     device.multiprocessors = CHIP_LIMITS[arch.number].multiprocessors
     device.linker.add(module)
     kernel = device.kernel(_choose_kernel(module, key.kernel))
-    verify(device.target, module, kernel)
+    unmeasured = UsedLayouts(arch, Sources(), ["formula"])  # for the kernels that will not run
+    verify(device.target._replace(layout_of=unmeasured.layout_of, matrices=KnownMatrices()), module, kernel)
     device.program(kernel)  # so that its variables get their addresses before any array does
     return runner, kernel
 

@@ -25,7 +25,8 @@ from fragprobe.ptx.parse.module import Function, Module, parse_module
 
 _FAMILIES: tuple[str, ...] = ("tensor_cores", "tensor_maps")
 """The modules that register details, answers and host operations."""
-_KEPT_TEAMS = 4
+_KEPT_TEAMS, _KEPT_BYTES = 64, 1 << 26
+"""A program's loop may go through many kernels, and a new team costs more than a small launch."""
 
 for _name in _FAMILIES:
     import_module(f"{__package__}.{_name}")
@@ -105,12 +106,19 @@ class Device:
         self._launch_count += 1
         encoded = self.program(launch.kernel, launch.log.instrument if launch.log else None)
         key = (encoded, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
-        team = self._teams.pop(key, None) or Team(encoded, launch, self.memory, self.multiprocessors)
+        if not (team := self._teams.pop(key, None)):
+            self._drop_oldest_teams()
+            team = Team(encoded, launch, self.memory, self.multiprocessors)
         team.clock = self._clock
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
         self._clock = team.clock
         if team.is_reusable:
             self._teams[key] = team
-            if len(self._teams) > _KEPT_TEAMS:
-                del self._teams[next(iter(self._teams))]
         return observations
+
+    def _drop_oldest_teams(self) -> None:
+        size = 0
+        for count, (key, team) in enumerate(reversed(list(self._teams.items()))):
+            size += team.allocated_bytes
+            if count >= _KEPT_TEAMS or size > _KEPT_BYTES:
+                del self._teams[key]

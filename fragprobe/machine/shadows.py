@@ -153,7 +153,7 @@ class GlobalShadows:
 
 def _zeros(size: int) -> Array:
     """numpy would ask for huge pages, of which one touched byte takes a whole one."""
-    if size < 1 << 20:
+    if size < 1 << 17:
         return np.zeros(size, np.uint8)
     try:
         return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)

@@ -101,6 +101,10 @@ class Team:
     def clock(self, value: int) -> None:
         self._workers[0].w.clock = value
 
+    @property
+    def allocated_bytes(self) -> int:
+        return sum(each.w.allocated_bytes for each in self._workers)
+
     def run(
         self,
         launch: Launch,

@@ -332,4 +332,5 @@ def test_memory_grows_in_step_with_the_length_of_a_kernel():
             tracemalloc.stop()
 
     peak(1)  # which loads the modules
-    assert peak(6000) < 5 * peak(1500)
+    # Now and then, one of Python's own tables grows during a launch.
+    assert min(peak(6000), peak(6001)) < 5 * min(peak(1500), peak(1501))

@@ -56,6 +56,19 @@ def test_a_grid_that_synchronises_is_told_to_launch_cooperatively(run_program, p
     assert "executes trap. To synchronise the whole grid, launch with cudaLaunchCoop" in result.stderr
 
 
+def test_repeated_launches_get_their_own_arguments_and_checks(run_program, programs):
+    result = run_program(programs / "repeats.cu", "--arch=sm_80")
+    assert result.exit_code == 0, result.stderr
+    assert result.printed.splitlines() == [
+        f"mixed {2 * sum(1001 * each - 1 for each in range(20))}",
+        "large 6",
+        *("stack 0", "variable 0", "null 1", "refused before it is read 1"),
+        *("shared 0", "shared 1", "shared 0"),
+    ]
+    crash = run_program(programs / "repeats.cu", "--arch=sm_80", "--", "wild")
+    assert crash.exit_code == 1 and "killed by signal 11" in crash.stderr
+
+
 @pytest.mark.gpu
 def test_the_gpu_gives_the_recorded_answers(gpu, toolchain, programs, tmp_path):
     if gpu.arch.number != 90:

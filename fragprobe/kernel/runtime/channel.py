@@ -122,8 +122,11 @@ class Channel:
 
     def write(self, address: int, data: bytes | memoryview) -> None:
         require(address)
-        self._command(_Action.WRITE, address, len(data))
-        self._send(data)
+        if len(data) <= MOST_BYTES_IN_ROWS:  # in one message, the program wakes only once
+            self._send(_COMMAND.pack(_Action.WRITE, address, len(data), 1, 0) + data)
+        else:
+            self._command(_Action.WRITE, address, len(data))
+            self._send(data)
 
     def write_rows(self, rows: Rows, data: bytes) -> None:
         if rows.height == 1:

@@ -40,6 +40,7 @@ def allocate(w: Worker, size: int) -> Bytes:
         leave(w, Status.OUT_OF_MEMORY)
     Pointer[Bytes](memory)[0] = Bytes(w.allocations)
     w.allocations = Pointer[Bytes](memory)
+    w.allocated_bytes += size
     padding = -(int(memory) + 8) & _CACHE_LINE - 1
     forbid(memory + 8, padding)
     forbid(memory + 8 + padding + size, _CACHE_LINE - padding)

@@ -503,4 +503,5 @@ class Worker(Record):
     bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
+    allocated_bytes: int
     escape: Annotated[Longs, 64]
