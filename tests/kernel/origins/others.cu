@@ -224,3 +224,14 @@ extern "C" __global__ void register_tiles(const float *a, const float *b, float 
   for (int i = 0; i < 2; ++i)
     for (int j = 0; j < 2; ++j) c[((top + i) * 16 + left + j) ^ (fault == 2 ? 129 : 0)] = fault == 1 ? sums[i][0] : sums[i][j];  // store tile
 }
+
+// C = A @ Bt.T for 16 x 32 matrices of int8.
+extern "C" __global__ void packed_dots(const int *a, const int *bt, int *c, int fault) {
+  const int row = threadIdx.x / 16, col = threadIdx.x % 16;
+  int sum = 0;
+  for (int k = 0; k < 8; ++k) {
+    const int y = bt[col * 8 + (fault == 1 ? k / 2 : k)];  // dp4a load
+    sum = __dp4a(a[row * 8 + k], y, sum);  // dp4a
+  }
+  c[threadIdx.x] = sum + (fault == 2);  // dp4a store
+}

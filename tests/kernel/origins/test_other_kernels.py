@@ -127,3 +127,11 @@ def test_a_warp_sum_that_misses_lanes_names_the_shuffle(others_source):
     cause = cause_with(8)
     assert others_source.named(cause) == ["shuffle"]
     assert cause.finding.message == "the sum of a row is incomplete\nThat of X[0, :] leaves out 16:32."
+
+
+@pytest.mark.parametrize(("fault", "lines"), [(0, None), (1, ["dp4a load", "dp4a"]), (2, ["dp4a store"])])
+def test_labels_pass_through_dp4a(others_source, fault, lines):
+    a, bt = (small_integers(16, 32, dtype=np.int8, seed=seed) for seed in (0, 1))
+    traced = others_source.traced({"A": a, "Bt": bt, "C": np.zeros((16, 16), np.int32)})
+    cause = traced.launch("packed_dots", ["A", "Bt", "C", fault], block=256).cause(a.astype(np.int32) @ bt.T)
+    assert (cause and others_source.named(cause)) == lines

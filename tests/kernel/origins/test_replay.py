@@ -54,9 +54,9 @@ def test_warps_meet_again_at_the_end_of_each_iteration(source):
 
 
 def test_a_missing_barrier_does_not_pass_for_a_wrong_index(source):
-    cause = traced(source, "no_barrier").cause(A[::-1])
-    assert cause is not None
-    assert not cause.is_wrong_index
+    call = traced(source, "no_barrier")
+    assert history_of(call.call, call.tensors["C"], (0,)).inputs == ["A[127]"]
+    assert not call.cause(A[::-1] + 1).is_wrong_index
 
 
 def test_of_two_stores_to_an_output_the_one_that_won_is_followed(source):

@@ -98,7 +98,7 @@ def _convert(step: Step, op: Operation) -> None:
 
 
 def _convert_to_halves(step: Step, op: Operation) -> None:
-    step.roles.add("convert")
+    step.roles.add("pack" if len(op.sources) > 1 else "convert")
     cells = step.cells((*op.sources, Fixed.ZERO)[:2])
     step.write(op.results, whole_elements(cells, WORD_CELLS).repeat(_HALF_CELLS, axis=1))
 

@@ -81,11 +81,10 @@ def runs_of(log: LogPart, numbers: Array) -> Runs:
 
 
 def runs_by_operation(log: LogPart) -> dict[int, Array]:
-    """For each entry of LOG that is followed by runs, their entries."""
-    by_warp = np.argsort(log.entries["warp"], kind="stable")
-    events = log.entries["event"][by_warp]
-    latest = np.maximum.accumulate(np.where(events == Event.OPERATION, np.arange(len(events)), 0))
-    owners, starts = np.unique(latest[events == Event.RUN], return_index=True)
-    return dict(
-        zip(by_warp[owners].tolist(), np.split(by_warp[events == Event.RUN], starts[1:]), strict=False)
-    )
+    """For each entry of a LOG that stands just before a bulk copy, the entries of that copy's runs."""
+    is_run = log.entries["event"] == Event.RUN
+    order = np.lexsort((log.entries["site"] - is_run, log.entries["warp"]))
+    is_run, is_operation = is_run[order], log.entries["event"][order] == Event.OPERATION
+    latest = np.maximum.accumulate(np.where(is_operation, np.arange(len(order)), 0))
+    owners, starts = np.unique(latest[is_run], return_index=True)
+    return dict(zip(order[owners].tolist(), np.split(order[is_run], starts[1:]), strict=False))
