@@ -4,6 +4,8 @@
 
 The floors say how much faster than the release 3fd25c9 each kind of work must be, so `--against` names a
 checkout of that. A time runs from the start of a program's first launch to the end of its last.
+The small Triton matmul is timed as a whole repeated `fragprobe.launch`, beside Triton's own interpreter. That
+needs torch, and is left out without it.
 """
 
 import argparse
@@ -15,15 +17,21 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from multiprocessing import Pool
 from pathlib import Path
 from time import perf_counter
+from timeit import repeat
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
 SIZE = 2048
 """Of each side of the GEMMs with tensor cores."""
+SMALL_MATMUL, SMALL_SIZE, SMALL_FLOOR = "a repeated Triton matmul of 128 x 128 x 128", 128, 2
 
 
 class Case(NamedTuple):
@@ -68,6 +76,37 @@ def triton_gemm(kernel: str, arch: int, tile: int) -> None:
     report, _ = script["manuals_recipe"]()(script[kernel], grid, a, b, c, *[SIZE] * 3, tile, 64, arch=arch)
     assert report.ok and (c == a.astype("f4") @ b.astype("f4")).all(), report
     time_blas()
+
+
+def small_matmul_seconds(is_interpreted: bool) -> float:
+    """The median of many launches. It needs a process that has not imported Triton."""
+    os.environ["TRITON_INTERPRET"] = str(int(is_interpreted))
+    script = runpy.run_path(str(HERE / "check-triton.py"))
+    a, b = (np.random.default_rng(seed).integers(-3, 4, (SMALL_SIZE,) * 2).astype("f2") for seed in (1, 2))
+    c, grid, sizes = np.zeros(a.shape, "f4"), (SMALL_SIZE // 64,) * 2, (*[SMALL_SIZE] * 3, 64, 64)
+    if is_interpreted:
+        launch = partial(script["matmul"][grid], *map(import_module("torch").from_numpy, (a, b, c)), *sizes)
+    else:
+        with patch("fragprobe.launch") as noted:
+            script["manuals_recipe"]()(script["matmul"], grid, a, b, c, *sizes)
+        launch = partial(import_module("fragprobe").launch, *noted.call_args.args, **noted.call_args.kwargs)
+    seconds = statistics.median(repeat(launch, number=1, repeat=101))
+    assert (c == a.astype("f4") @ b.astype("f4")).all()
+    return seconds
+
+
+def compare_with_triton() -> bool:
+    """Whether the floor was missed."""
+    if not find_spec("torch"):
+        print(f"\nLeft out, since torch is not installed: {SMALL_MATMUL}.")
+        return False
+    with Pool(1, maxtasksperchild=1) as pool:
+        ours, theirs = (pool.apply(small_matmul_seconds, [each]) for each in (False, True))
+    missed = theirs / ours < SMALL_FLOOR
+    print("\n| Work | Time | Triton's interpreter | Faster by | Floor |\n|" + " --- |" * 5)
+    times = f"{1000 * ours:.2f} ms | {1000 * theirs:.2f} ms | {theirs / ours:.1f}"
+    print(f"| {SMALL_MATMUL} | {times} | {SMALL_FLOOR}{' MISSED' * missed} |")
+    return missed
 
 
 def cases() -> list[Case]:
@@ -153,6 +192,8 @@ def main() -> int:
                 missed = True
                 cells[5] += " MISSED"
         print(f"| {' | '.join(cells)} |", flush=True)
+    if re.search(options.only, SMALL_MATMUL):
+        missed |= compare_with_triton()
     return missed
 
 
