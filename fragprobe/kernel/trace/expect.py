@@ -174,9 +174,7 @@ class _Rewriter(ast.NodeTransformer):
         self.places: list[Place] = []
         constants = [each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)]
         self._fractions = {round(each, 12) for each in constants if isinstance(each, float) and each < 1}
-        calls = [each for each in ast.walk(tree) if isinstance(each, ast.Call)]
-        angles = [part for each in calls if name_of(each) in ("sin", "cos") for part in each.args]
-        self._angles = {node for each in angles for node in ast.walk(each)}
+        self._angles, self._scores = _within(tree, "sin", "cos"), _within(tree, "softmax")
         self._sources = {name: frozenset([name]) for name in tensors}
         # A lambda's argument could be anything. Other variables get their values in plain sight.
         self._sources |= dict.fromkeys(variables, tensors)
@@ -227,7 +225,8 @@ class _Rewriter(ast.NodeTransformer):
         keywords: Sequence[ast.keyword] = (),
     ) -> ast.expr:
         place = ast.Subscript(ast.Name("__places", ast.Load()), ast.Constant(len(self.places)), ast.Load())
-        self.places.append(Place(self.sources_of(node), _is_logistic(node), node in self._angles))
+        is_angle, is_score = node in self._angles, node in self._scores
+        self.places.append(Place(self.sources_of(node), _is_logistic(node), is_angle, is_score))
         visited = [self.visit(each) for each in (function, *arguments)]
         return ast.Call(ast.Name("__apply", ast.Load()), [place, *visited], list(map(self.visit, keywords)))
 
@@ -241,6 +240,12 @@ def name_of(node: ast.AST) -> str:
     if isinstance(node, ast.Call):
         return node.func.id if isinstance(node.func, ast.Name) else name_of(node.func)
     return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _within(tree: ast.AST, *functions: str) -> set[ast.AST]:
+    """All parts of the arguments of these."""
+    calls = [each for each in ast.walk(tree) if isinstance(each, ast.Call) and name_of(each) in functions]
+    return {node for call in calls for argument in call.args for node in ast.walk(argument)}
 
 
 def _is_logistic(node: ast.expr) -> bool:

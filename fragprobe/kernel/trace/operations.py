@@ -85,6 +85,8 @@ class Place(NamedTuple):
     """Whether it divides by 1 + exp(...)."""
     is_angle: bool = False
     """Whether it is part of the argument of a sine or a cosine."""
+    is_score: bool = False
+    """Whether it is part of the argument of a softmax."""
 
 
 class Operation(NamedTuple):

@@ -16,7 +16,7 @@ from fragprobe.kernel.trace.outcome import CONTENTS_ADVICE, OutputCheck, Toleran
 from fragprobe.kernel.trace.plan import TracePlan
 from fragprobe.kernel.trace.rounding.arithmetic import Arithmetic, Precision, plain_precision
 from fragprobe.kernel.trace.rounding.comparison import Comparer, Comparison, Given
-from fragprobe.kernel.trace.tensors import TensorType
+from fragprobe.kernel.trace.tensors import TensorOption, TensorType
 from fragprobe.ptx.errors import Finding, Site
 from fragprobe.ptx.types import Array, Mask
 
@@ -59,7 +59,9 @@ class Judge:
                 continue
             expected_with = partial(self._plan.expected_with, output.name, inputs.contents)
             wrong = origins.WrongOutput(named[output.name], is_wrong, comparer.expected, got, expected_with)
-            if not is_unwritten.any() and (finding := self._too_narrow(expectation, comparer, wrong)):
+            if comparison.bias and not is_unwritten.any():
+                self._result.add_finding(_wrong_scale(call, wrong, comparison.bias, precision))
+            elif not is_unwritten.any() and (finding := self._too_narrow(expectation, comparer, wrong)):
                 self._result.add_finding(finding)
             else:
                 unexplained.append(wrong)
@@ -110,24 +112,18 @@ class Judge:
         self, expectation: Expectation, comparer: Comparer, wrong: origins.WrongOutput
     ) -> Finding | None:
         """If the errors are just those of a type that the kernel uses, and should not."""
-        output = expectation.output
-        for precision in (
-            ()
-            if self._given
-            else self._arithmetic.too_narrow(output.type, prod(output.shape), self.precisions[output.name])
-        ):
-            comparison, narrowing = comparer.compare(wrong.actual, precision), precision.narrowing
-            if narrowing and not comparison.is_wrong.any():
-                action = "accumulates in" if narrowing.is_sum else "rounds its steps to"
-                rtol = _round_up(max(2 * comparison.relative_tolerance, 8 * floats.unit(narrowing.type)))
-                lines = (
-                    f"the kernel {action} {narrowing.type}, "
-                    f"which is narrower than {output.name}'s {output.type.name}",
-                    origins.describe_values(wrong),
-                    f"The errors are those of {narrowing.type}. If that is meant, --rtol {rtol:g} allows it.",
-                )
-                site = Site("sum" if narrowing.is_sum else "rounding", narrowing.stack)
-                return Finding("wrong-result", "\n".join(lines), (site,), int(wrong.is_wrong.sum()))
+        output, entitled = expectation.output, self.precisions[expectation.output.name]
+        coarser = (
+            [] if self._given else self._arithmetic.too_narrow(output.type, prod(output.shape), entitled)
+        )
+        for precision in coarser:
+            comparison = comparer.compare(wrong.actual, precision)
+            if not comparison.is_wrong.any():
+                headline, name, site = _describe_loss(output, entitled, precision)
+                rtol = _round_up(max(2 * comparison.relative_tolerance, 8 * floats.unit(name)))
+                advice = f"The errors are those of {name}. If that is meant, --rtol {rtol:g} allows it."
+                message = "\n".join((headline, origins.describe_values(wrong), advice))
+                return Finding("wrong-result", message, (site,), int(wrong.is_wrong.sum()))
         return None
 
     def _warn_of_changed_inputs(self, inputs: InputSet, run: FinishedRun, call: origins.TracedCall) -> None:
@@ -145,6 +141,39 @@ class Judge:
                     )
                     sites = origins.stores_to(call, tensor, is_changed)
                     self._result.add_warning(Finding("changed-input", message, sites, count))
+
+
+def _describe_loss(output: TensorOption, entitled: Precision, actual: Precision) -> tuple[str, str, Site]:
+    """A headline, the type whose errors the output has, and the line at fault."""
+    if entitled.factors and entitled.split is not None and actual.split is None:
+        headline = (
+            f"the kernel splits a factor in two, but is no more exact than with plain {entitled.factors}"
+        )
+        return headline, entitled.factors, Site("subtraction", entitled.split)
+    narrowing = actual.narrowing
+    assert narrowing
+    if narrowing == entitled.narrowing:
+        headline = (
+            f"the kernel rounds the scores of a softmax to {narrowing.type}, a type that no input of it has"
+        )
+    else:
+        action = "accumulates in" if narrowing.is_sum else "rounds its steps to"
+        headline = (
+            f"the kernel {action} {narrowing.type}, which is narrower than {output.name}'s {output.type.name}"
+        )
+    return headline, narrowing.type, Site("sum" if narrowing.is_sum else "rounding", narrowing.stack)
+
+
+def _wrong_scale(
+    call: origins.TracedCall, wrong: origins.WrongOutput, bias: float, precision: Precision
+) -> Finding:
+    lines = (
+        f"as a whole, {wrong.tensor.name} is {abs(bias):.1%} too {'large' if bias > 0 else 'small'}",
+        origins.describe_values(wrong),
+        f"Rounding to {precision.factors} may move each element that far, but not all in one direction.",
+    )
+    sites = origins.stores_to(call, wrong.tensor, wrong.is_wrong)
+    return Finding("wrong-result", "\n".join(lines), sites, int(wrong.is_wrong.sum()))
 
 
 def _summary(

@@ -54,6 +54,11 @@ class InputSet(NamedTuple):
         """Whether its values are known to be all different, so that they round in different ways."""
         return self.name in (_FRACTIONS, _LARGE)
 
+    @property
+    def is_unsaturated(self) -> bool:
+        """Whether they are also known to be so small that many terms of a softmax count."""
+        return self.name == _FRACTIONS
+
 
 class InputSets:
     def __init__(

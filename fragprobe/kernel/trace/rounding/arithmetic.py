@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from fragprobe.kernel.trace import floats
 from fragprobe.kernel.trace.rounding.dataflow import Dataflow, Instruction, Kernel
+from fragprobe.kernel.trace.rounding.splits import find_split
 from fragprobe.kernel.trace.tensors import TensorType
 from fragprobe.layout.element_types import TYPE_BITS
 from fragprobe.ptx.errors import Stack
 
 _HALVES = ("f16", "bf16")
-_BYTES = ("e4m3", "e5m2")
+BYTES = ("e4m3", "e5m2")
 _ROUNDING = (
     "add",
     "sub",
@@ -33,8 +34,8 @@ _COMPARING = ("min", "max", "setp", "set")
 _TCGEN05_FACTORS = {
     "kind::f16": _HALVES,
     "kind::tf32": ("tf32",),
-    "kind::f8f6f4": (*_BYTES, "e3m2", "e2m3", "e2m1"),
-    "kind::mxf8f6f4": (*_BYTES, "e3m2", "e2m3", "e2m1"),
+    "kind::f8f6f4": (*BYTES, "e3m2", "e2m3", "e2m1"),
+    "kind::mxf8f6f4": (*BYTES, "e3m2", "e2m3", "e2m1"),
     "kind::mxf4": ("e2m1",),
     "kind::mxf4nvf4": ("e2m1",),
 }
@@ -76,9 +77,21 @@ class Precision(NamedTuple):
     """Whether fp8 tensor cores keep only 14 bits of their sums, as those of Ada and Hopper do."""
     rounds_to_nearest: bool = False
     """Whether the PTX shows that every rounding to the narrowing's type does."""
+    rounds_factors_to_nearest: bool = False
+    """The same, for the factors' type."""
+    split: Stack | None = None
+    """Where a factor is split into two numbers of that type, which claims twice its bits."""
+    has_wide_scores: bool = False
+    """Whether the narrowing leaves out the argument of a softmax, unless a tensor there has its type."""
+
+    @property
+    def factor_unit(self) -> float:
+        """The largest relative error of a factor. Both parts of a split one may be truncated."""
+        unit = floats.unit(self.factors or self.base)
+        return unit if self.split is None else (2 * unit) ** 2
 
     def __str__(self) -> str:
-        parts = [f"{self.factors} factors"] if self.factors else []
+        parts = [f"{'' if self.split is None else 'split '}{self.factors} factors"] if self.factors else []
         if self.narrowing:
             parts.append(f"{self.narrowing.type} {'sums' if self.narrowing.is_sum else 'steps'}")
         return " and ".join(parts) if self.narrowing else " and ".join([*parts, f"{self.base} arithmetic"])
@@ -110,13 +123,17 @@ class Arithmetic:
         ]
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in allowed))
         narrowing = min(narrowings, key=lambda each: floats.precision(each.type), default=None)
-        rounding = self._rounding_to(narrowing.type) if narrowing else []
-        to_nearest = bool(rounding) and all(_DIRECTED.isdisjoint(each.words) for each in rounding)
+        to_nearest = narrowing is not None and self._rounds_to_nearest(narrowing.type)
         precision = plain_precision(output)._replace(narrowing=narrowing, rounds_to_nearest=to_nearest)
         if self._multiplies:
-            takes_bytes = any(set(_factor_types(each)) & set(_BYTES) for each in self._multiplies)
+            takes_bytes = any(set(_factor_types(each)) & set(BYTES) for each in self._multiplies)
+            factors = self._tensor_core_factors
+            split = find_split(self._flow) if factors in ("tf32", *_HALVES) else None
             return precision._replace(
-                factors=self._tensor_core_factors,
+                factors=factors,
+                rounds_factors_to_nearest=factors is not None and self._rounds_to_nearest(factors),
+                split=split.statement.stack if split else None,
+                has_wide_scores=narrowing is not None and not narrowing.is_sum and narrowing.type != factors,
                 has_tensor_cores=True,
                 rounds_exact_factors=self._scales_factors,
                 has_short_accumulator=self._has_short_accumulator and takes_bytes,
@@ -129,11 +146,13 @@ class Arithmetic:
         return precision
 
     def too_narrow(self, output: TensorType, elements: int, entitled: Precision) -> list[Precision]:
-        """What the kernels do beyond that, with the widest type first."""
+        """What the kernels do beyond that, with the slightest loss first."""
         own = floats.precision(entitled.base if output.is_integer else output.name)
         names = [each for each in ("f32", *_HALVES) if floats.precision(each) < own and not output.is_integer]
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in names))
-        return [entitled._replace(narrowing=each) for each in narrowings]
+        found = [] if entitled.split is None else [entitled._replace(split=None)]
+        found += [entitled._replace(narrowing=each, has_wide_scores=False) for each in narrowings]
+        return found + ([entitled._replace(has_wide_scores=False)] if entitled.has_wide_scores else [])
 
     @cached_property
     def _flow(self) -> Dataflow:
@@ -141,6 +160,10 @@ class Arithmetic:
 
     def _rounding_to(self, name: str) -> list[Instruction]:
         return [each for each in self._flow.instructions if _rounds(each) and each.floats[0] == name]
+
+    def _rounds_to_nearest(self, name: str) -> bool:
+        rounding = self._rounding_to(name)
+        return bool(rounding) and all(_DIRECTED.isdisjoint(each.words) for each in rounding)
 
     def _narrowing(self, name: str, output: TensorType, elements: int) -> Narrowing | None:
         rounding = self._rounding_to(name)

@@ -14,6 +14,7 @@ from fragprobe.kernel.trace.expect import Expectation, evaluate, widened
 from fragprobe.kernel.trace.inputs.sets import InputSet
 from fragprobe.kernel.trace.operations import largest
 from fragprobe.kernel.trace.rounding.arithmetic import Precision
+from fragprobe.kernel.trace.rounding.bias import ENOUGH_FOR_A_MEAN, allowed_bias, find_bias
 from fragprobe.kernel.trace.rounding.noise import SHORT_ACCUMULATOR_BITS, Noise
 from fragprobe.kernel.trace.rounding.ties import tied_elements
 from fragprobe.kernel.trace.tensors import TensorType, fits
@@ -29,8 +30,6 @@ _LEAST_EVALUATIONS = 4
 _MANY = 1 << 16
 _FOR_JUMPS = 1.125
 """Where a value jumps, as at a threshold, a kernel's jump may be a little larger than any that we saw."""
-_ENOUGH_FOR_A_MEAN = 256
-"""Elements, whose errors are then also judged together."""
 _SHARE_OF_THE_NOISE = 0.7
 """Which the errors' root mean square may reach. Rounding in every step comes to about a third."""
 _REARRANGED = 16
@@ -65,6 +64,8 @@ class Comparison(NamedTuple):
     """Of the median element, as a share of its size."""
     direction: str
     """Of the rounding to the output's type. Empty if that is to the nearest."""
+    bias: float = 0
+    """The share by which the whole output is too large, if that is all that is wrong with it."""
 
 
 class _Allowance(NamedTuple):
@@ -120,7 +121,18 @@ class Comparer:
             allowed = np.broadcast_to(rounding + extra, got.shape)
             is_typical = is_tested & (self._sizes * _MASK >= self._usual_size)
             relative = _median(allowed[is_typical] / self._sizes[is_typical])
-        return Comparison(is_wrong & (not direction), allowed, is_judged, is_tested, relative, direction)
+            is_wrong &= not direction
+            bias = 0.0 if given or is_wrong.any() else self._bias(got, precision, is_judged / allowed)
+            if bias:
+                is_wrong = is_judged & ((got - self.expected) / self.expected / bias > 1 / 2)
+        return Comparison(is_wrong, allowed, is_judged, is_tested, relative, direction, bias)
+
+    def _bias(self, got: Array, precision: Precision, weights: Array) -> float:
+        allowed = allowed_bias(precision, self._type)
+        if allowed is None or not self._inputs.is_unsaturated:
+            return 0.0
+        noisy = (self._noisy(precision, seed) for seed in range(_EVALUATIONS))
+        return find_bias(got, self.expected, weights * self._fits, allowed, noisy)
 
     def _allowances(self, got: Array, precision: Precision, given: Given | None) -> Iterator[_Allowance]:
         if given and given.first is self._inputs:
@@ -160,18 +172,21 @@ class Comparer:
         gaps = floats.gaps(self.expected, self._type.name)
         errors, limits = np.abs(got - self.expected), rounding + gaps
         counts = self._is_judged & self._fits & np.isfinite(limits) & (errors <= limits)
-        if counts.sum() < _ENOUGH_FOR_A_MEAN:
+        if counts.sum() < ENOUGH_FOR_A_MEAN:
             return False
         allowed = (usual / limits) ** 2 + (gaps / limits) ** 2 / 3  # room for the output's own rounding
         return bool(np.sum((errors / limits) ** 2, where=counts) > np.sum(allowed, where=counts))
 
-    def _moved(self, precision: Precision, seed: int) -> Any:
-        """Infinite where the errors leave an element undefined."""
+    def _noisy(self, precision: Precision, seed: int) -> Array:
         noise = Noise(precision, self._types, bool(self._inputs.survey.factors), seed)
         try:
-            values = evaluate(self._expectations, self._inputs.contents, noise)[self._name]
+            return evaluate(self._expectations, self._inputs.contents, noise)[self._name]
         except BadInput:  # as when a disturbed value became an index
-            return 0.0
+            return self.expected
+
+    def _moved(self, precision: Precision, seed: int) -> Any:
+        """Infinite where the errors leave an element undefined."""
+        values = self._noisy(precision, seed)
         distances = np.where(values == self.expected, 0.0, np.abs(values - self.expected))
         return np.where(np.isnan(distances), np.where(np.isnan(self.expected), 0, np.inf), distances)
 

@@ -54,6 +54,7 @@ class Dataflow:
     def __init__(self, launches: Sequence[Kernel]) -> None:
         self.instructions: list[Instruction] = []
         self._readers: dict[Holder, list[Instruction]] = defaultdict(list)
+        self._setters: dict[Holder, list[Instruction]] = defaultdict(list)
         first = {kernel[0]: number for number, kernel in reversed(list(enumerate(launches)))}
         last = {kernel[0]: number for number, kernel in enumerate(launches)}
         for entry, number in first.items():
@@ -72,6 +73,16 @@ class Dataflow:
                     pending += self._readers[holder]
                     found.update(self._readers[holder])
         return found
+
+    def only_setter(self, register: Holder) -> Instruction | None:
+        """None if several instructions may have set it."""
+        setters = self._setters.get(register, [])
+        return setters[0] if len(setters) == 1 else None
+
+    def value_in(self, register: Holder) -> Holder:
+        """The same for all readers of one value, whether or not they are in the basic block that sets it."""
+        setter = self.only_setter(register)
+        return (register, setter) if setter and (register, setter) in setter.results else register
 
     def feeds_factor(self, starts: Sequence[Instruction]) -> bool:
         """Whether what these compute gets into a factor of a tensor-core multiply."""
@@ -106,6 +117,8 @@ class Dataflow:
         for instruction in own:
             for holder in instruction.sources:
                 self._readers[holder].append(instruction)
+            for holder in instruction.results:
+                self._setters[holder].append(instruction)
         pointers = self._pointers(entry, own)
         for instruction in own:
             for places, is_store in ((instruction.loads, False), (instruction.stores, True)):

@@ -87,6 +87,8 @@ class Noise(Evaluator):
         if narrowing is None or narrowing.type == "f32":
             return narrowing
         types = [self._types[name] for name in place.sources]
+        if place.is_score and self._precision.has_wide_scores:
+            return narrowing if any(each.name == narrowing.type for each in types) else None
         is_data = any(not each.is_integer or each.dtype.itemsize <= 2 for each in types)
         return narrowing if (is_data or operation.kind == Kind.PRODUCT) and not place.is_angle else None
 
@@ -132,12 +134,15 @@ class Noise(Evaluator):
             relative = relative + 2.0**-SHORT_ACCUMULATOR_BITS * (_SUM_MARGIN * np.sqrt(count) + count / 16)
         if (operation.kind != Kind.PRODUCT and not self._factors_are_elsewhere) or not precision.factors:
             return relative * np.sqrt(squares + np.abs(result) ** 2)
-        unit = floats.unit(precision.factors)
+        unit = precision.factor_unit
         if precision.rounds_exact_factors:
             relative = relative + _MARGIN * unit
         # Factors that are truncated, or that share a few values, do not err independently.
         is_rounded = any(np.any(self._rounding_of_factor(each)) for each in operation.arguments)
-        drift = (_MARGIN if precision.factors == "tf32" else 1 / 2) * unit * is_rounded
+        may_truncate = precision.factors == "tf32" or precision.split is not None
+        drift = (_MARGIN if may_truncate else 1 / 2) * unit * is_rounded
+        if precision.split is not None:  # three times as many sums, which the tensor cores truncate
+            relative = 3 * relative
         return relative * np.sqrt(squares + np.abs(result) ** 2) + drift * np.abs(result)
 
     def _relative_sum_error(self, count: Any, narrowing: Narrowing | None) -> Any:
@@ -184,6 +189,8 @@ class Noise(Evaluator):
             return 0
         if (floats.rounded(value, name) == value).all():
             return 0
+        if self._precision.split is not None:  # what the residual loses, also where it underflows
+            return _rounding_error(2 * _rounding_error(value, name), name)
         if name == "tf32":  # which the tensor cores truncate
             return 2 * _rounding_error(value, name)
         if name in ("f16", "bf16"):
