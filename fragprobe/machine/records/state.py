@@ -296,6 +296,11 @@ class Cluster(Record):
     barrier_clock: Longs
     turn: int
     is_in_turn: bool
+    steps_left: int
+    """Until these are used up, a warp steps aside after each access to shared memory, within its turn."""
+    has_stepped: bool
+    is_resuming: bool
+    """Whether the warps are going on with turns in which some have stepped aside."""
     has_moved: bool
     has_polled: bool
     is_impatient: bool
@@ -366,6 +371,10 @@ class BankUse(Record):
     run_starts: Annotated[Words, WARP]
     run_sizes: Annotated[Words, WARP]
     """The bytes that it covers."""
+    borders: int
+    """The OR of both."""
+    cells: u64
+    """A bit for each word that it covers, if 64 are enough. Else 0."""
 
 
 class CopiedGarbage(Record):
@@ -462,6 +471,7 @@ class Worker(Record):
     """At this budget."""
     steps: int
     is_polling: bool
+    steps_aside: bool
     changes: int
     """Of anything that another thread could be waiting for."""
     changes_at_loop: int
@@ -475,6 +485,7 @@ class Worker(Record):
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
     recent_regions: Annotated[Pointer[Region], 64]
+    recent_places: Annotated[Longs, 64]
     spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
