@@ -58,7 +58,7 @@ def test_a_kernel_may_split_one_product_and_not_another(run, toolchain):
 
 @pytest.fixture
 def attention(run, toolchain, tmp_path):
-    def attention(old, new, *options, inputs="e4m3", boost=256):
+    def attention(old, new, inputs="e4m3", boost=256):
         source = (EXAMPLES / "attention.cu").read_text()
         assert old in source
         (tmp_path / "changed.cu").write_text(source.replace(old, new))
@@ -71,7 +71,6 @@ def attention(run, toolchain, tmp_path):
             *(f"--tensor={each}" for each in shapes),
             f"--call=flash_attention<false><<<2, 32>>>(Q, K, V, O, nullptr, 75, {boost})",
             "--expect=O = softmax(Q @ K.T / 8) @ V",
-            *options,
         )
 
     return attention
@@ -82,6 +81,7 @@ def test_scores_may_be_rounded_to_the_type_of_their_inputs_and_not_to_that_of_th
     assert attention(*change, inputs="bf16").exit_code == 0
     result = attention(*change)
     assert result.exit_code == 1 and "rounds the scores of a softmax to bf16" in result.stdout
+    assert "--rtol" not in result.stdout
 
 
 def test_scores_may_be_rounded_once_their_maximum_is_subtracted(attention):

@@ -7,9 +7,10 @@ from fragprobe.kernel.origins import wording
 from fragprobe.kernel.origins.blame.gaps import blame_fill
 from fragprobe.kernel.origins.checks.accumulators import check_accumulators
 from fragprobe.kernel.origins.checks.adjustments import check_adjustments
+from fragprobe.kernel.origins.checks.coverage import check_coverage
 from fragprobe.kernel.origins.checks.factors import check_batches, check_factors
 from fragprobe.kernel.origins.checks.inputs import check_inputs, is_store_innocent
-from fragprobe.kernel.origins.checks.rows import OperandPairs, check_coverage, check_mixing
+from fragprobe.kernel.origins.checks.rows import OperandPairs, check_mixing
 from fragprobe.kernel.origins.checks.stores import check_stores, describe_gaps
 from fragprobe.kernel.origins.checks.sums import check_sums
 from fragprobe.kernel.origins.graph import TooManyValues

@@ -94,6 +94,8 @@ def follows_transpose(numbers: Array, expected: Array) -> bool | None:
     for matrix in (_first_matrix(expected), _first_matrix(expected).T):
         rows, cols = np.minimum(np.minimum(numbers.shape, matrix.shape), _SAMPLE)
         first, second = (each[:rows, :cols].astype(np.float64).ravel() for each in (numbers, matrix))
+        is_kept = second != second.min()  # which may be a mask, and would drown the others
+        first, second = first[is_kept], second[is_kept]
         is_usable = (
             len(first) >= _SAMPLE and np.isfinite([first, second]).all() and first.std() and second.std()
         )

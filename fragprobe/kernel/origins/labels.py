@@ -74,7 +74,8 @@ class Labels:
         self.product_kinds: dict[Product, int] = {}
         self._kinds_by_factors: dict[tuple[int, int], int] = {}
         self._factors_seen: defaultdict[FactorPlace, Counter[int]] = defaultdict(Counter)
-        self._weights = np.array([0, 1, *(each.weight + 2 for each in self.kinds.values())])
+        self.weights = np.array([0, 1, *(each.weight + 2 for each in self.kinds.values())])
+        """By kind."""
         graph = self.graph
         dot_products = _dot_products(graph)
         for number, node in enumerate(graph.nodes):
@@ -105,7 +106,7 @@ class Labels:
     def _merge(self, first: Array, second: Array, operation: str) -> tuple[Array, Array]:
         """The result's labels, and where they follow the second operand."""
         kinds = kind_of(first), kind_of(second)
-        takes_second = self._weights[kinds[1]] > self._weights[kinds[0]]
+        takes_second = self.weights[kinds[1]] > self.weights[kinds[0]]
         labels = np.where(takes_second, second, first)
         differ = (kinds[0] == kinds[1]) & (first != second)
         if not differ.any():
@@ -180,9 +181,9 @@ class Labels:
         name = f"({left.name}{'' if left_k else '.T'} @ {right.name}{'.T' if right_k else ''})"
         axes = left.axes[1 - left_k], right.axes[1 - right_k]
         kind = MatrixKind(name, axes, max(left.depth, right.depth) + 1, contraction)
-        self.kinds[len(self._weights)] = kind
-        self._weights = np.append(self._weights, kind.weight + 2)
-        return len(self._weights) - 1
+        self.kinds[len(self.weights)] = kind
+        self.weights = np.append(self.weights, kind.weight + 2)
+        return len(self.weights) - 1
 
 
 def _reduced_alike(labels: Array, merged: Array, blend: int) -> Array:

@@ -68,17 +68,22 @@ class WrongOutput(NamedTuple):
     expected_with: Callable[[str, Array], Array | None] | None = None
     """What would be expected if the named input had other contents. It gives None if that fails."""
 
-    def depending_on(self, tensor: NamedTensor, elements: Array, fill: float = np.nan) -> Mask:
+    def changes(self, tensor: NamedTensor, elements: Array, fill: float = np.nan) -> Mask | None:
         """For each output, whether `fill` in some elements of an input changes what is expected of it.
 
-        All are true where that cannot be told, as when the expectation takes the input's bits apart.
+        None where that cannot be told, as when the expectation takes the input's bits apart.
         """
         changed = None
         if self.expected_with and tensor.contents is not None:
             spoiled = tensor.contents.astype(np.float64)
             spoiled.flat[elements] = fill
             changed = self.expected_with(tensor.name, spoiled)
-        return np.ones(self.tensor.size, np.bool_) if changed is None else np.ravel(changed != self.expected)
+        return None if changed is None else np.ravel(changed != self.expected)
+
+    def depending_on(self, tensor: NamedTensor, elements: Array, fill: float = np.nan) -> Mask:
+        """As `changes`, but all are true where that cannot be told."""
+        changes = self.changes(tensor, elements, fill)
+        return np.ones(self.tensor.size, np.bool_) if changes is None else changes
 
     def ignores(self, element: int, tensor: NamedTensor, elements: Array) -> bool:
         """Whether some elements of an input make no difference to what is expected of one output.

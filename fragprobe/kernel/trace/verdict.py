@@ -121,7 +121,9 @@ class Judge:
             if not comparison.is_wrong.any():
                 headline, name, site = _describe_loss(output, entitled, precision)
                 rtol = _round_up(max(2 * comparison.relative_tolerance, 8 * floats.unit(name)))
-                advice = f"The errors are those of {name}. If that is meant, --rtol {rtol:g} allows it."
+                advice = f"The errors are those of {name}."
+                if rtol < 1:  # a greater one would allow anything
+                    advice += f" If that is meant, --rtol {rtol:g} allows it."
                 message = "\n".join((headline, origins.describe_values(wrong), advice))
                 return Finding("wrong-result", message, (site,), int(wrong.is_wrong.sum()))
         return None
@@ -153,9 +155,7 @@ def _describe_loss(output: TensorOption, entitled: Precision, actual: Precision)
     narrowing = actual.narrowing
     assert narrowing
     if narrowing == entitled.narrowing:
-        headline = (
-            f"the kernel rounds the scores of a softmax to {narrowing.type}, a type that no input of it has"
-        )
+        headline = f"the kernel rounds the scores of a softmax to {narrowing.type}, though their inputs have another type"
     else:
         action = "accumulates in" if narrowing.is_sum else "rounds its steps to"
         headline = (

@@ -2,7 +2,8 @@
 
 factors        a multiply's rows, columns and k fit together
 accumulators   a multiply adds to the element that it computes
-rows           a row's maximum or sum stays with its row, and covers it
+rows           a row's maximum or sum stays with its row
+coverage       and covers it
 stores         each result goes to its own address
 sums           each k is summed once
 inputs         an output comes from the elements that its expected value depends on

@@ -21,7 +21,9 @@ def check_factors(inquiry: Inquiry) -> Iterator[tuple[int, Cause]]:
         left, right = (factor.usual_ks for factor in batch.factors)
         if not any(each.any() for each in strays) and ((left == right) | (left < 0) | (right < 0)).all():
             continue
-        faults = [_faults(batch, factor, each) for factor, each in zip(batch.factors, strays, strict=True)]
+        faults = [
+            _faults(inquiry, batch, factor, each) for factor, each in zip(batch.factors, strays, strict=True)
+        ]
         suspects = [side for side in (0, 1) if faults[side] == max(faults)]
         found = [each for side in suspects if (each := _misplaced(inquiry, batch, side, strays[side]))]
         causes = [blame(inquiry, each) for each in found]
@@ -86,10 +88,11 @@ def _strays(inquiry: Inquiry, batch: Multiplies, factor: FactorBatch) -> Mask:
     return np.asarray(strays)
 
 
-def _faults(batch: Multiplies, factor: FactorBatch, strays: Mask) -> tuple[float, ...]:
+def _faults(inquiry: Inquiry, batch: Multiplies, factor: FactorBatch, strays: Mask) -> tuple[float, ...]:
     """The higher, the likelier it is this factor that is wrong.
 
-    In order of weight: values that stray, repeats of a k, disorder, and an offset.
+    In order of weight: values that stray, lines that the output does not call for, repeats of a k, disorder,
+    and an offset.
     """
     own, others = factor.usual_ks, batch.factors[1 - factor.side].usual_ks
     has_both = (own >= 0) & (others >= 0)
@@ -97,15 +100,16 @@ def _faults(batch: Multiplies, factor: FactorBatch, strays: Mask) -> tuple[float
     _, tiles = np.unique(left << 32 | right + 1, return_inverse=True)
     different = len(np.unique((tiles[:, None] << 32 | own)[has_both]))
     order = batch.orderliness(np.where(has_both, own, -1))
-    return float(strays.mean()), -different, -order, own[has_both].sum()
+    wanted = _wanted_lines(inquiry, batch, factor)
+    is_off_line = (factor.usual_lines != wanted) & (np.minimum(factor.usual_lines, wanted) >= 0)
+    return float(strays.mean()), bool(is_off_line.any()), -different, -order, own[has_both].sum()
 
 
 def _misplaced(inquiry: Inquiry, batch: Multiplies, side: int, strays: Mask) -> Misplaced | None:
     """If this side is at fault. The other one then says which k it should have."""
     factor, other = batch.factors[side], batch.factors[1 - side]
     ks = np.where(other.usual_ks < 0, factor.usual_ks, other.usual_ks)[:, None]
-    fed = inquiry.element_fed(_line_results(inquiry, batch, side))
-    lines = inquiry.wanted_index(factor.line_axis, fed, factor.usual_lines)
+    lines = _wanted_lines(inquiry, batch, factor)
     lines = np.where(lines < 0, _likely_lines(inquiry, batch, factor), lines)[..., None]
     like = np.where(factor.own_ks < 0, factor.own_ks.max(), factor.own_ks)
     wanted = factor.label(lines, batch.ks.own(side, ks, like))
@@ -121,6 +125,12 @@ def _misplaced(inquiry: Inquiry, batch: Multiplies, side: int, strays: Mask) -> 
         ):
             return found._replace(other_factor=(other.name, factor.k_axis))
     return found
+
+
+def _wanted_lines(inquiry: Inquiry, batch: Multiplies, factor: FactorBatch) -> Array:
+    """Those that the outputs call for. Negative where none says."""
+    fed = inquiry.element_fed(_line_results(inquiry, batch, factor.side))
+    return inquiry.wanted_index(factor.line_axis, fed, factor.usual_lines)
 
 
 def _likely_lines(inquiry: Inquiry, batch: Multiplies, factor: FactorBatch) -> Array:

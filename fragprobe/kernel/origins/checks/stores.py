@@ -15,6 +15,8 @@ from fragprobe.kernel.origins.tensors import WrongOutput
 from fragprobe.kernel.origins.writers import Writers
 from fragprobe.ptx.types import WARP, Array, Mask
 
+_SAMPLE = 8
+
 
 def check_stores(inquiry: Inquiry) -> Iterator[Cause]:
     if not inquiry.output_axes:
@@ -31,7 +33,9 @@ def check_stores(inquiry: Inquiry) -> Iterator[Cause]:
         # Which of two stores to one place wins is up to the schedule, so a loser does not excuse the others.
         is_twice = inquiry.writers.written_twice(inquiry.output.tensor)[elements]
         is_broken = inquiry.to_blame(values, is_broken & (inquiry.feeds_wrong(values) | ~is_twice))
-    if not is_broken.any():
+    if not is_broken.any() or (
+        not gaps and _are_masked(inquiry, elements[is_broken], want[0][is_broken], want[1][is_broken])
+    ):
         return
     what = "products" if kind.contraction else "values"
     headline = f"the {what} are right, but are stored in the wrong place"
@@ -49,6 +53,16 @@ def check_stores(inquiry: Inquiry) -> Iterator[Cause]:
     note, address_sites = address_note(inquiry, store, right_axes[0] if right_axes else "")
     example = f"{_describe_shift(inquiry, misplaced)}{note}. {gaps}"
     yield inquiry.cause([headline, example, wmma_advice(inquiry, misplaced)], [store.site, *address_sites])
+
+
+def _are_masked(inquiry: Inquiry, outputs: Array, rows: Array, cols: Array) -> bool:
+    """Whether some outputs do not depend on the input elements at their own places, judging by a sample."""
+    tensor = inquiry.labels.kinds[inquiry.stored_kind].tensor
+    sample = slice(None, None, 1 + len(outputs) // _SAMPLE)
+    return tensor is not None and all(
+        0 <= element < tensor.size and inquiry.output.ignores(output, tensor, element)
+        for output, element in zip(outputs[sample], (rows * tensor.width + cols)[sample], strict=True)
+    )
 
 
 def _with_multiply(inquiry: Inquiry, cause: Cause, misplaced: Misplaced) -> Cause:

@@ -9,7 +9,7 @@ from fragprobe.kernel.origins import wording
 from fragprobe.kernel.origins.blame.gaps import blame_gap
 from fragprobe.kernel.origins.blame.misplaced import Misplaced
 from fragprobe.kernel.origins.blame.search import blame
-from fragprobe.kernel.origins.graph import UNWRITTEN
+from fragprobe.kernel.origins.graph import UNWRITTEN, Combination
 from fragprobe.kernel.origins.inquiry import Cause, Inquiry
 from fragprobe.kernel.origins.keys import index_of, kind_of, oriented_label
 from fragprobe.kernel.origins.summands import Summand, terms_of
@@ -41,7 +41,9 @@ def _check_terms(inquiry: Inquiry, value: int, terms: list[Summand]) -> Iterator
     if not pair.fits or max(counts) >= start + length:  # k is not simply one axis
         return
     missing = np.setdiff1d(np.arange(start, start + length), list(counts))
-    repeated = np.array([k for k, count in counts.items() if count > max(pair.steps)], np.int64)
+    suspects = [term for term in terms if counts[term.k] > max(pair.steps)]
+    alike = Counter((term.k, *(_part(inquiry, each) for each in term.factors)) for term in suspects)
+    repeated = np.array(sorted({key[0] for key, count in alike.items() if count > max(pair.steps)}), np.int64)
     if not len(repeated) and (not len(missing) or (kind.depth > 1 and _may_be_masked(counts, missing))):
         return
 
@@ -57,6 +59,16 @@ def _check_terms(inquiry: Inquiry, value: int, terms: list[Summand]) -> Iterator
         yield inquiry.cause([headline, example], sites)
     else:
         yield blame_gap(inquiry, [headline, example], label, terms, missing)
+
+
+def _part(inquiry: Inquiry, factor: int) -> int:
+    """How often an element met itself, which tells the residual of a split from its high part."""
+    labels = inquiry.labels
+    return sum(
+        sum(labels.of[each[value - node.start]] == labels.of[value] for each in node.operands) > 1
+        for node, value in labels.path(factor)
+        if isinstance(node, Combination)
+    )
 
 
 def _may_be_masked(summed: Collection[int], missing: Array) -> bool:

@@ -1,6 +1,6 @@
 """Find whether the kernels split their factors into a high part and a residual, as 3xTF32 does.
 
-Only registers are followed. Shared memory is one holder in the dataflow, so every factor there would seem split.
+Only registers are followed. Shared memory is one holder, so every factor in it would seem split.
 """
 
 from collections.abc import Callable, Iterable
