@@ -21,6 +21,7 @@ KEPT_PHASES = 4
 """Of an mbarrier: the one that is under way, and the last three."""
 KEPT_COMMITS = 64
 KEPT_SYNCS = 256
+KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
 MOST_COPIES = 1 << 14
@@ -295,12 +296,11 @@ class Cluster(Record):
     arrivals_clock: Longs
     barrier_clock: Longs
     turn: int
-    is_in_turn: bool
+    """The warp's whose it is, or -1 between two rounds."""
     steps_left: int
-    """Until these are used up, a warp steps aside after each access to shared memory, within its turn."""
+    """Until these are used up, warps step aside for each other at each access to shared memory."""
     has_stepped: bool
-    is_resuming: bool
-    """Whether the warps are going on with turns in which some have stepped aside."""
+    """Whether one has, so that the round needs another pass."""
     has_moved: bool
     has_polled: bool
     is_impatient: bool
@@ -444,9 +444,6 @@ class Actor(Record):
     """The tracks that this kind of access must follow."""
     follows_barriers: bool
     fenced: int
-    is_trial: bool
-    has_failed_trial: bool
-    """In a trial, a conflict only sets this."""
 
 
 class Worker(Record):
@@ -484,8 +481,9 @@ class Worker(Record):
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
+    locked: Region
     recent_regions: Annotated[Pointer[Region], 64]
-    recent_places: Annotated[Longs, 64]
+    recent_places: Annotated[Longs, KEPT_PLACES]
     spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
@@ -504,4 +502,5 @@ class Worker(Record):
     bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
+    allocated_bytes: int
     escape: Annotated[Longs, 64]
