@@ -143,7 +143,8 @@ def test_a_launch_goes_on_with_the_threads_that_can_start(cores, monkeypatch):
 @pytest.mark.parametrize("jobs", [1, None])
 def test_a_launch_whose_block_waits_for_a_slower_one_ends(cores, jobs):
     """As with `ld.global.cg` in asm. Nothing in the PTX says that its blocks communicate."""
-    body = """setp.eq.u32 %p2, %block, 10; @%p2 st.global.u32 [%data], 1; setp.ne.u32 %p2, %block, 3; @%p2 exit;
+    body = """setp.eq.u32 %p2, %block, 10; @%p2 st.global.u32 [%data], 1;
+        setp.ne.u32 %p2, %block, 3; @%p2 exit;
         again: ld.global.cg.u32 %r2, [%data]; setp.eq.u32 %p2, %r2, 0; @%p2 bra again;"""
     assert launch(START + body, grid=11, block=32, jobs=jobs)[0].ok
 
