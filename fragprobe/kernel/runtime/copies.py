@@ -49,7 +49,7 @@ def copy(
         check_stream(context, stream)
     if 0 in extent:
         return
-    require(direction in list(_Direction), Status.INVALID_DIRECTION)
+    require(_Direction.HOST_TO_HOST <= direction <= _Direction.DEFAULT, Status.INVALID_DIRECTION)
     to_array, from_array = PitchedArray(*to), PitchedArray(*origin)
     require(to_array.can_hold(extent) and from_array.can_hold(extent), Status.INVALID_PITCH)
     target, source = to_array.box_to_copy(to_corner, extent), from_array.box_to_copy(from_corner, extent)

@@ -5,7 +5,7 @@ from enum import IntEnum
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.status import Refusal, Status, require
+from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.kernel.runtime.streams import check_stream
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.types import round_up
@@ -68,14 +68,18 @@ def count_host_memory_as_written(context: Context) -> None:
 
 
 def _allocate(context: Context, out: int, size: int, kind: MemoryType, function: str) -> None:
-    context.host.write_size(out, 0)
-    if size == 0:
-        return
+    require(out)
+    address = _new_allocation(context, size, kind, function) if size else None
+    context.host.write_size(out, address or 0)
+    require(address or not size, Status.OUT_OF_MEMORY)
+
+
+def _new_allocation(context: Context, size: int, kind: MemoryType, function: str) -> int | None:
     allocations = context.state(Allocations)
     address = context.memory.allocate(size, f"allocation {allocations.count + 1}, from {function}")
     if address is None:
         context.ran_out_of_memory = True
-        raise Refusal(Status.OUT_OF_MEMORY)
+        return None
     allocations.types[address] = kind
     allocations.count += 1
     if kind == MemoryType.DEVICE:  # the host writes the other kinds unseen
@@ -85,8 +89,8 @@ def _allocate(context: Context, out: int, size: int, kind: MemoryType, function:
     if kind != MemoryType.DEVICE and not context.host.allow(address, size):
         release(context, address)
         context.result.add_warning(Finding("out-of-memory", _TOO_MANY_MAPPINGS, ()))
-        raise Refusal(Status.OUT_OF_MEMORY)
-    context.host.write_size(out, address)
+        return None
+    return address
 
 
 @answers("cudaMalloc")
