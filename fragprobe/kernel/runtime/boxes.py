@@ -8,7 +8,7 @@ from fragprobe.kernel.runtime.status import require
 from fragprobe.machine.launch import Dim3
 from fragprobe.machine.rows import Rows
 
-_LONGEST_ROW = 1 << 24
+LONGEST_ROW = 1 << 24
 _ADDRESSES = 2**64
 
 
@@ -33,8 +33,8 @@ class Box(NamedTuple):
         for layer in range(self.depth):
             for row in range(0, self.height, at_once):
                 first = self.start + layer * self.layer_pitch + row * self.pitch
-                for offset in range(0, self.width, _LONGEST_ROW):
-                    width, height = min(_LONGEST_ROW, self.width - offset), min(at_once, self.height - row)
+                for offset in range(0, self.width, LONGEST_ROW):
+                    width, height = min(LONGEST_ROW, self.width - offset), min(at_once, self.height - row)
                     yield Rows((first + offset) % _ADDRESSES, width, height, self.pitch)
 
 

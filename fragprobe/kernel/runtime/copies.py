@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fragprobe.kernel.runtime.boxes import Box, PitchedArray
+from fragprobe.kernel.runtime.boxes import LONGEST_ROW, Box, PitchedArray
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, MemoryType, memory_type
@@ -61,6 +61,8 @@ def copy(
     if context.fault:
         return
     keeps_garbage = from_device and memory_type(context, target.start) == MemoryType.DEVICE
+    if to_device and not keeps_garbage:
+        _mark_long_row(context, target)
     for to_rows, from_rows in zip(target.parts(), source.parts(), strict=True):
         _write(context, to_rows, _read(context, from_rows, from_device), to_device)
         if keeps_garbage:
@@ -105,10 +107,18 @@ def _fill(context: Context, array: PitchedArray, extent: Dim3, pattern: bytes, s
         return
     target = array.box_to_fill(extent)
     is_on_device = _check(context, array, target, must_be_on_device=True)
+    if is_on_device:
+        _mark_long_row(context, target)
     for rows in target.parts():
         _write(context, rows, pattern * (rows.width * rows.height // len(pattern)), is_on_device)
         if is_on_device:
             context.memory.shadows.host_wrote(rows)
+
+
+def _mark_long_row(context: Context, target: Box) -> None:
+    """One that is written in parts. If it is a whole allocation, that then needs no shadow."""
+    if target.width > LONGEST_ROW:
+        context.memory.shadows.host_wrote(Rows(target.start, target.width))
 
 
 def _read(context: Context, rows: Rows, is_on_device: bool) -> bytes:

@@ -165,6 +165,7 @@ def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
             log_sync(w, block.warps + number, Event.SIGNAL, _name_in_log(block, state), 0)
     if count_bits(state.warps) == (w.launch.warps_in_block if state.count else block.living_warps):
         block.races.barriers += 1
+        block.races.recent = 0
     while state.warps:
         warp = block.warps + first_lane(state.warps)
         state.warps &= state.warps - 1

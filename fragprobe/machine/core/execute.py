@@ -192,7 +192,11 @@ def _lets_another_go_first(w: Worker) -> bool:
     for number in range(w.launch.warps_in_cluster if _may_use_shared(w.op) else 0):
         warp = w.cluster.warps + number
         other = _earliest(warp) if warp.alive and not warp.is_at_barrier and warp != w.warp else Group(NULL)
-        if other != NULL and other.sites == w.group.sites and other.place < w.group.place + (number < w.warp.number):
+        if (
+            other != NULL
+            and other.sites == w.group.sites
+            and other.place < w.group.place + (number < w.warp.number)
+        ):
             return _steps_aside(w)
     return False
 

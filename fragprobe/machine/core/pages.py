@@ -40,7 +40,7 @@ def reset_races(w: Worker, races: Races) -> None:
     for number in range(races.track_count):
         track = races.tracks + number
         races.track_numbers[track.access * w.launch.most_agents + track.agent] = 0
-    races.track_count = races.foreign = 0
+    races.track_count = races.foreign = races.recent = 0
 
 
 @inlined
@@ -53,6 +53,7 @@ def begin_accesses(w: Worker, races: Races, access: int, agent: int, known: Long
     actor.known = known
     actor.bit = u64(1) << (number & 63)
     actor.track = races.tracks + number
+    races.recent |= actor.bit
     uses_async_proxy = w.op.engine in (Engine.TMA, Engine.WGMMA, Engine.TCGEN05)
     actor.fenced = w.launch.first_fenced if uses_async_proxy and access == Access.READ else 0
     actor.follows_barriers = races == w.warp.block.races and actor.fenced == 0
@@ -92,6 +93,8 @@ def _unordered_tracks(w: Worker, page: int, bits: u64) -> u64:
 
 @inlined
 def may_race(w: Worker, offset: int, size: int) -> bool:
+    if _is_clear_everywhere(w):
+        return False
     for number in range(offset >> PAGE_SHIFT, (offset + size - 1 >> PAGE_SHIFT) + 1):
         if is_rare(suspects_in(w, number) != 0):
             return True
@@ -124,7 +127,7 @@ def record_if_ordered(w: Worker, use: BankUse) -> bool:
 
 
 def _record_apart(w: Worker, use: BankUse) -> bool:
-    for run in range(use.run_count):
+    for run in range(0 if _is_clear_everywhere(w) else use.run_count):
         if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
             return False
     for run in range(use.run_count):
@@ -218,6 +221,13 @@ def open_pages(w: Worker, start: int, stop: int, borders: int) -> int:
 @inlined
 def cell_at(races: Races, offset: int, shift: int) -> int:
     return (races.size >> shift) - (races.size >> COARSEST) + (offset >> shift)
+
+
+@inlined
+def _is_clear_everywhere(w: Worker) -> bool:
+    """As when warps only read, or only count, between two barriers."""
+    actor = w.actor
+    return actor.follows_barriers and actor.conflicting & (actor.races.recent | actor.races.foreign) == 0
 
 
 @inlined

@@ -260,6 +260,8 @@ class Races(Record):
     """Those of `Page.tracks` that each kind of access uses."""
     foreign: u64
     """Those of agents that the block's barriers do not order."""
+    recent: u64
+    """Those with an access to any page since the last barrier."""
 
 
 class Block(Record):
