@@ -81,7 +81,9 @@ class Program:
         found = routine.flow.detour(index) if operation.code == Code.JUMP else (index + 1, [operation])
         if found is None or any(map(_has_effect, found[1])):
             return None
-        written = {word for each in found[1] for word in each.results if word in routine.lasting}
+        written = {word for each in found[1] for word in each.results}
+        if operation.code == Code.JUMP:  # the others end with their basic block
+            written.intersection_update(routine.lasting)
         return Detour(routine.start + found[0], sorted(written))
 
 

@@ -9,6 +9,7 @@ from fragprobe.ir.arithmetic import FIRST_WIDE, Alu, Mode
 from fragprobe.ir.codes import ALL, WARP, Spread
 from fragprobe.machine.c import ON_STACK, Words, i32, u32, u64
 from fragprobe.machine.core.integers import compute_integers, look_up_bits
+from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.longs import set_wide, shift_longs, word_of
 from fragprobe.machine.core.native import inlined, memset
 from fragprobe.machine.core.undefined import get_undefined, named_origin, set_undefined
@@ -39,7 +40,9 @@ def spread_undefined(w: Worker) -> None:
         _spread_in_word(w, shadows, bits)
     if op.code != Alu.MOVE:
         origin = named_origin(w, origin)
-    if op.spread < Spread.AND:
+    if op.spread < Spread.AND or (
+        op.spread == Spread.SELECT and lanes_equal_to(shadows + 2 * WARP, 0) != ALL
+    ):
         origin |= COMPUTED
     elif op.code != Alu.MOVE and op.spread != Spread.SELECT:
         origin |= MERGED

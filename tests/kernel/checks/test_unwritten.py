@@ -221,3 +221,10 @@ def test_an_unwritten_register_is_known_by_the_first_line_that_computes_with_it(
     (finding,) = fragprobe.launch(ptx, [np.ones(1, np.uint32)], block=1).findings
     lines = [ptx.splitlines()[site["stack"][0]["line"] - 1] for site in finding["sites"]]
     assert lines == ["st.u32 [%data], %r3;", "add.u32 %r3, %r2, %t;"]
+
+
+@pytest.mark.parametrize("choice", ["selp.u32 %r1, 1, 0, %p1;", "mov.u32 %r1, 0; @%p1 add.u32 %r1, %r1, 1;"])
+def test_what_an_unwritten_predicate_chooses_is_garbage(choice):
+    body = f"{choice} {OWN_WORD} st.u32 [%d1], %r1;"
+    assert len(messages(body)) == 1
+    assert messages("setp.eq.u32 %p1, %t, 3;" + body) == []
