@@ -114,6 +114,13 @@ def _where(case: Case, space: Space, touch: Touch, address: int) -> str:
     return case.memory.describe_stray((address + 2**63) % 2**64 - 2**63)
 
 
+def _may_have_exited(case: Case) -> Finding:
+    block = case.fault.thread.block
+    owner = block_name(case.launch, block - block % case.launch.cluster_size + case.fault.values[0])
+    message = f"{case.who} accesses the shared memory of {owner}, which may have exited by then. "
+    return case.finding("out-of-bounds", "access", message + "Is a cluster barrier missing before the exit?")
+
+
 def _read_only(case: Case) -> Finding:
     _, touch, _, address, _ = case.fault.values[:5]
     where = case.memory.shadows.write_restriction(address)
@@ -151,6 +158,7 @@ def _large_alloca(case: Case) -> Finding:
 
 WORDINGS |= {
     **dict.fromkeys((Basic.STRAY, Basic.MISALIGNED, Basic.NOT_SHARED, Basic.BLOCK_HAS_EXITED), bad_access),
+    Basic.BLOCK_MAY_HAVE_EXITED: _may_have_exited,
     Basic.READ_ONLY: _read_only,
     Basic.LONG_COPY: plainly("out-of-bounds", "load", "asks for {0:,} bytes in a copy of {1}."),
     Basic.TRAP: plainly("trap", "trap", "executes {opcode}."),

@@ -9,6 +9,7 @@
     opcodes, lower/     the lowerings, one module for each kind of instruction
     matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
+    merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
     flow, program       put a kernel's operations in order, and give them registers
 
 Nothing that comes after this package reads an opcode's name, except to quote it.

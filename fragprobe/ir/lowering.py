@@ -3,6 +3,7 @@
 from fragprobe.ir.builder import Builder
 from fragprobe.ir.busy import watch_busy_registers
 from fragprobe.ir.codes import MAX_STACK_BYTES, Code
+from fragprobe.ir.merges import recognise_merges
 from fragprobe.ir.opcodes import find_lowering
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
 from fragprobe.ir.symbols import Symbols, Target
@@ -27,6 +28,7 @@ def lower_function(target: Target, kernel: Kernel, function: Function) -> Lowere
     for operation in operations:
         if operation.targets:
             operation.targets = [starts[each] for each in operation.targets]
+    recognise_merges(symbols.lowered)
     return symbols.lowered
 
 

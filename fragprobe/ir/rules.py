@@ -21,6 +21,8 @@ class Basic(Rule):
     READ_ONLY = 5
     LONG_COPY = 6
     """The bytes asked for, and those of the copy."""
+    BLOCK_MAY_HAVE_EXITED = 7
+    """Its rank."""
 
     TRAP = 10
     ASSERTION = 11

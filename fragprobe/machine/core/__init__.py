@@ -9,6 +9,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
     spreading    which bits of a result are undefined
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
+    visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other

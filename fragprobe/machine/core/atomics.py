@@ -65,6 +65,8 @@ def atomic(w: Worker) -> None:
         if use != NULL:
             check_runs(w, use)
             _pass_flags(w, at.offsets, lanes)
+        elif op.result_count:
+            w.cluster.latest_global_poll = w.cluster.time
         begin_update(w, window)
         spoiled: u32 = 0
         if size == 4 and op.mode == Update.ADD and undefined == 0:

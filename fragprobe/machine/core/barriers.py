@@ -30,6 +30,7 @@ from fragprobe.machine.core.native import (
     true_lanes,
 )
 from fragprobe.machine.core.reports import ask, fault
+from fragprobe.machine.core.visits import require_visits_over
 from fragprobe.machine.records.log import CLUSTER_BARRIER, FIRST_BLOCK_BARRIER, Event
 from fragprobe.machine.records.state import (
     BARRIER_COUNT,
@@ -291,6 +292,8 @@ def exit_lanes(w: Worker) -> None:
     if warp.alive == 0:
         block.living_warps -= 1
         w.cluster.living_warps -= 1
+        if block.living_warps == 0:
+            require_visits_over(w, block)
         for number in range(BARRIER_COUNT if block.living_warps else 0):
             _release_if_complete(w, block, block.barriers + number)
     if w.cluster.has_arrivals:

@@ -30,6 +30,8 @@ def create_cluster(w: Worker) -> Cluster:
         block.rank = rank
         block.warps = cluster.warps + rank * launch.warps_in_block
         block.mbarriers = Pointer[Mbarrier](allocate(w, launch.shared_end + 8))
+        block.visits = new_clock(w)
+        block.visiting_lanes = Words(allocate(w, 4 * launch.warps_in_cluster))
         create_planes(w, block.shared, launch.shared_end)
         create_races(w, block.races, launch.shared_end, Space.SHARED, rank)
         for number in range(BARRIER_COUNT):

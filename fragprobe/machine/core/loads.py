@@ -71,6 +71,8 @@ def _load_anywhere(w: Worker) -> None:
                 if lanes >> lane & 1 and (lane == use.first or use.span > op.size):
                     acquire_flags(w, at.offsets[lane])
         else:
+            if op.order != Order.WEAK:
+                w.cluster.latest_global_poll = w.cluster.time
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)

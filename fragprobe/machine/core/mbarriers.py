@@ -24,6 +24,7 @@ from fragprobe.machine.core.native import first_lane, memset, size_of
 from fragprobe.machine.core.races import note_race
 from fragprobe.machine.core.reports import allocate, fault
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.core.visits import record_visit
 from fragprobe.machine.records.log import Event
 from fragprobe.machine.records.state import KEPT_BYTE_SITES, KEPT_PHASES, Mbarrier, Outcome, Worker
 
@@ -130,6 +131,7 @@ def contribute(w: Worker, mbarrier: Mbarrier) -> None:
     tick_at_sync(w, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
     log_sync(w, warp, Event.SIGNAL, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
     _require_init(w, mbarrier)
+    record_visit(w, mbarrier.block.rank)
     is_by_warp = engine in (Engine.THREAD, Engine.CP_ASYNC, Engine.TCGEN05)
     agent = agent_of(w, warp, engine) if is_by_warp else copies_agent(w, mbarrier)
     clock = mbarrier.clocks[mbarrier.phase % KEPT_PHASES]

@@ -16,6 +16,7 @@ from fragprobe.machine.core.native import (
     size_of,
 )
 from fragprobe.machine.core.reports import allocate, grown
+from fragprobe.machine.core.visits import record_visit
 from fragprobe.machine.records.state import ACCESS_COUNT, Access, BankUse, Page, Races, Track, Worker
 
 PAGE_SHIFT, COARSEST, _WORD_SHIFT = 7, 4, 2
@@ -47,6 +48,7 @@ def reset_races(w: Worker, races: Races) -> None:
 def begin_accesses(w: Worker, races: Races, access: int, agent: int, known: Longs) -> None:
     """After a `tick`, and before `check_bytes`. `known` is the clock of whoever issued them."""
     actor, number = w.actor, track_number(w, races, access, agent)
+    record_visit(w, races.rank)
     actor.races = races
     actor.access = access
     actor.agent = agent

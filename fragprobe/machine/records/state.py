@@ -277,6 +277,9 @@ class Block(Record):
     mbarriers: Pointer[Mbarrier]
     """By address, in steps of 8 bytes."""
     has_lost_skipper: bool
+    visits: Longs
+    visiting_lanes: Words
+    """For each warp of another block, the stamp and the lanes of its latest access to this one's memory."""
     tensor_memory: Bytes
 
 
@@ -292,6 +295,8 @@ class Cluster(Record):
     time: int
     started: int
     """Earlier stamps are those of another cluster that had this memory."""
+    latest_global_poll: int
+    """The time of the latest read of a flag in global memory."""
     agent_count: int
     agent_mbarriers: Pointer[Mbarrier]
     has_arrivals: bool

@@ -1,0 +1,37 @@
+"""A block must outlive the *visits* of the others in its cluster: their accesses to its memory and mbarriers.
+
+A visit after the exit is a stray access. One before it is a fault too, unless one of the block's warps follows it.
+"""
+
+from fragprobe.ir.rules import Basic
+from fragprobe.machine.core.native import inlined, is_rare
+from fragprobe.machine.core.reports import fault
+from fragprobe.machine.records.program import SITE_MASK
+from fragprobe.machine.records.state import Block, Worker
+
+
+@inlined
+def record_visit(w: Worker, rank: int) -> None:
+    """After a `tick`."""
+    if is_rare(rank != w.warp.block.rank):
+        block = w.cluster.blocks + rank
+        block.visits[w.warp.number] = w.stamp
+        block.visiting_lanes[w.warp.number] = w.lanes
+
+
+def require_visits_over(w: Worker, block: Block) -> None:
+    """When its last warp exits. The clocks do not know what a flag in global memory orders."""
+    since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
+    for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
+        stamp = block.visits[visitor]
+        if stamp > since and not _is_followed(w, block, visitor):
+            w.warp = w.cluster.warps + visitor
+            w.site = stamp & SITE_MASK
+            fault(w, Basic.BLOCK_MAY_HAVE_EXITED, block.visiting_lanes[visitor], block.rank, 0)
+
+
+def _is_followed(w: Worker, block: Block, visitor: int) -> bool:
+    for number in range(w.launch.warps_in_block):
+        if (block.warps + number).clock[visitor] >= block.visits[visitor]:
+            return True
+    return False
