@@ -107,6 +107,7 @@ def _flushed(bits: u32, flushes: u32) -> f32:
 def _flushed_result(value: f32, doubled: f32, flushes: u32) -> u32:
     """Twice the result has the one more exponent that shows whether it rounds up to a normal number."""
     is_tiny: u32 = -u32(i32(bits_of(doubled) & MAGNITUDE) < 2 * _LEAST_NORMAL)
+    is_tiny &= -u32(i32(bits_of(value) & MAGNITUDE) <= _LEAST_NORMAL)  # doubling a source may overflow
     return float_result(value) & ~(is_tiny & flushes & MAGNITUDE)
 
 

@@ -96,3 +96,9 @@ def test_a_form_that_is_left_out_is_refused_by_name(body, named):
 def test_a_part_that_no_register_has_is_malformed(body):
     with pytest.raises(MalformedPtx, match="select"):
         run_body(body)
+
+
+def test_a_huge_sum_that_rounds_towards_zero_is_not_flushed():
+    """As on an H200."""
+    body = "fma.rz.ftz.f32 %r1, 0fBF000000, 0fFF7FFFFF, 0fFF7FFFFF; st.u32 [%data], %r1;"
+    assert run_body(body)[0] == 0xFEFFFFFF
