@@ -13,7 +13,7 @@ from fragprobe.smem.descriptor import Descriptor, WgmmaOperand
 class SharedOperand(NamedTuple):
     """What an instruction says about an operand, and its descriptor does not.
 
-    Its pieces are counted by their first row, and then along k.
+    Its pieces are counted along its major axis first, as they lie in memory.
     """
 
     name: str
@@ -46,7 +46,8 @@ class SharedOperand(NamedTuple):
         if self.major == "k":
             piece, within = np.divmod(rows * self.k + ks, self.in_piece)
         else:
-            piece, within = rows // self.in_piece * self.k + ks, rows % self.in_piece
+            block, row = np.divmod(rows, self.rows)
+            piece, within = np.divmod((block * self.k + ks) * self.rows + row, self.in_piece)
         return np.asarray(8 * PIECE * piece + TYPE_BITS[self.dtype] * within)
 
     def addresses(self, descriptor: Descriptor) -> Array:
@@ -55,4 +56,4 @@ class SharedOperand(NamedTuple):
         step, rows = PIECE // operand.size, np.arange(self.rows)[:, None]
         if self.major == "k":
             return np.ravel(descriptor.address(operand, rows, step * np.arange(self.k // self.in_piece)))
-        return np.ravel(descriptor.address(operand, rows[::step], np.arange(self.k)))
+        return np.ravel(descriptor.address(operand, rows[::step], np.arange(self.k)).T)

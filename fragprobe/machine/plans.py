@@ -13,7 +13,7 @@ from fragprobe.ir import matrices as ir
 from fragprobe.ir.codes import PIECE, WARP, Space
 from fragprobe.ir.shared_operand import SharedOperand
 from fragprobe.layout.element_types import ELEMENT_TYPES
-from fragprobe.machine.c import Floats, Shorts, Words, record
+from fragprobe.machine.c import Bytes, Floats, Shorts, Words, record
 from fragprobe.machine.records.matrix import NEAR_BYTES, Format, Method, Operand, Plan, Role, Table
 from fragprobe.machine.rounding_rules import RoundingRule
 from fragprobe.ptx.formats import numbers_by_byte
@@ -44,9 +44,13 @@ def encode_table(places: Array, size: int, width: int, shift: int = 0, may_stay:
         halves = (offsets[:, None] // 2 + np.arange(size // 2)).astype(np.uint16, order="C")
     while size < PIECE and len(offsets) % 8 == 0 and (offsets[1::2] == offsets[::2] + size).all():
         offsets, size = offsets[::2], 2 * size
-    return record(
-        Table, count=len(offsets), size=size, offsets=Words(offsets.astype(np.uint32)), halves=Shorts(halves)
-    )
+    shuffle = None
+    if size < PIECE and len(offsets) * size % (4 * PIECE) == 0:
+        pieces, within = np.divmod((offsets[:, None] + np.arange(size)).reshape(-1, PIECE), PIECE)
+        if (pieces == pieces[:, :1]).all() and (within == within[0]).all():
+            offsets, size, shuffle = PIECE * pieces[:, 0], PIECE, within[0].astype(np.uint8)
+    moves = {"offsets": Words(offsets.astype(np.uint32)), "halves": Shorts(halves), "shuffle": Bytes(shuffle)}
+    return record(Table, count=len(offsets), size=size, **moves)
 
 
 def encode_rearrangement(moved: ir.Rearrangement) -> Table:

@@ -158,9 +158,13 @@ def record_pieces(w: Worker, start: int, offsets: Words, count: int) -> bool:
     pages, stamps, own = races.pages, actor.track.stamps, actor.track.latest
     writers: u64 = 0
     written, known = own, stamp
+    entered: int = -1
     for piece in range(count):
         offset = start + offsets[piece]
         number = offset >> PAGE_SHIFT
+        if number == entered:
+            stamps[offset >> COARSEST] = stamp
+            continue
         page = pages + number
         bits: u64 = page.tracks & conflicting
         if is_rare(bits != writers) and count_bits(bits) == 1 and races.track_count <= 64:
@@ -174,6 +178,7 @@ def record_pieces(w: Worker, start: int, offsets: Words, count: int) -> bool:
             _current_page(races, number).recent |= bit
             page.tracks |= bit
             own[number] = stamps[offset >> COARSEST] = stamp
+            entered = number
     return True
 
 

@@ -16,6 +16,7 @@ from fragprobe.machine.core.tiles import (
     has_f16_vectors,
     has_permutes,
     permute_halves,
+    shuffle_piece,
     widen_eight_f16,
 )
 from fragprobe.machine.core.undefined import get_undefined, new_origin, require_defined, set_undefined
@@ -155,6 +156,9 @@ def _pick_into(target: Bytes, table: Table, bits: Bytes) -> None:
             memcpy(field, bits + (offsets[place] >> 3), 4)
             field[0] = (field[0] >> (offsets[place] & 7) & mask) << shift
             memcpy(target + size * place, field, 4)
+    elif table.shuffle != NULL:
+        for place in range(count):
+            shuffle_piece(target + PIECE * place, bits + offsets[place], table.shuffle)
     elif size == 16:
         _move(target, bits, offsets, count, 16)
     elif size == 8:

@@ -78,6 +78,14 @@ static inline int are_pieces_defined(const uint8_t *defined, const uint32_t *off
   return (common[0] & common[1] & common[2] & common[3]) == -1;
 }
 
+static inline void shuffle_piece(uint8_t *target, const uint8_t *source, const uint8_t *order) {
+#ifdef __AVX2__
+  _mm_storeu_si128((void *)target, _mm_shuffle_epi8(_mm_loadu_si128((void *)source), _mm_loadu_si128((void *)order)));
+#else
+  for (int byte = 0; byte < 16; byte++) target[byte] = source[order[byte]];
+#endif
+}
+
 #ifdef __AVX512BW__
 #define has_permutes() 1
 static inline void permute_halves(uint8_t *target, const uint8_t *source, const uint16_t *halves, int64_t size) {

@@ -64,6 +64,8 @@ class Table(Record):
     """Where they go in it."""
     offsets: Words
     """Of what each gets: in bits if there is a width, and else in bytes. Null if nothing moves."""
+    shuffle: Bytes
+    """If not null, the order in which the bytes of each piece are taken."""
     halves: Shorts
     """The same in units of 2 bytes, if it takes whole ones from the first `NEAR_BYTES`. Or else null."""
 
