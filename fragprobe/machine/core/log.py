@@ -30,7 +30,7 @@ def log_run(w: Worker, copy: Copy, target: int, size: int, source: int, length: 
     if w.launch.logs == Detail.ORDER or copy.target.region != NULL or (length and not copy.is_logged):
         copy.is_logged = True
         words = _add_entry(w, w.warp, Event.RUN, RUN_WORDS)
-        (w.log.entries + w.log.entry_count - 1).lanes = u32(1) << copy.lane
+        (w.log.entries + (w.log.entry_count - 1)).lanes = u32(1) << copy.lane
         _put_address(words, copy.target, target)
         _put_address(words + 2, copy.source, source)
         words[4], words[5] = size, length
