@@ -70,6 +70,10 @@ def test_the_same_kernels_still_get_the_cause_of_a_wrong_reduction(headlines, na
     assert words in headlines(name, old, new)[0]
 
 
+def test_a_running_maximum_that_is_merged_later_is_not_incomplete(headlines):
+    assert "incomplete" not in headlines("softmax_online", "* scale - highest", "* scale")[0]
+
+
 def test_a_mask_does_not_hide_which_axis_is_k(run, toolchain, tmp_path):
     (tmp_path / "scores.cu").write_text("""
 __global__ void scores(const float *q, const float *k, float *s) {

@@ -155,7 +155,7 @@ def _describe_loss(output: TensorOption, entitled: Precision, actual: Precision)
     narrowing = actual.narrowing
     assert narrowing
     if narrowing == entitled.narrowing:
-        headline = f"the kernel rounds the scores of a softmax to {narrowing.type}, though their inputs have another type"
+        headline = f"the kernel rounds the scores of a softmax to {narrowing.type}, unlike their inputs"
     else:
         action = "accumulates in" if narrowing.is_sum else "rounds its steps to"
         headline = (

@@ -94,35 +94,30 @@ class _Reduction:
 def check_coverage(inquiry: Inquiry, pairs: OperandPairs) -> Iterator[Cause]:
     """Of the first maximum and the first sum that adjust an element on its way to a wrong output."""
     labels = inquiry.labels.of
-    counts = _is_element(labels[pairs.results]) & inquiry.feeds_wrong(pairs.results)
+    feeds_wrong = inquiry.feeds_wrong(pairs.results)
+    gives_element = feeds_wrong & _is_element(labels[pairs.results])
     for reduced, element in (pairs.operands, pairs.operands[::-1]):
+        adjusts = gives_element & _is_element(labels[element])
         for axis, blend in product((0, 1), (POOLED, SUMMED)):
-            is_applied = counts & _is_element(labels[element]) & (index_of(labels[reduced], axis) == blend)
+            is_applied = adjusts & (index_of(labels[reduced], axis) == blend)
             if not is_applied.any():
                 continue
-            is_applied &= labels[reduced] == labels[reduced[is_applied][0]]
-            uses = pairs.results[is_applied], reduced[is_applied], element[is_applied]
-            first = _reduction_at(inquiry, int(uses[0][0]), axis, *uses)
+            value = int(reduced[is_applied][0])
+            node = inquiry.graph.node_of(int(pairs.results[is_applied][0]))
+            is_of_row = feeds_wrong & (labels[reduced] == labels[value])
+            is_beside = is_applied & is_of_row & (pairs.results < node.span.stop)
+            is_beside &= kind_of(labels[element]) == kind_of(labels[value])
+            adjusted = index_of(labels[element[is_beside]], axis)
+            first = _Reduction(inquiry, value, axis, adjusted)
             if first.is_flawed:
                 # A lane may work with its own running maximum, and merge it with the others' at the end.
-                last = _reduction_at(inquiry, int(uses[0].max()), axis, *uses)
-                if last.is_flawed or first.value not in last.parts:
+                last = _Reduction(inquiry, int(reduced[is_of_row].max()), axis, adjusted)
+                if last.is_flawed or value not in last.parts:
                     yield _explain(inquiry, first)
 
 
 def _is_element(labels: Array) -> Mask:
     return np.asarray(np.minimum(index_of(labels, 0), index_of(labels, 1)) >= 0)
-
-
-def _reduction_at(
-    inquiry: Inquiry, result: int, axis: int, results: Array, reduced: Array, elements: Array
-) -> _Reduction:
-    """The one that goes into one of `results`. Each of those combines one of `reduced` with an element."""
-    labels, span = inquiry.labels.of, inquiry.graph.node_of(result).span
-    value = int(reduced[results == result][0])
-    is_beside = (span.start <= results) & (results < span.stop)
-    is_beside &= kind_of(labels[elements]) == kind_of(labels[value])
-    return _Reduction(inquiry, value, axis, index_of(labels[elements[is_beside]], axis))
 
 
 def _explain(inquiry: Inquiry, reduction: _Reduction) -> Cause:

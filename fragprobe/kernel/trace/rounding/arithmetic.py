@@ -146,13 +146,16 @@ class Arithmetic:
         return precision
 
     def too_narrow(self, output: TensorType, elements: int, entitled: Precision) -> list[Precision]:
-        """What the kernels do beyond that, with the slightest loss first."""
+        """What the kernels do beyond that, with the likeliest cause first."""
         own = floats.precision(entitled.base if output.is_integer else output.name)
         names = [each for each in ("f32", *_HALVES) if floats.precision(each) < own and not output.is_integer]
         narrowings = filter(None, (self._narrowing(each, output, elements) for each in names))
-        found = [] if entitled.split is None else [entitled._replace(split=None)]
-        found += [entitled._replace(narrowing=each, has_wide_scores=False) for each in narrowings]
-        return found + ([entitled._replace(has_wide_scores=False)] if entitled.has_wide_scores else [])
+        found = [entitled._replace(narrowing=each, has_wide_scores=False) for each in narrowings]
+        if entitled.has_wide_scores:
+            found.append(entitled._replace(has_wide_scores=False))
+        if entitled.split is not None:  # its own conversions to f16 or bf16 would pass for narrow steps
+            found.insert(0 if entitled.factors in _HALVES else len(found), entitled._replace(split=None))
+        return found
 
     @cached_property
     def _flow(self) -> Dataflow:
