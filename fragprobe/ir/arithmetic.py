@@ -36,10 +36,10 @@ class Alu(Opcode):
     LESS_OR_EQUAL = 80, _PURE, Spread.ORDER
     LESS_SIGNED = 81, _PURE, Spread.ORDER
     LESS_OR_EQUAL_SIGNED = 82, _PURE, Spread.ORDER
-    MIN = 83
-    MAX = 84
-    MIN_SIGNED = 85
-    MAX_SIGNED = 86
+    MIN = 83, _PURE, Spread.EXTREME
+    MAX = 84, _PURE, Spread.EXTREME
+    MIN_SIGNED = 85, _PURE, Spread.EXTREME
+    MAX_SIGNED = 86, _PURE, Spread.EXTREME
     MULTIPLY_HIGH = 87
     MULTIPLY_HIGH_SIGNED = 88
     FUNNEL = 89, _PURE, Spread.MOVES_TWO
@@ -49,7 +49,7 @@ class Alu(Opcode):
     TRUTH_TABLE = 91, _PURE, Spread.TRUTH_TABLE
     """In each place, bit 4a + 2b + c of `mode`."""
     COUNT_ONES = 92
-    LEADING_ZEROS = 93
+    LEADING_ZEROS = 93, _PURE, Spread.LEADING
 
     FLOAT_ADD = 94
     FLOAT_SUBTRACT = 95

@@ -35,13 +35,17 @@ class Spread(IntEnum):
     """All, unless the defined bits decide which source is less."""
     PACKS = 6
     """The first source spoils the lower half, and the second the upper."""
-    AND = 7
-    OR = 8
-    XOR = 9
-    TRUTH_TABLE = 10
-    SELECT = 11
-    MOVES_ONE = 12
-    MOVES_TWO = 13
+    EXTREME = 7
+    """Those of one source if the defined bits decide that it is chosen, and else all."""
+    LEADING = 8
+    """All, unless a defined one comes before the first."""
+    AND = 9
+    OR = 10
+    XOR = 11
+    TRUTH_TABLE = 12
+    SELECT = 13
+    MOVES_ONE = 14
+    MOVES_TWO = 15
     """They move like the bits of the first source, or the first two. The others say where to."""
 
 

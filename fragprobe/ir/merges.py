@@ -13,6 +13,7 @@ from fragprobe.ir.operation import LoweredFunction, Operation
 
 _THIRD_CHOOSES = 0b1101_1000
 """The truth table of `c ? b : a`."""
+_NARROW_LOGIC = ("and.b16", "xor.b16")
 
 
 class _Word(NamedTuple):
@@ -71,13 +72,18 @@ class _BasicBlock:
         return [(one, other), (other, one)]
 
     def _original(self, word: _Word) -> _Word:
-        """Before any moves."""
-        operations = self._function.operations
-        while word.writer is not None and operations[word.writer].code == Alu.MOVE:
-            if not self._sources[word.writer]:
-                break
+        while word.writer is not None and self._only_copies(word.writer):
             word = self._sources[word.writer][0]
         return word
+
+    def _only_copies(self, index: int) -> bool:
+        """Logic on 16 bits ends by clearing the upper ones, which are clear already."""
+        operations, sources = self._function.operations, self._sources[index]
+        if not sources:
+            return False
+        statement, writer = operations[index].statement, sources[0].writer
+        is_second = writer is not None and operations[writer].statement is statement
+        return operations[index].code == Alu.MOVE or (is_second and statement.opcode in _NARROW_LOGIC)
 
     def _kept(self, word: _Word, reader: int) -> int:
         """A register that still holds a source of an earlier operation."""

@@ -7,7 +7,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     lanes        masks of lanes, and the groups of a warp
     undefined    the undefined bits of registers
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
-    spreading    which bits of a result are undefined
+    spreading    which bits of a result are undefined, and `terms` which garbage cancels
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern

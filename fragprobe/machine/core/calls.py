@@ -22,6 +22,7 @@ def make_register_room(w: Worker, warp: Warp, count: int) -> None:
         count = max(count, 2 * old)
         warp.registers = Words(grown(w, Bytes(warp.registers), 4 * WARP * old, 4 * WARP * count))
         warp.undefined_bits = Words(grown(w, Bytes(warp.undefined_bits), 4 * WARP * old, 4 * WARP * count))
+        warp.terms = Words(grown(w, Bytes(warp.terms), 4 * WARP * old, 4 * WARP * count))
         warp.undefined_lanes = Words(grown(w, Bytes(warp.undefined_lanes), 4 * old, 4 * count))
         warp.origins = Longs(grown(w, Bytes(warp.origins), 8 * old, 8 * count))
         warp.register_room = count

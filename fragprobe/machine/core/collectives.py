@@ -32,6 +32,7 @@ from fragprobe.machine.core.native import (
     true_lanes,
 )
 from fragprobe.machine.core.reports import fault
+from fragprobe.machine.core.terms import get_terms, keep_terms
 from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, Op
 from fragprobe.machine.records.state import Group, Meeting, Outcome, Worker
@@ -233,9 +234,17 @@ def _spread(w: Worker, meeting: Meeting, present: u32) -> None:
 
 
 def _deliver(w: Worker, meeting: Meeting) -> None:
+    terms: Annotated[Words, WARP] = ON_STACK
+    is_shuffle = Collective.SHUFFLE_UP <= w.op.mode <= Collective.SHUFFLE_INDEX
+    if is_shuffle:
+        get_terms(w, 1, terms)
+        for lane in range(WARP):  # a term means something only in its own lane
+            terms[lane] &= -u32(meeting.sources[lane] == lane)
     set_result(w, 0, meeting.values)
     set_result(w, 1, meeting.predicates)
     set_undefined(w.warp, w.group.base + w.op.results[0], w.lanes, meeting.undefined, meeting.origin)
+    if is_shuffle:
+        keep_terms(w, terms)
     if w.op.mode >= Collective.BALLOT:
         bits: Annotated[Words, WARP] = ON_STACK
         for lane in range(WARP):

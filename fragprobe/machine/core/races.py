@@ -174,9 +174,8 @@ def _check_write(w: Worker, cell: int, offset: int, suspects: u64, differs: bool
             track = races.tracks + number
             if track.access != Access.WRITE and is_unordered(w, _stamp_in(races, cell, number), track.agent):
                 # A warp that reads back what it wrote gets the same, whenever the others write it too.
-                is_read_back = (
-                    track.access == Access.READ and not differs and _wrote_equally(w, cell, track.agent)
-                )
+                is_read = track.access in (Access.READ, Access.STRONG_READ)
+                is_read_back = is_read and not differs and _wrote_equally(w, cell, track.agent)
                 if not (is_read_back or (track.access == Access.EQUAL_WRITE and (is_early or not differs))):
                     _conflict(w, Basic.RACE, track.stamps[cell], track.agent, track.access, offset)
             number += 64

@@ -12,6 +12,7 @@ from fragprobe.machine.core.integers import compute_integers, look_up_bits
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.longs import set_wide, shift_longs, word_of
 from fragprobe.machine.core.native import inlined, memset
+from fragprobe.machine.core.terms import follow_terms, keep_terms
 from fragprobe.machine.core.undefined import get_undefined, named_origin, set_undefined
 from fragprobe.machine.records.program import COMPUTED, MERGED
 from fragprobe.machine.records.state import Worker
@@ -24,6 +25,7 @@ def spread_undefined(w: Worker) -> None:
     op = w.op
     shadows: Annotated[Words, _MOST_SOURCES * WARP] = ON_STACK
     bits: Annotated[Words, 2 * WARP] = ON_STACK
+    terms: Annotated[Words, WARP] = ON_STACK
     memset(shadows, 0, 4 * _MOST_SOURCES * WARP)
     origin: int = 0
     for place in range(op.source_count):
@@ -38,6 +40,7 @@ def spread_undefined(w: Worker) -> None:
         _move_wide(w, shadows, bits)
     else:
         _spread_in_word(w, shadows, bits)
+    follow_terms(w, shadows, bits, terms)
     if op.code != Alu.MOVE:
         origin = named_origin(w, origin)
     if op.spread < Spread.AND or (
@@ -48,6 +51,7 @@ def spread_undefined(w: Worker) -> None:
         origin |= MERGED
     for place in range(op.result_count):
         set_undefined(w.warp, w.group.base + op.results[place], w.lanes, bits + WARP * place, origin)
+    keep_terms(w, terms)
 
 
 @inlined
@@ -93,8 +97,21 @@ def _spread_in_word(w: Worker, shadows: Words, bits: Words) -> None:
             bits[i] = (0xFFFF if of_a[i] else 0) | (0xFFFF0000 if of_b[i] else 0)
         elif rule == Spread.HALVES:
             bits[i] = (0xFFFF if some & 0xFFFF else 0) | (0xFFFF0000 if some >> 16 else 0)
+        elif rule == Spread.EXTREME:
+            bits[i] = _extreme_bits(op.code, a[i], of_a[i], b[i], of_b[i])
+        elif rule == Spread.LEADING:
+            bits[i] = -u32(of_a[i] > a[i] & ~of_a[i])
         else:
             bits[i] = -u32(some != 0 and (a[i] ^ b[i]) & ~some == 0)
+
+
+@inlined
+def _extreme_bits(code: int, a: u32, of_a: u32, b: u32, of_b: u32) -> u32:
+    """A maximum is a minimum with all bits flipped, and flipping the sign makes the order unsigned."""
+    flip: u32 = -u32(code in (Alu.MAX, Alu.MAX_SIGNED)) ^ u32(code in (Alu.MIN_SIGNED, Alu.MAX_SIGNED)) << 31
+    if a ^ flip | of_a <= (b ^ flip) & ~of_b:
+        return of_a
+    return of_b if b ^ flip | of_b <= (a ^ flip) & ~of_a else ALL
 
 
 def _table_bits(table: u32, a: u32, b: u32, c: u32, of_a: u32, of_b: u32, of_c: u32) -> u32:

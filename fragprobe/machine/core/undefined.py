@@ -53,6 +53,7 @@ def set_undefined(warp: Warp, register: int, lanes: u32, bits: Words, origin: in
     if spoiled:
         _spell_out(warp, register)
         copy_lanes(warp.undefined_bits + WARP * register, bits, spoiled)
+        _give_new_term(warp, register, spoiled)
         warp.origins[register] = origin
     warp.undefined_lanes[register] = warp.undefined_lanes[register] & ~lanes | spoiled
 
@@ -83,6 +84,12 @@ def _spell_out(warp: Warp, register: int) -> None:
     if warp.origins[register] == 0:
         warp.origins[register] = _UNNAMED
         fill_lanes(warp.undefined_bits + WARP * register, ALL, ALL)
+        _give_new_term(warp, register, ALL)
+
+
+def _give_new_term(warp: Warp, register: int, lanes: u32) -> None:
+    warp.latest_term += 1
+    fill_lanes(warp.terms + WARP * register, warp.latest_term, lanes)
 
 
 def note_use(w: Worker, rule: int, lanes: u32, origin: int) -> None:

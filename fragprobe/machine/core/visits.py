@@ -1,6 +1,6 @@
 """A block must outlive the *visits* of the others in its cluster: their accesses to its memory and mbarriers.
 
-A visit after the exit is a stray access. One before it is a fault too, unless one of the block's warps follows it.
+A visit after the exit is a stray access. One before it is a fault too, unless a warp of the block follows it.
 """
 
 from fragprobe.ir.rules import Basic

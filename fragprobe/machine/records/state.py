@@ -149,6 +149,9 @@ class Warp(Record):
     undefined_lanes: Words
     undefined_bits: Words
     """They count only in those lanes, and only once the register has an origin."""
+    terms: Words
+    latest_term: u32
+    """See `core/terms.py`."""
     origins: Longs
     register_room: int
     local: Annotated[Planes, 1]

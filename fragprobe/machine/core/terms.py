@@ -1,0 +1,51 @@
+"""Garbage that is added and subtracted again, as when an exclusive scan is the inclusive one less the input.
+
+Each undefined word in a register has a *term*: a number that stands for its garbage. Copying the word, or
+adding something defined, keeps the term. So the difference of two words with the same term is defined. An
+integer of two words goes by the term of the lower one.
+"""
+
+from typing import Annotated
+
+from fragprobe.ir.arithmetic import Alu
+from fragprobe.ir.codes import WARP
+from fragprobe.machine.c import ON_STACK, Words
+from fragprobe.machine.core.lanes import copy_lanes, lanes_equal_to
+from fragprobe.machine.core.native import lane_flag, memset
+from fragprobe.machine.records.state import Worker
+
+
+def get_terms(w: Worker, place: int, terms: Words) -> None:
+    """Of a source, after `get_undefined`. A defined word has the term 0."""
+    register = w.group.base + w.op.sources[place]
+    lanes = w.warp.undefined_lanes[register] & w.lanes
+    for lane in range(WARP):
+        terms[lane] = w.warp.terms[WARP * register + lane] & lane_flag(lanes, lane)
+
+
+def keep_terms(w: Worker, terms: Words) -> None:
+    """For the first result, after `set_undefined`. Where one is 0, the result keeps its new term."""
+    copy_lanes(w.warp.terms + WARP * (w.group.base + w.op.results[0]), terms, ~lanes_equal_to(terms, 0))
+
+
+def follow_terms(w: Worker, shadows: Words, bits: Words, terms: Words) -> None:
+    """Fill in the terms that an arithmetic result keeps, and clear its undefined bits where they cancel."""
+    code = w.op.code
+    adds, subtracts = code in (Alu.ADD, Alu.ADD_64), code in (Alu.SUBTRACT, Alu.SUBTRACT_64)
+    if not (adds or subtracts or code in (Alu.MOVE, Alu.SELECT)):
+        memset(terms, 0, 4 * WARP)
+        return
+    others: Annotated[Words, WARP] = ON_STACK
+    get_terms(w, 0, terms)
+    if w.op.source_count <= w.op.result_count:
+        return
+    get_terms(w, w.op.result_count, others)
+    conditions = w.registers + WARP * w.op.c
+    for lane in range(WARP):
+        first, second = terms[lane], others[lane]
+        if code == Alu.SELECT:
+            terms[lane] = 0 if shadows[2 * WARP + lane] else first if conditions[lane] else second
+        elif second:
+            terms[lane] = second if adds and first == 0 else 0
+            if subtracts and first == second:
+                bits[lane] = bits[WARP + lane] = 0

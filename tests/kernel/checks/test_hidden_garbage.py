@@ -1,0 +1,92 @@
+"""Garbage is no finding if the result is the same whatever it holds."""
+
+import numpy as np
+import pytest
+from ptx.handwritten import module_text
+
+from fragprobe.kernel.arrays import InterpretedModule
+
+# %r1 and %r2 are garbage, and %r3 is defined. The kernel stores %r9.
+START = """.shared .align 8 .b32 unwritten[64]; mov.u32 %r1, unwritten; mad.lo.u32 %r1, %t, 8, %r1;
+    ld.shared.v2.u32 {%r1, %r2}, [%r1]; mad.lo.u32 %r3, %t, 0x01010101, 77;"""
+END = "add.u32 %r9, %r9, 1; mad.wide.u32 %d1, %t, 4, %data; st.global.u32 [%d1], %r9;"
+DEFINED = np.arange(32, dtype=np.uint32) * 0x01010101 + 77
+MERGES = {
+    "plain": "xor.b32 %r4, %r1, %r3; and.b32 %r5, %r4, {mask}; xor.b32 %r9, %r1, %r5;",
+    "the other way round": "xor.b32 %r4, %r3, %r1; and.b32 %r5, {mask}, %r4; xor.b32 %r9, %r5, %r1;",
+    "in place": """mov.b32 %r9, {mask}; xor.b32 %r3, %r3, %r1; and.b32 %r9, %r9, %r3; mov.b32 %r4, %r1;
+        xor.b32 %r9, %r9, %r4;""",
+    "16 bits": """cvt.u16.u32 %h1, %r1; cvt.u16.u32 %h3, %r3; xor.b16 %h4, %h1, %h3; and.b16 %h4, %h4, {mask};
+        xor.b16 %h1, %h1, %h4; cvt.u32.u16 %r9, %h1;""",
+    "64 bits": """mov.b64 %d2, {{%r2, %r1}}; mov.b64 %d3, {{%r3, %r3}}; mov.b64 %d4, {{0, {mask}}};
+        xor.b64 %d3, %d3, %d2; and.b64 %d3, %d3, %d4; xor.b64 %d2, %d2, %d3; mov.b64 {{_, %r9}}, %d2;""",
+}
+SCAN = "mov.b32 %r4, %r3;" + "".join(
+    f"shfl.sync.up.b32 %r5|%p1, %r4, {1 << step}, 0, -1; @%p1 add.u32 %r5, %r5, %r4; mov.b32 %r4, %r5;"
+    for step in range(5)
+)
+
+
+def run(body):
+    data = np.zeros(32, np.uint32)
+    findings = InterpretedModule(module_text(START + body + END)).launch("k", [data]).findings
+    return data - 1, [each.kind for each in findings]
+
+
+@pytest.mark.parametrize("name", MERGES)
+def test_a_merge_by_exclusive_or_defines_the_bits_of_its_mask(name):
+    merge = MERGES[name].format(mask=0x0FF0)
+    values, kinds = run(merge + "and.b32 %r9, %r9, 0x0FF0;")
+    assert (values.tolist(), kinds) == ((DEFINED & 0x0FF0).tolist(), [])
+    assert run(merge + "and.b32 %r9, %r9, 0x1FF0;")[1] == ["uninitialized"]
+
+
+@pytest.mark.parametrize("change", ["mov.b32 %r1, %r2;", "setp.eq.u32 %p1, %t, 5; @%p1 mov.b32 %r1, %r2;"])
+def test_it_is_no_merge_if_the_old_value_changes_on_the_way(change):
+    body = f"xor.b32 %r4, %r1, %r3; and.b32 %r4, %r4, 255; {change} xor.b32 %r9, %r1, %r4;"
+    assert run(body + "and.b32 %r9, %r9, 255;")[1] == ["uninitialized"]
+
+
+@pytest.mark.parametrize("lane", [0, 1, 19, 31])
+def test_an_exclusive_scan_is_defined_up_to_the_first_lane_with_garbage(lane):
+    scan = f"setp.ge.u32 %p2, %t, {lane}; selp.b32 %r3, %r1, %r3, %p2; {SCAN} sub.u32 %r9, %r4, %r3;"
+    values, kinds = run(scan + f"setp.gt.u32 %p2, %t, {lane}; @%p2 exit;")
+    assert (values[lane], kinds) == (DEFINED[:lane].sum(dtype=np.uint32), [])
+    assert run(scan)[1] == ["uninitialized"] * (lane < 31)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "add.u32 %r4, %r3, %r1; sub.u32 %r9, %r4, %r1;",
+        "sub.u32 %r4, %r1, %r3; sub.u32 %r9, %r1, %r4;",
+        "setp.lt.u32 %p1, %t, 99; add.u32 %r4, %r1, %r3; selp.b32 %r4, %r4, %r2, %p1; sub.u32 %r9, %r4, %r1;",
+        """mov.b64 %d2, {%r1, %r2}; mov.b64 %d3, {%r3, %r3}; add.u64 %d3, %d3, %d2; sub.u64 %d3, %d3, %d2;
+        mov.b64 {_, %r9}, %d3;""",
+        "min.u32 %r4, %r1, 0; add.u32 %r9, %r4, %r3;",
+        "max.s32 %r4, 0x7FFFFFFF, %r1; and.b32 %r4, %r4, 0x80000000; add.u32 %r9, %r4, %r3;",
+        "or.b32 %r4, %r1, 0x80000000; min.u32 %r9, %r4, %r3;",
+        "or.b32 %r4, %r1, 0x80000000; max.s32 %r9, %r3, %r4;",
+        "or.b32 %r4, %r1, 0x80000000; clz.b32 %r4, %r4; add.u32 %r9, %r4, %r3;",
+    ],
+)
+def test_garbage_that_cannot_change_the_result_is_no_finding(body):
+    values, kinds = run(body)
+    assert (values.tolist(), kinds) == (DEFINED.tolist(), [])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sub.u32 %r9, %r1, %r2;",
+        "add.u32 %r4, %r1, %r2; sub.u32 %r9, %r4, %r1;",
+        "sub.u32 %r4, %r3, %r1; sub.u32 %r9, %r4, %r1;",
+        "add.u32 %r4, %r1, %r1; sub.u32 %r9, %r4, %r1;",
+        "shfl.sync.bfly.b32 %r4, %r1, 1, 31, -1; sub.u32 %r9, %r4, %r1;",
+        "min.s32 %r9, %r1, 0;",
+        "or.b32 %r4, %r1, 0x80000000; max.u32 %r9, %r4, %r3;",
+        "or.b32 %r4, %r1, 0x40000000; clz.b32 %r9, %r4;",
+    ],
+)
+def test_garbage_that_can_is_a_finding(body):
+    assert run(body)[1] == ["uninitialized"]

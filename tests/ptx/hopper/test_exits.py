@@ -1,0 +1,51 @@
+"""A block must outlive the accesses of the others to its shared memory, whichever happens to run first."""
+
+import pytest
+from ptx.handwritten import finding_of, run_body
+
+SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
+# %p1 holds in the block that visits, and %r1 and %r2 are the other block's word and mbarrier.
+START = """.shared .align 4 .b32 word; .shared .align 8 .b64 full; st.shared.u32 [word], 0;
+    mbarrier.init.shared.b64 [full], 1; mov.u32 %r9, %cluster_ctarank; setp.eq.u32 %p1, %r9, {visitor};
+    xor.b32 %r9, %r9, 1; mapa.shared::cluster.u32 %r1, word, %r9; mapa.shared::cluster.u32 %r2, full, %r9;"""
+LOAD = "@%p1 ld.shared::cluster.u32 %r3, [%r1];"
+ARRIVE = "@%p1 mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r2];"
+WAIT = "@%p1 exit; again: mbarrier.try_wait.parity.shared.b64 %p2, [full], 0; @!%p2 bra again;"
+PAIR = {"grid": 2, "block": 1, "cluster": (2, 1, 1)}
+
+
+def flag(store, load):
+    return f"@%p1 {store}; @%p1 exit; again: {load}; setp.eq.u32 %p2, %r4, 0; @%p2 bra again;"
+
+
+@pytest.mark.parametrize("visitor", [0, 1])
+@pytest.mark.parametrize(
+    "body",
+    [LOAD, ARRIVE, LOAD + "barrier.cluster.arrive;", ARRIVE + LOAD + WAIT],
+    ids=["load", "arrival", "no wait at the barrier", "signalled too early"],
+)
+def test_a_visit_that_the_block_does_not_wait_for_is_a_finding(body, visitor):
+    finding = finding_of(START.format(visitor=visitor) + SYNC + body, **PAIR)
+    assert finding.kind == "out-of-bounds"
+    assert f"block {1 - visitor}, which" in finding.message
+    assert f"of block {visitor} " in finding.message
+    assert "exited" in finding.message
+
+
+@pytest.mark.parametrize("visitor", [0, 1])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        SYNC,
+        "barrier.cluster.arrive; @!%p1 barrier.cluster.wait;",
+        "@%p1 exit;" + SYNC,
+        ARRIVE + WAIT,
+        flag("red.release.cluster.shared::cluster.add.u32 [%r1], 1", "ld.acquire.cluster.u32 %r4, [word]"),
+        flag("st.release.gpu.u32 [%data+4], 1", "ld.acquire.gpu.u32 %r4, [%data+4]"),
+        flag("st.release.gpu.u32 [%data+4], 1", "atom.acquire.gpu.add.u32 %r4, [%data+4], 0"),
+    ],
+    ids=["barrier", "only the owner waits", "exit", "mbarrier", "shared flag", "global flag", "atomic"],
+)
+def test_a_block_may_wait_for_a_visit_in_any_way(ending, visitor):
+    body = START.format(visitor=visitor) + SYNC + LOAD + "@%p1 add.u32 %r3, %r3, 7; @%p1 st.u32 [%data], %r3;"
+    assert run_body(body + ending, **PAIR)[0] == 7
