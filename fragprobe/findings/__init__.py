@@ -1,9 +1,9 @@
 """Turn what the machine observed into findings: their kind, their words, their sites and their rank.
 
 judge           the entry point
-names           how threads, warps, lines and variables are spoken of
+names           how threads, warps, lines and variables are spoken of; `demangle` for C++ names
 faults          the rules that stop a kernel
-tensor_cores    those of the tensor cores
+tensor_cores    those of the tensor cores, and `bulk` those of bulk copies
 stalls          deadlocks, and kernels that do not end
 races           each cause of a race once; `race_reasons` says what is missing
 undefined       values that were never written

@@ -4,11 +4,12 @@
     rules               what a running kernel can do wrong
     operation           one operation, and a lowered function
     instruction         takes a PTX instruction apart
-    symbols             what the names in a function stand for
+    symbols             what the names in a function stand for, with the `special_registers`
     builder             what a lowering emits operations with
     opcodes, lower/     the lowerings, one module for each kind of instruction
     matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
+    verify              reads all of a module, for PTX that ptxas has not checked
     flow, program       put a kernel's operations in order, and give them registers
 
 Nothing that comes after this package reads an opcode's name, except to quote it.

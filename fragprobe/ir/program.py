@@ -94,7 +94,7 @@ def _has_effect(operation: Operation) -> bool:
 
 def _communicates(operation: Operation) -> bool:
     if operation.code in (Code.HOST, Code.CLOCK):
-        return not isinstance(operation.detail, Refusal) and operation.space != Space.TENSOR
+        return not isinstance(operation.detail, Refusal)
     if operation.order == Order.WEAK or operation.space not in (Space.GLOBAL, Space.GENERIC):
         return False
     if operation.code in _UPDATES and not operation.results:  # integers add up alike in any order
@@ -112,7 +112,7 @@ def _mixes_updates(operations: Sequence[Operation]) -> bool:
     kinds = {
         (each.mode, each.width, each.type if each.mode in (Update.MIN, Update.MAX) else None)
         for each in operations
-        if each.code == Code.ATOMIC and each.space in (Space.GLOBAL, Space.GENERIC)
+        if each.code in _UPDATES and each.order != Order.WEAK and each.space in (Space.GLOBAL, Space.GENERIC)
     }
     return len(kinds) > 1
 

@@ -24,7 +24,7 @@ from fragprobe.ptx.linker import Linker
 from fragprobe.ptx.parse.module import Function, Module, parse_module
 
 _FAMILIES: tuple[str, ...] = ("tensor_cores", "tensor_maps")
-"""The modules that register details, answers and host operations."""
+"""The modules that register details, answers and readers of waits."""
 _KEPT_TEAMS, _KEPT_BYTES = 64, 1 << 26
 """A program's loop may go through many kernels, and a new team costs more than a small launch."""
 

@@ -20,26 +20,25 @@ class CoreFault(Exception):
 
 
 @singledispatch
-def carry_out(detail: object, scene: Scene) -> bool:
-    """For the current operation's lanes. False if they must wait. May raise `Broken` or `CannotRun`."""
+def carry_out(detail: object, scene: Scene) -> None:
+    """For the current operation's lanes. May raise `Broken` or `CannotRun`."""
     raise TypeError(detail)
 
 
 @carry_out.register
-def _refuse(detail: Refusal, scene: Scene) -> bool:
+def _refuse(detail: Refusal, scene: Scene) -> None:
     raise NotImplementedPtx(detail.message)
 
 
 @carry_out.register
-def _find_constants(detail: IsConstant, scene: Scene) -> bool:
+def _find_constants(detail: IsConstant, scene: Scene) -> None:
     for lane in lanes_in(scene.w.lanes):
         allocation = scene.memory.find(scene.wide_source(0, lane))
         scene.set_results(lane, ALL if allocation and allocation.space == "const" else 0)
-    return True
 
 
 @carry_out.register
-def _call_library(detail: LibraryCall, scene: Scene) -> bool:
+def _call_library(detail: LibraryCall, scene: Scene) -> None:
     templates: dict[int, bytes] = {}
     for lane in lanes_in(scene.w.lanes):
         first, read, result = scene.wide_source(0, lane), partial(_read, scene, lane), 0
@@ -55,7 +54,6 @@ def _call_library(detail: LibraryCall, scene: Scene) -> bool:
                 raise Broken(Basic.BAD_FREE, first, lanes=1 << lane)
         scene.set_results(lane, result)
     scene.w.changes += 1
-    return True
 
 
 def _print(scene: Scene, read: Read, templates: dict[int, bytes], template: int, buffer: int) -> int:

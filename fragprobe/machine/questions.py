@@ -9,7 +9,7 @@ from fragprobe.machine.c import Address, Words, record
 from fragprobe.machine.core.barriers import FIRST_IS_BEHIND, SECOND_IS_BEHIND
 from fragprobe.machine.observations import Broken
 from fragprobe.machine.records.program import Callee, Detour
-from fragprobe.machine.records.state import Topic
+from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.scene import Scene
 from fragprobe.ptx.errors import NotImplementedPtx
 from fragprobe.ptx.libraries import is_of_library

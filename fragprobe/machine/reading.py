@@ -7,7 +7,8 @@ from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, Broken, Event, Fault, Race
 from fragprobe.machine.records.program import SITE_MASK
-from fragprobe.machine.records.state import KEPT_SYNCS, Report
+from fragprobe.machine.records.reports import Report
+from fragprobe.machine.records.state import KEPT_SYNCS
 from fragprobe.machine.scene import Scene, first_lane
 from fragprobe.machine.stalls import mbarrier_state
 

@@ -1,8 +1,7 @@
 """A worker at the moment when the core has returned to Python."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from fragprobe.ir.codes import WARP
 from fragprobe.ir.operation import Operation
@@ -35,8 +34,6 @@ class Scene:
     memory: GlobalMemory
     output: Callable[[bytes], object]
     """It gets what kernels print."""
-    states: dict[Any, Any] = field(default_factory=dict)
-    """What host operations keep during a launch."""
 
     @property
     def operation(self) -> Operation:

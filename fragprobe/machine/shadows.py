@@ -3,19 +3,22 @@
 import mmap
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from fragprobe.machine.c import Bytes, Pointer, record
-from fragprobe.machine.records.program import Region, Regions
+from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
 
 _DEFINED = 0xFF
 _MARGIN = 64
 """A bulk store may write its last piece past the end."""
-_REMEMBERED = 1 << 12
+_NUMBERS = (1 << 63 - REGION_SHIFT) - 1
+"""As many as an origin has room for. It keeps 0 for what comes from no allocation."""
+_FREED_REMEMBERED = 1 << 12
 
 
 class Allocation(NamedTuple):
@@ -48,18 +51,19 @@ class GlobalShadows:
         self._starts: list[int] = []
         self._shadows: list[_Shadow] = []
         self._addresses = array("q")
-        self._count = 0
+        self._number = 0
         self._by_number: dict[int, Allocation] = {}
+        self._freed_numbers = deque[int]()
         self._restrictions: dict[int, str] = {}
 
     def add(self, allocation: Allocation, data: Array) -> None:
         """The shadows take memory only where they are touched."""
-        self._count += 1
-        self._by_number[self._count % _REMEMBERED] = allocation
+        self._number = self._number % _NUMBERS + 1
+        self._by_number[self._number] = allocation
         size = allocation.size + _MARGIN & -8
         planes = _zeros(3 * size)
         region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
-        region.number, region.data = self._count % _REMEMBERED, Pointer(data)
+        region.number, region.data = self._number, Pointer(data)
         region.defined = Pointer(planes)
         region.origins = Pointer(region.defined.address + size)
         place = bisect_left(self._starts, allocation.start)
@@ -74,6 +78,9 @@ class GlobalShadows:
 
     def remove(self, address: int) -> None:
         place = bisect_left(self._starts, address)
+        self._freed_numbers.append(self._shadows[place].region.number)
+        if len(self._freed_numbers) > _FREED_REMEMBERED:
+            self._by_number.pop(self._freed_numbers.popleft(), None)
         del self._starts[place], self._shadows[place], self._addresses[place]
         self._publish()
         self._restrictions.pop(address, None)

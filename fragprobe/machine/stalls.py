@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from fragprobe.ir.codes import RANK_SHIFT, WARP, Code, Space, Team
+from fragprobe.ir.codes import RANK_SHIFT, WARP, Code, Opcode, Space, Team
 from fragprobe.ir.operation import Operation
 from fragprobe.machine.observations import BarrierWait, MaskWait, MbarrierState, TeamWait, Waiter
 from fragprobe.machine.records.state import Group, Mbarrier, Stage, Warp
 from fragprobe.machine.scene import Scene, first_lane, register_of
 
 WaitReader = Callable[[Scene, Warp, Group, Operation], object]
-WAIT_READERS: dict[object, WaitReader] = {}
-"""By the code of an operation that waits or, for a host operation, the type of its detail."""
+WAIT_READERS: dict[Opcode, WaitReader] = {}
+"""By the code of an operation that waits."""
 
 
-def reads_wait(key: object) -> Callable[[WaitReader], WaitReader]:
-    return lambda function: WAIT_READERS.setdefault(key, function)
+def reads_wait(code: Code) -> Callable[[WaitReader], WaitReader]:
+    return lambda function: WAIT_READERS.setdefault(code, function)
 
 
 def groups_of(warp: Warp) -> Iterator[Group]:
@@ -32,7 +32,7 @@ def waiters(scene: Scene) -> list[Waiter]:
                 continue
             place = scene.encoded.place(site)
             operation = place.operation
-            read = WAIT_READERS.get(type(operation.detail) if operation.code == Code.HOST else operation.code)
+            read = WAIT_READERS.get(operation.code)
             is_waiting = group.is_resting or group.stage == Stage.ARRIVED
             wait = read(scene, warp, group, operation) if read and is_waiting else None
             found[site] = Waiter(

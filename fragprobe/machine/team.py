@@ -21,7 +21,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Race, Stall
 from fragprobe.machine.records import program as records
 from fragprobe.machine.records.log import Detail
-from fragprobe.machine.records.state import Status
+from fragprobe.machine.records.reports import Status
 from fragprobe.machine.scene import Scene
 from fragprobe.machine.threads import ExtraThread
 from fragprobe.machine.worker import HostWorker

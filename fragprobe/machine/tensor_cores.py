@@ -20,7 +20,8 @@ from fragprobe.machine.observations import Broken, TeamWait
 from fragprobe.machine.plans import SHAPES, encode_copy, encode_product, encode_rearrangement
 from fragprobe.machine.questions import answers
 from fragprobe.machine.records.matrix import TensorMemory, Transfer
-from fragprobe.machine.records.state import Group, Topic, Warp
+from fragprobe.machine.records.reports import Topic
+from fragprobe.machine.records.state import Group, Warp
 from fragprobe.machine.rounding_rules import find_rule
 from fragprobe.machine.scene import Scene, register_of
 from fragprobe.machine.stalls import WAIT_READERS, groups_of, reads_wait

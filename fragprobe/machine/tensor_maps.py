@@ -12,7 +12,7 @@ from fragprobe.machine.c import Address, record
 from fragprobe.machine.observations import Broken
 from fragprobe.machine.questions import answers
 from fragprobe.machine.records.bulk import AXES, LINE, LINES, Box
-from fragprobe.machine.records.state import Topic
+from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.scene import Scene
 from fragprobe.ptx.errors import NotImplementedPtx
 from fragprobe.ptx.tensor_map import IllegalTensorMap, TensorMap, decode

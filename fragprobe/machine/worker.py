@@ -15,7 +15,8 @@ from fragprobe.machine.log import hand_over_log
 from fragprobe.machine.observations import Broken, Fault, Race
 from fragprobe.machine.questions import ANSWERERS
 from fragprobe.machine.records.program import Detour, Launch
-from fragprobe.machine.records.state import Report, Stage, Status, Worker
+from fragprobe.machine.records.reports import Report, Status
+from fragprobe.machine.records.state import Stage, Worker
 from fragprobe.machine.scene import Scene, first_lane
 from fragprobe.ptx.errors import CannotRun, Site
 
@@ -113,10 +114,8 @@ class HostWorker:
             self._answers.append(answer)
             self._core.answer(w.address, answer.address)
         elif status == Status.HOST:
-            if carry_out(scene.operation.detail, scene):
-                w.group.stage = Stage.RELEASED
-            else:
-                w.group.is_resting = True
+            carry_out(scene.operation.detail, scene)
+            w.group.stage = Stage.RELEASED
         elif status == Status.COPIES_FULL:
             copies.take(scene)
         elif status == Status.LOG_FULL:

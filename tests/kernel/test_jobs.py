@@ -65,6 +65,15 @@ KERNELS = {
     "lacking instruction": (f"{RACE} {FROM_BLOCK_50} @%p2 pmevent 1;", ["race"], True),
     "float sum": ("cvt.rn.f32.u32 %r1, %r1; red.global.add.f32 [%data], %r1;", [], False),
     "sum and maximum": ("red.global.add.u32 [%data], %r1; red.global.max.u32 [%data], %r1;", [], False),
+    "sum and bulk maximum": (
+        """.shared .align 16 .b8 piece[16]; red.global.add.u32 [%data], %r1;
+        setp.ne.u32 %p2, %t, 0; @%p2 exit;
+        st.shared.v4.u32 [piece], {%r1, 0, 0, 0}; fence.proxy.async;
+        cp.reduce.async.bulk.global.shared::cta.bulk_group.max.u32 [%data], [piece], 16;
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;""",
+        [],
+        False,
+    ),
     "tickets": ("atom.global.add.u32 %r2, [%data], 1; st.global.u32 [%out+4], %r2;", [], False),
     "printf": (
         """.local .align 8 .b8 values[8]; st.local.u32 [values], %block; setp.ne.u32 %p2, %t, 0; @%p2 exit;

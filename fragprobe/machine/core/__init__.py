@@ -7,6 +7,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     lanes        masks of lanes, and the groups of a warp
     undefined    the undefined bits of registers
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
+    halves       f16 and bf16
     spreading    which bits of a result are undefined
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern

@@ -25,7 +25,8 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.pages import begin_accesses, record_if_ordered
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.undefined import require_defined
-from fragprobe.machine.records.state import Addresses, BankUse, Worker
+from fragprobe.machine.records.checks import BankUse
+from fragprobe.machine.records.state import Addresses, Worker
 
 LARGEST_ACCESS = 32
 

@@ -32,8 +32,9 @@ from fragprobe.machine.core.races import acquire_flags, release_flags
 from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import spoil
+from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED, MERGED
-from fragprobe.machine.records.state import Access, Addresses, Window, Worker
+from fragprobe.machine.records.state import Addresses, Window, Worker
 
 _LARGEST = 16
 _FLOAT_NAN = 0x7FFF_FFFF

@@ -17,7 +17,8 @@ from fragprobe.machine.core.native import (
     size_of,
 )
 from fragprobe.machine.core.reports import allocate, grown
-from fragprobe.machine.records.state import BankUse, Worker
+from fragprobe.machine.records.checks import BankUse
+from fragprobe.machine.records.state import Worker
 
 _WORD_SHIFT, _BANKS = 2, 32
 _PIECES_IN_BANKS = 8

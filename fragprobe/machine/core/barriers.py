@@ -31,6 +31,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import ask, fault
 from fragprobe.machine.records.log import CLUSTER_BARRIER, FIRST_BLOCK_BARRIER, Event
+from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import (
     BARRIER_COUNT,
     Block,
@@ -38,7 +39,6 @@ from fragprobe.machine.records.state import (
     Group,
     Outcome,
     Stage,
-    Topic,
     Warp,
     Worker,
 )
@@ -147,7 +147,6 @@ def _arrive(w: Worker) -> None:
         state.voters += count_bits(warp.alive)
         state.warps |= u32(1) << warp.number % w.launch.warps_in_block
         warp.is_at_barrier = True
-        warp.barrier = number
     w.cluster.has_moved = True
     _release_if_complete(w, block, state)
 

@@ -29,7 +29,8 @@ from fragprobe.machine.core.runs import (
     write_run,
 )
 from fragprobe.machine.records.bulk import AXES, LINE, LINES, Box, Copy
-from fragprobe.machine.records.state import Topic, Window, Worker
+from fragprobe.machine.records.reports import Topic
+from fragprobe.machine.records.state import Window, Worker
 
 _MAP_SIZE, _MAP_ALIGNMENT = 128, 64
 _ROWS_AHEAD, _CACHE_LINE = 8, 64
@@ -73,7 +74,8 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
 def store_box(w: Worker, copy: Copy, box: Box) -> None:
     start = _locate_shared(w, copy.source, box, Space.SHARED, source(w, 0)[copy.lane], Touch.LOAD, copy.lane)
     if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
-        check_bytes(w, start, box.dense_bytes, NULL, NULL)
+        if box.dense_bytes:
+            check_bytes(w, start, box.dense_bytes, NULL, NULL)
         for row in range(0 if box.dense_bytes else box.row_count):
             for piece in range(box.counts[0]):
                 check_bytes(w, _swizzled(box, start + row * box.pitch + piece * PIECE), PIECE, NULL, NULL)

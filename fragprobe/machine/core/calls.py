@@ -11,7 +11,8 @@ from fragprobe.machine.core.native import first_lane, inlined, memcpy, memset, s
 from fragprobe.machine.core.reports import ask, fault, grown
 from fragprobe.machine.core.undefined import require_defined, spoil_as_unset
 from fragprobe.machine.records.program import Callee, Routine
-from fragprobe.machine.records.state import Outcome, Planes, Topic, Warp, Worker
+from fragprobe.machine.records.reports import Topic
+from fragprobe.machine.records.state import Outcome, Planes, Warp, Worker
 
 _STACK_ALIGNMENT = 32
 

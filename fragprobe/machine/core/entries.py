@@ -19,7 +19,8 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
 from fragprobe.machine.records.program import Launch
-from fragprobe.machine.records.state import Answer, Status, Worker
+from fragprobe.machine.records.reports import Answer, Status
+from fragprobe.machine.records.state import Worker
 
 
 def create_worker() -> Worker:

@@ -38,17 +38,22 @@ from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
 from fragprobe.machine.records.program import Op
-from fragprobe.machine.records.state import Group, Outcome, Stage, Status, Warp, Worker
+from fragprobe.machine.records.reports import Status
+from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
 
 _NOWHERE = 0xFFFF_FFFF
 _LONGEST_TURN = 1 << 16
 """After this many operations a loop lets the others run, even if it seems to be working."""
+_CALL_LENGTH = 32
+"""The operations that a call counts as."""
 
 
 def run_warp(w: Worker, warp: Warp) -> None:
-    """Until each group has ended, waits or has had its turn, or the worker has a status."""
-    w.turn_ends = w.budget - _LONGEST_TURN
-    w.steps_aside = False
+    """Until each group has ended, waits or has had its turn, or the worker has a status.
+
+    A status only interrupts the turn. Which worker makes a note or asks a question depends on the checks
+    and on the cores, and the order of the warps must not.
+    """
     while w.status == Status.RUNNING and not warp.is_at_barrier and not w.steps_aside:
         if warp.group_count > 1 or warp.detour_count:
             _merge_groups(warp)
@@ -150,7 +155,7 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
         if op.code == Code.JUMP:
             w.budget -= place + 1 - start
             w.cluster.has_moved = True
-            rests = op.number <= place and _ends_turn(w)
+            rests = op.number <= place and _ends_turn(w, place + 1 - op.number)
             if (
                 lanes == everyone
                 and op.number < meeting
@@ -180,7 +185,7 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             group.is_resting |= outcome == Outcome.BLOCKED
             return
         place += 1
-        if is_rare(w.status != Status.RUNNING or (w.cluster.steps_left > 0 and _steps_aside(w))):
+        if is_rare((w.cluster.steps_left > 0 and _steps_aside(w)) or w.status != Status.RUNNING):
             break
     group.place = place
     w.budget -= place - start
@@ -225,12 +230,15 @@ def _enter(w: Worker, group: Group, place: u32, lanes: u32) -> None:
 
 
 @inlined
-def _ends_turn(w: Worker) -> bool:
+def _ends_turn(w: Worker, loop_length: int) -> bool:
     """At the end of an iteration: whether it only polled, or the loop has had its share of time."""
     only_polled = w.is_polling and w.changes == w.changes_at_loop
     w.is_polling = False
     w.changes_at_loop = w.changes
-    return only_polled or w.budget < w.turn_ends
+    w.turn_length += loop_length
+    if is_rare(w.budget < -_LONGEST_TURN) and w.status == Status.RUNNING:  # its operations are slow ones
+        w.status = Status.PAUSED
+    return only_polled or w.turn_length > _LONGEST_TURN
 
 
 @inlined
@@ -297,9 +305,8 @@ def _jump(w: Worker) -> int:
     elif w.op.code == Code.RETURN:
         return_to_caller(w)
     elif w.op.code == Code.CALL:
-        rests = _ends_turn(w)  # a recursion is a loop too
-        call(w)
-        w.group.is_resting = rests and w.budget < w.turn_ends
+        call(w)  # a recursion is a loop too, but a call is no sign of polling
+        w.group.is_resting = _ends_turn(w, _CALL_LENGTH) and w.turn_length > _LONGEST_TURN
     else:
         require_defined(w, 0, 1, Basic.UNDEFINED_BRANCH)
         entry = source(w, 0)[first_lane(w.lanes)]
@@ -307,7 +314,7 @@ def _jump(w: Worker) -> int:
         if entry >= w.op.size:
             fault(w, Basic.BAD_JUMP, lanes, entry, w.op.size)
         target = Words(w.op.detail)[entry]
-        rests = target <= w.group.place and _ends_turn(w)
+        rests = target <= w.group.place and _ends_turn(w, w.group.place + 1 - target)
         jumping = split(w.warp, w.group, lanes)
         jumping.place, jumping.is_resting = target, rests
     return Outcome.REGROUPED

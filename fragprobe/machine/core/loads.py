@@ -35,7 +35,8 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.races import acquire_flags, check_pieces
 from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
-from fragprobe.machine.records.state import KEPT_PLACES, Access, Addresses, BankUse, Worker
+from fragprobe.machine.records.checks import Access, BankUse
+from fragprobe.machine.records.state import KEPT_PLACES, Addresses, Worker
 
 _MOST_WORDS = 8
 _FEW_RUNS = 4

@@ -7,7 +7,8 @@ from fragprobe.machine.core.native import inlined, is_rare, memcpy, size_of
 from fragprobe.machine.core.reports import grown
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.log import RUN_WORDS, Detail, Entry, Event
-from fragprobe.machine.records.state import Status, Warp, Window, Worker
+from fragprobe.machine.records.reports import Status
+from fragprobe.machine.records.state import Warp, Window, Worker
 
 _MOST_BYTES = 1 << 22
 """Python takes the log after the operation that makes it longer than this."""
@@ -30,7 +31,7 @@ def log_run(w: Worker, copy: Copy, target: int, size: int, source: int, length: 
     if w.launch.logs == Detail.ORDER or copy.target.region != NULL or (length and not copy.is_logged):
         copy.is_logged = True
         words = _add_entry(w, w.warp, Event.RUN, RUN_WORDS)
-        (w.log.entries + w.log.entry_count - 1).lanes = u32(1) << copy.lane
+        (w.log.entries + (w.log.entry_count - 1)).lanes = u32(1) << copy.lane
         _put_address(words, copy.target, target)
         _put_address(words + 2, copy.source, source)
         words[4], words[5] = size, length

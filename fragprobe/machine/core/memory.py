@@ -29,9 +29,8 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import allocate, fault, grown
 from fragprobe.machine.core.undefined import new_origin, note_use
 from fragprobe.machine.records.program import COMPUTED, MERGED, REGION_SHIFT, Region
-from fragprobe.machine.records.state import MOST_COPIES, Block, CopiedGarbage, Planes, Status, Window, Worker
-
-_REGION_NUMBERS = 1 << 63 - REGION_SHIFT
+from fragprobe.machine.records.reports import MOST_COPIES, CopiedGarbage, Status
+from fragprobe.machine.records.state import Block, Planes, Window, Worker
 
 
 def create_planes(w: Worker, planes: Planes, size: int) -> None:
@@ -208,7 +207,7 @@ def origin_at(w: Worker, window: Window, offset: int, size: int) -> int:
             if origin:
                 return origin
             break
-    number = window.region.number % _REGION_NUMBERS if window.region != NULL else 0
+    number = window.region.number if window.region != NULL else 0
     return new_origin(w, Space.SHARED if window.block != NULL else window.space) | number << REGION_SHIFT
 
 

@@ -18,7 +18,8 @@ from fragprobe.machine.core.tiles import add_in_fours, multiply_tiles
 from fragprobe.machine.core.undefined import named_origin, require_defined
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Method, Plan, Role
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import LONGEST_KEY, Topic, Worker
+from fragprobe.machine.records.reports import LONGEST_KEY, Topic
+from fragprobe.machine.records.state import Worker
 
 _NAN = 0x7FFF_FFFF
 _LEAST_INTEGER, _GREATEST_INTEGER = -0x8000_0000, 0x7FFF_FFFF

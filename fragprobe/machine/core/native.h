@@ -60,7 +60,7 @@ static inline uint32_t true_lanes(const uint32_t *predicate) {
   for (int lane = 0; lane < 32; lane += 8)
     lanes |= (uint32_t)_mm256_movemask_ps(_mm256_loadu_ps((const float *)predicate + lane)) << lane;
 #else
-  for (int lane = 0; lane < 32; lane++) lanes |= predicate[lane] & (1u << lane);
+  for (int lane = 0; lane < 32; lane++) lanes |= (uint32_t)((int32_t)predicate[lane] >> 31) & (1u << lane);
 #endif
   return lanes;
 }

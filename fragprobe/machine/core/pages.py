@@ -16,7 +16,8 @@ from fragprobe.machine.core.native import (
     size_of,
 )
 from fragprobe.machine.core.reports import allocate, grown
-from fragprobe.machine.records.state import ACCESS_COUNT, Access, BankUse, Page, Races, Track, Worker
+from fragprobe.machine.records.checks import ACCESS_COUNT, Access, BankUse, Page, Races, Track
+from fragprobe.machine.records.state import Worker
 
 PAGE_SHIFT, COARSEST, _WORD_SHIFT = 7, 4, 2
 

@@ -22,13 +22,14 @@ from fragprobe.machine.core.pages import (
     track_number,
 )
 from fragprobe.machine.core.reports import note
+from fragprobe.machine.records.checks import Access, Races
 from fragprobe.machine.records.program import SITE_MASK
-from fragprobe.machine.records.state import Access, Races, Worker
+from fragprobe.machine.records.state import Worker
 
 
 @inlined
 def check_bytes(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
-    """Before they change. A plain write gives its data and what is there now, or else two nulls."""
+    """At least one, before they change. A plain write gives its data and what is there, or two nulls."""
     if is_rare(may_race(w, offset, size)):
         _check_cells(w, offset, size, new, old)
     else:

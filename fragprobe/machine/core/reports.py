@@ -13,7 +13,8 @@ from fragprobe.machine.core.native import (
     release_lock,
     size_of,
 )
-from fragprobe.machine.records.state import BUCKETS, Answer, Report, Status, Worker
+from fragprobe.machine.records.reports import Answer, Report, Status
+from fragprobe.machine.records.state import BUCKETS, Worker
 
 MOST_ANSWERS = 4096
 _CACHE_LINE = 64

@@ -29,9 +29,10 @@ from fragprobe.machine.core.pages import begin_accesses, may_race, record_access
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.records.bulk import Copy
+from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Access, Window, Worker
+from fragprobe.machine.records.state import Window, Worker
 
 BYTES_PER_STEP = 64
 """Moving so many takes about as long as one operation."""

@@ -13,7 +13,8 @@ from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_
 from fragprobe.machine.core.execute import run_warp
 from fragprobe.machine.core.native import lane_flag
 from fragprobe.machine.core.reports import ask
-from fragprobe.machine.records.state import Cluster, Status, Topic, Warp, Worker
+from fragprobe.machine.records.reports import Status, Topic
+from fragprobe.machine.records.state import Cluster, Warp, Worker
 
 _PATIENCE = 8
 """Rounds in which nothing changes are common, so only a longer run of them is looked into."""
@@ -80,7 +81,8 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
             run_warp(w, warp)
             if w.status != Status.RUNNING:
                 return False
-        w.is_polling = False
+        w.is_polling = w.steps_aside = False
+        w.turn_length = 0
         cluster.turn += 1
     if cluster.has_stepped:
         cluster.turn, cluster.has_stepped = 0, False

@@ -21,7 +21,8 @@ from fragprobe.machine.core.tiles import (
 from fragprobe.machine.core.undefined import get_undefined, new_origin, require_defined, set_undefined
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Format, Operand, Staged, Table
 from fragprobe.machine.records.program import KIND_SHIFT, SITE_MASK
-from fragprobe.machine.records.state import Topic, Warp, Worker
+from fragprobe.machine.records.reports import Topic
+from fragprobe.machine.records.state import Warp, Worker
 
 FRESH_COLUMN = Space.TENSOR << KIND_SHIFT | SITE_MASK
 """The origin of what nothing has written. Whatever reads it gives it its own site."""

@@ -34,8 +34,9 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.pages import record_if_ordered
 from fragprobe.machine.core.races import check_bytes, release_flags
 from fragprobe.machine.core.undefined import get_undefined
+from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Access, Addresses, Worker
+from fragprobe.machine.records.state import Addresses, Worker
 
 _LARGEST_STRUCT_IN_WORDS = 16
 

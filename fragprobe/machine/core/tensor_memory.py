@@ -27,8 +27,9 @@ from fragprobe.machine.core.staging import (
     stage_registers,
 )
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role, Transfer
-from fragprobe.machine.records.state import Access, Block, Outcome, Worker
+from fragprobe.machine.records.state import Block, Outcome, Worker
 
 _COLUMN_BITS = 16
 _COLUMN = (1 << _COLUMN_BITS) - 1

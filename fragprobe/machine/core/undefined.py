@@ -20,7 +20,8 @@ from fragprobe.machine.records.program import (
     SITE_MASK,
     Detour,
 )
-from fragprobe.machine.records.state import MOST_DETOURS, Group, OpenDetour, Topic, Warp, Worker
+from fragprobe.machine.records.reports import Topic
+from fragprobe.machine.records.state import MOST_DETOURS, Group, OpenDetour, Warp, Worker
 
 _UNNAMED = FROM_REGISTER << KIND_SHIFT | SITE_MASK
 _FLAGS = COMPUTED | MERGED

@@ -17,8 +17,9 @@ from fragprobe.machine.core.races import check_pieces, note_race
 from fragprobe.machine.core.reports import fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role
-from fragprobe.machine.records.state import Access, Group, Outcome, Stage, Warp, Worker
+from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
 
 _READING, _WRITING = 0, 1
 """Each register has two stamps in `Warp.busy`: those of the last wgmma that forbids these."""

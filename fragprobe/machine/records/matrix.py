@@ -11,7 +11,8 @@ from typing import Annotated
 
 from fragprobe.ir.codes import TENSOR_COLUMNS
 from fragprobe.machine.c import Bytes, Floats, Longs, Pointer, Record, Shorts, Words, f32, u32
-from fragprobe.machine.records.state import Block, Races, Warp
+from fragprobe.machine.records.checks import Races
+from fragprobe.machine.records.state import Block, Warp
 
 MOST_HOLDERS = 8
 NEAR_BYTES = 512

@@ -13,8 +13,14 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ENGINE_COUNT, WARP
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
+from fragprobe.machine.records.checks import Actor, BankUse, Races
 from fragprobe.machine.records.log import WorkerLog
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
+from fragprobe.machine.records.reports import (
+    Answer,
+    CopiedGarbage,
+    Report,
+)
 
 BARRIER_COUNT = 16
 KEPT_PHASES = 4
@@ -24,41 +30,7 @@ KEPT_SYNCS = 256
 KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
-MOST_COPIES = 1 << 14
-LONGEST_KEY = 40
 BUCKETS = 1024
-
-
-class Status(IntEnum):
-    """Why the core has returned to Python. After any but the last four, it can go on."""
-
-    RUNNING = 0
-    PAUSED = 1
-    NOTES = 2
-    """There are new ones."""
-    QUESTION = 3
-    HOST = 4
-    CLUSTER_ENDED = 5
-    """Only one that made new notes."""
-    COPIES_FULL = 6
-    LOG_FULL = 7
-    FINISHED = 8
-    FAULT = 9
-    DEADLOCK = 10
-    ENDLESS_POLLING = 11
-    OUT_OF_MEMORY = 12
-
-
-class Topic(IntEnum):
-    """What the core asks Python, once for each key."""
-
-    CALLEE = 0
-    DETOUR = 1
-    BARRIER_ORDER = 2
-    TENSOR_MAP = 3
-    DESCRIPTOR = 4
-    MULTIPLY = 5
-    LIVE_REGISTERS = 15
 
 
 class Stage(IntEnum):
@@ -74,20 +46,6 @@ class Outcome(IntEnum):
     BLOCKED = 1
     REGROUPED = 2
     """The operation has moved the warp's groups itself."""
-
-
-class Access(IntEnum):
-    """The kinds that the race shadow tells apart."""
-
-    READ = 0
-    STRONG_READ = 1
-    STRONG_WRITE = 2
-    EQUAL_WRITE = 3
-    """Two writes of the same value are no race, and a read needs to follow only one of them."""
-    WRITE = 4
-
-
-ACCESS_COUNT = len(Access)
 
 
 class Group(Record):
@@ -160,7 +118,6 @@ class Warp(Record):
     detours: Annotated[OpenDetour, MOST_DETOURS]
     has_ended_phase: bool
     is_at_barrier: bool
-    barrier: u32
     yes_votes: u32
     voters: u32
     skipping: u32
@@ -214,54 +171,6 @@ class Mbarrier(Record):
     agent: int
     agent_since: int
     clocks: Annotated[Pointer[Longs], KEPT_PHASES]
-
-
-class Page(Record):
-    """Of 128 bytes. Its *cells* have 16 bytes, or fewer once an access needs that."""
-
-    tracks: u64
-    """Bit n says that a track whose number is n modulo 64 has an access here."""
-    recent: u64
-    """The same, without the accesses that the block's barriers have put in the past."""
-    barriers: int
-    """As many of those as it has taken into account."""
-    halvings: int
-
-
-class Track(Record):
-    """When one agent last made one kind of access to each page, and unless that is WRITE, to each cell."""
-
-    latest: Longs
-    stamps: Longs
-    agent: int
-    access: int
-
-
-class Races(Record):
-    """The last accesses to one memory."""
-
-    size: int
-    space: int
-    rank: int
-    barriers: int
-    """How many the whole block has passed."""
-    pages: Page
-    written: Longs
-    writers: Words
-    """For each cell, the stamp and the agent of the last plain write."""
-    cleared: Longs
-    """For each cell: other accesses before this stamp no longer count."""
-    track_count: int
-    track_room: int
-    tracks: Track
-    track_numbers: Words
-    """Plus one, by the kind of access and the agent."""
-    bits: Annotated[Longs, ACCESS_COUNT]
-    """Those of `Page.tracks` that each kind of access uses."""
-    foreign: u64
-    """Those of agents that the block's barriers do not order."""
-    recent: u64
-    """Those with an access to any page since the last barrier."""
 
 
 class Block(Record):
@@ -320,82 +229,6 @@ class Cluster(Record):
     fingerprint: u64
 
 
-class Report(Record):
-    """A broken rule. One that does not stop the kernel is a *note*, and its repeats are counted."""
-
-    following: Report
-    in_bucket: Report
-    rule: int
-    site: int
-    other: int
-    """With the rule and the site, this tells notes apart."""
-    order: int
-    cluster_number: int
-    warp: int
-    lanes: u32
-    count: int
-    stamp: int
-    values: Annotated[Longs, 6]
-
-
-class Answer(Record):
-    in_bucket: Answer
-    topic: int
-    length: int
-    key: Annotated[Words, LONGEST_KEY]
-    value: Bytes
-
-
-class BankUse(Record):
-    """How one site accesses shared memory."""
-
-    following: BankUse
-    site: int
-    phases: Annotated[Longs, WARP + 1]
-    """How many had 0, 1, 2 and up to 32 ways."""
-    first_orders: Annotated[Longs, WARP + 1]
-    first_phases: Annotated[Longs, WARP + 1]
-    addresses: Annotated[Words, WARP + 1]
-    """For each number of ways: the first cluster to have it, how often that did, and its first address."""
-    lanes: u32
-    pattern: Annotated[Words, WARP]
-    way_count: int
-    ways: Annotated[Words, 8]
-    """Of each phase of that pattern, which is the latest."""
-    first: int
-    """Of its lanes."""
-    start: int
-    span: int
-    """From its lowest byte, from which the pattern counts, to past its highest."""
-    unmoved_bits: u32
-    """A pattern that moves by any of these is another, for its alignment or its banks."""
-    run_count: int
-    run_starts: Annotated[Words, WARP]
-    run_sizes: Annotated[Words, WARP]
-    """The bytes that it covers."""
-    borders: int
-    """The OR of both."""
-    cells: u64
-    """A bit for each word that it covers, if 64 are enough. Else 0."""
-
-
-class CopiedGarbage(Record):
-    """Undefined bits that a store only copied to global memory. They may be padding, or be filled later."""
-
-    start: int
-    size: int
-    spacing: int
-    """Of the lanes' addresses."""
-    origin: int
-    site: int
-    order: int
-    cluster_number: int
-    warp: int
-    lane: int
-    is_filling: bool
-    is_lone: bool
-
-
 class Window(Record):
     """The memory that an address lies in. The planes take the lower word of an address as their offset."""
 
@@ -433,21 +266,6 @@ class Meeting(Record):
     predicates: Annotated[Words, WARP]
 
 
-class Actor(Record):
-    """Who is making the accesses that are checked for races."""
-
-    races: Races
-    access: int
-    agent: int
-    known: Longs
-    bit: u64
-    track: Track
-    conflicting: u64
-    """The tracks that this kind of access must follow."""
-    follows_barriers: bool
-    fenced: int
-
-
 class Worker(Record):
     """What one thread of the host runs. The core passes it everywhere, as `w`."""
 
@@ -466,8 +284,8 @@ class Worker(Record):
     """Both from the group's base."""
     budget: int
     """The operations until it pauses."""
-    turn_ends: int
-    """At this budget."""
+    turn_length: int
+    """The operations of the loops that the current warp has gone round in this turn."""
     steps: int
     is_polling: bool
     steps_aside: bool
@@ -486,7 +304,6 @@ class Worker(Record):
     locked: Region
     recent_regions: Annotated[Pointer[Region], 64]
     recent_places: Annotated[Longs, KEPT_PLACES]
-    spare_clock: Longs
     fault: Annotated[Report, 1]
     notes: Report
     """The latest first."""

@@ -51,3 +51,26 @@ def test_a_result_that_rests_on_garbage_or_a_race_is_the_same_without_checks(bod
     body += "mad.wide.u32 %data, %t, 4, %data; add.u32 %r1, %r1, 1; st.global.u32 [%data], %r1;"
     checked, unchecked = (run_body(body, block=64, is_checked=each) for each in (True, False))
     assert checked.all() and checked.tolist() == unchecked.tolist()
+
+
+TICKET = "atom.global.add.u32 %r2, [%data+256], 1; add.u32 %r1, %r1, %r2;"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(f".shared .u32 s; st.shared.u32 [s], %t; {TICKET}", id="a race"),
+        pytest.param(
+            f"""mov.u32 %r3, 0; add.u32 %r4, %r9, 1;
+            again: {TICKET} setp.eq.u32 %p1, %r3, 5000; @%p1 st.global.u32 [%data+260], %r4;
+            add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, 30000; @%p1 bra again;""",
+            id="garbage in a long loop",
+        ),
+    ],
+)
+def test_noticing_a_fault_does_not_change_the_order_of_the_warps(body):
+    body = f"mov.u32 %r1, 0; {body} mad.wide.u32 %d1, %t, 4, %data; st.global.u32 [%d1], %r1;"
+    checked, unchecked = (
+        run_body(body, np.zeros(66, np.uint32), block=64, is_checked=each) for each in (True, False)
+    )
+    assert checked.any() and checked.tolist() == unchecked.tolist()

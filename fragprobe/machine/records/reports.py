@@ -1,0 +1,86 @@
+"""What the core tells Python when it returns, and what it asks."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from fragprobe.machine.c import Bytes, Longs, Record, Words, u32
+
+MOST_COPIES = 1 << 14
+LONGEST_KEY = 40
+
+
+class Status(IntEnum):
+    """Why the core has returned to Python. After any but the last four, it can go on."""
+
+    RUNNING = 0
+    PAUSED = 1
+    NOTES = 2
+    """There are new ones."""
+    QUESTION = 3
+    HOST = 4
+    CLUSTER_ENDED = 5
+    """Only one that made new notes."""
+    COPIES_FULL = 6
+    LOG_FULL = 7
+    FINISHED = 8
+    FAULT = 9
+    DEADLOCK = 10
+    ENDLESS_POLLING = 11
+    OUT_OF_MEMORY = 12
+
+
+class Topic(IntEnum):
+    """What the core asks Python, once for each key."""
+
+    CALLEE = 0
+    DETOUR = 1
+    BARRIER_ORDER = 2
+    TENSOR_MAP = 3
+    DESCRIPTOR = 4
+    MULTIPLY = 5
+    LIVE_REGISTERS = 15
+
+
+class Report(Record):
+    """A broken rule. One that does not stop the kernel is a *note*, and its repeats are counted."""
+
+    following: Report
+    in_bucket: Report
+    rule: int
+    site: int
+    other: int
+    """With the rule and the site, this tells notes apart."""
+    order: int
+    cluster_number: int
+    warp: int
+    lanes: u32
+    count: int
+    stamp: int
+    values: Annotated[Longs, 6]
+
+
+class Answer(Record):
+    in_bucket: Answer
+    topic: int
+    length: int
+    key: Annotated[Words, LONGEST_KEY]
+    value: Bytes
+
+
+class CopiedGarbage(Record):
+    """Undefined bits that a store only copied to global memory. They may be padding, or be filled later."""
+
+    start: int
+    size: int
+    spacing: int
+    """Of the lanes' addresses."""
+    origin: int
+    site: int
+    order: int
+    cluster_number: int
+    warp: int
+    lane: int
+    is_filling: bool
+    is_lone: bool
