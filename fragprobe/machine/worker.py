@@ -58,8 +58,8 @@ class HostWorker:
         cluster.is_stopping = True
         with suppress(CannotRun):
             for _ in range(_MOST_LAST_CALLS if cluster.living_warps else 0):
-                if status == Status.FAULT:
-                    w.warp.is_at_barrier = True  # so that it never runs again
+                if status == Status.FAULT:  # neither the warp at fault nor the one that found it runs again
+                    w.warp.is_at_barrier = (cluster.warps + cluster.turn).is_at_barrier = True
                 status = self._run(scene, copies, end - w.steps)
                 if status == Status.FAULT and self.fault and self.fault[:2] == first[:2]:
                     first = first._replace(threads=first.threads + self.fault.threads)

@@ -136,7 +136,7 @@ def test_a_wmma_stride_of_zero_repeats_one_row():
 )
 def test_a_descriptor_that_leaves_shared_memory_is_a_finding_that_names_the_field(fields, words):
     finding = finding_of(wgmma(**fields), **HOPPER)
-    assert finding.kind == "out-of-bounds"
+    assert (finding.kind, finding.count) == ("out-of-bounds", 1)
     assert f"reads B through a {words}" in finding.message
 
 
