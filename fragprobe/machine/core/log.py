@@ -7,7 +7,8 @@ from fragprobe.machine.core.native import inlined, is_rare, memcpy, size_of
 from fragprobe.machine.core.reports import grown
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.log import RUN_WORDS, Detail, Entry, Event
-from fragprobe.machine.records.state import Status, Warp, Window, Worker
+from fragprobe.machine.records.reports import Status
+from fragprobe.machine.records.state import Warp, Window, Worker
 
 _MOST_BYTES = 1 << 22
 """Python takes the log after the operation that makes it longer than this."""
