@@ -225,6 +225,8 @@ def _spread(w: Worker, meeting: Meeting, present: u32) -> None:
             bits[lane] = ALL if is_absent else first[meeting.sources[lane]] | lane_flag(steering, lane)
         elif w.op.mode == Collective.BALLOT:
             bits[lane] = spoiled & partners
+        elif w.op.mode == Collective.MATCH:  # each bit compares the lane's value with one other
+            bits[lane] = partners & (spoiled | steering | lane_flag(spoiled | steering, lane))
         else:
             bits[lane] = -u32((spoiled | steering) & partners != 0)
     if meeting.origin == 0 and has_absent:

@@ -8,6 +8,7 @@ from fragprobe.ir.codes import (
     WARP,
     Code,
     Engine,
+    Order,
     Proxy,
     Space,
 )
@@ -176,6 +177,8 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
         if op.waits and lanes != everyone:
             advance(split(warp, group, everyone & ~lanes))
             break
+        if is_rare(w.flag_stamp != 0) and _waits_with_flag(w):
+            break
         if is_rare(w.cluster.steps_left > 0) and _lets_another_go_first(w):
             break
         outcome = _run_operation(w)
@@ -204,6 +207,16 @@ def _lets_another_go_first(w: Worker) -> bool:
         ):
             return _steps_aside(w)
     return False
+
+
+def _waits_with_flag(w: Worker) -> bool:
+    """Before an operation: whether it may use a flag, and the warp has made other accesses since the last.
+
+    If the warp ran on, the next warp's first flag would order all of those, and so hide their races.
+    """
+    is_flag = w.op.order != Order.WEAK and w.op.code in (Code.LOAD, Code.STORE, Code.ATOMIC)
+    w.steps_aside = is_flag and _may_use_shared(w.op) and w.warp.clock[w.warp.number] != w.flag_stamp
+    return w.steps_aside
 
 
 def _steps_aside(w: Worker) -> bool:

@@ -22,7 +22,7 @@ from fragprobe.machine.core.pages import (
     track_number,
 )
 from fragprobe.machine.core.reports import note
-from fragprobe.machine.records.checks import Access, Races
+from fragprobe.machine.records.checks import KEPT_FLAGS, Access, Races
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import Worker
 
@@ -66,12 +66,27 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
             place += 1 << shift
 
 
+def check_flag_write(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
+    """Also, for a plain write by all lanes to one place.
+
+    If one warp clears a flag and sets it, another's setting repeats the value but may precede the clearing.
+    """
+    races = w.actor.races
+    replaced = races.replaced + offset % KEPT_FLAGS
+    if memcmp(new, old, size) != 0:
+        cell = cell_at(races, offset, COARSEST - (races.pages + (offset >> PAGE_SHIFT)).halvings)
+        replaced.offset, replaced.stamp, replaced.agent = offset, races.written[cell], races.writers[cell]
+    elif replaced.offset == offset and is_unordered(w, replaced.stamp, replaced.agent):
+        _conflict(w, Basic.RACE, replaced.stamp, replaced.agent, Access.WRITE, offset)
+
+
 def acquire_flags(w: Worker, offset: int) -> None:
     """A warp that reads an atomic or a volatile flag follows all who wrote it.
 
     This asks for no fence, and takes each writer's clock from its latest write of any flag. Both can only
     hide a race, and never invent one.
     """
+    w.flag_stamp = w.stamp
     races = w.actor.races
     page = races.pages + (offset >> PAGE_SHIFT)
     cell = cell_at(races, offset, COARSEST - page.halvings)
@@ -85,6 +100,7 @@ def acquire_flags(w: Worker, offset: int) -> None:
 
 
 def release_flags(w: Worker) -> None:
+    w.flag_stamp = w.stamp
     memcpy(w.warp.flag_clock, w.warp.clock, 8 * w.cluster.agent_count)
 
 

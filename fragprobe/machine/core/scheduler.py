@@ -82,6 +82,7 @@ def _run_round(w: Worker, cluster: Cluster) -> bool:
             if w.status != Status.RUNNING:
                 return False
         w.is_polling = w.steps_aside = False
+        w.flag_stamp = 0
         w.turn_length = 0
         cluster.turn += 1
     if cluster.has_stepped:

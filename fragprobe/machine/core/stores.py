@@ -32,7 +32,7 @@ from fragprobe.machine.core.native import (
     memcpy,
 )
 from fragprobe.machine.core.pages import record_if_ordered
-from fragprobe.machine.core.races import check_bytes, release_flags
+from fragprobe.machine.core.races import check_bytes, check_flag_write, release_flags
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED
@@ -58,6 +58,9 @@ def store(w: Worker) -> None:
         lanes = waiting if is_repeat else next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
         use = use if is_repeat else begin_shared(w, at, lanes, access)
+        if use != NULL and use.span == size and access == Access.WRITE:
+            new = data + size * first_lane(lanes)
+            check_flag_write(w, use.start, size, new, w.window.planes.data + use.start)
         is_checked = use != NULL and not record_if_ordered(w, use)  # then lane by lane, with its data
         if stride_of(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)

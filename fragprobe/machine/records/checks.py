@@ -44,6 +44,17 @@ class Track(Record):
     access: int
 
 
+class Replaced(Record):
+    """The write whose value a flag lost last."""
+
+    offset: int
+    stamp: int
+    agent: int
+
+
+KEPT_FLAGS = 61
+
+
 class Races(Record):
     """The last accesses to one memory."""
 
@@ -58,6 +69,8 @@ class Races(Record):
     """For each cell, the stamp and the agent of the last plain write."""
     cleared: Longs
     """For each cell: other accesses before this stamp no longer count."""
+    replaced: Annotated[Replaced, KEPT_FLAGS]
+    """By the offset's remainder."""
     track_count: int
     track_room: int
     tracks: Track

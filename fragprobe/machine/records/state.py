@@ -297,6 +297,8 @@ class Worker(Record):
     steps: int
     is_polling: bool
     steps_aside: bool
+    flag_stamp: int
+    """Of the warp's latest atomic or volatile access to shared memory in this turn, or 0."""
     changes: int
     """Of anything that another thread could be waiting for."""
     changes_at_loop: int

@@ -90,3 +90,9 @@ def test_garbage_that_cannot_change_the_result_is_no_finding(body):
 )
 def test_garbage_that_can_is_a_finding(body):
     assert run(body)[1] == ["uninitialized"]
+
+
+@pytest.mark.parametrize(("mask", "expected"), [(0xFFFF, []), (0x1FFFF, ["uninitialized"])])
+def test_a_match_is_undefined_only_in_the_bits_of_the_lanes_with_garbage(mask, expected):
+    body = "setp.ge.u32 %p1, %t, 16; selp.b32 %r4, %r1, 5, %p1; match.any.sync.b32 %r9, %r4, -1; @%p1 exit;"
+    assert run(body + f"and.b32 %r9, %r9, {mask};")[1] == expected
