@@ -25,6 +25,7 @@ NOT_RUN = {
     r"scripts/benchmark\.py|tests/explorer/measure\.py": "measures time, which no test does",
     r"^(python3 -m venv|pip install|pip wheel) ": "downloads packages; .ci/run installs in the same way",
     r"scripts/fuzz\.py": "takes a minute; .ci/run runs it",
+    r"fragprobe\.machine\.build": "would replace the core that the other tests are using",
     r"in_firefox\.py": "needs Firefox",
     r"^pytest ": "is part of this suite",
     r"generate\.sh": "is run by tests/codegen/test_attention.py",
