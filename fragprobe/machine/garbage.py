@@ -5,7 +5,7 @@ and it recurs from one struct to the next.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from threading import Lock
 from typing import NamedTuple
 
@@ -22,9 +22,11 @@ from fragprobe.machine.records.program import (
     REGION_SHIFT,
     SITE_MASK,
 )
+from fragprobe.machine.records.state import COUNTED_SITES
 from fragprobe.machine.scene import Scene
 
 _USUAL_ALIGNMENT, _GREATEST_ALIGNMENT = 16, 64
+_LARGEST_STRUCT_IN_WORDS = 16
 _MOST_KEPT = 1 << 16
 """Of the copies that still look wrong. Those of later clusters are not judged."""
 
@@ -69,8 +71,12 @@ class Copies:
                 del self._kept[_MOST_KEPT:]
         scene.w.copy_count = 0
 
-    def faults(self) -> Iterator[Use]:
-        return (each.use for each in self._kept if self._is_fault(each))
+    def faults(self, scenes: Sequence[Scene]) -> Iterator[Use]:
+        """Once all workers have ended."""
+        recurring = {site for site in {each.use.site for each in self._kept} if _recurs(site, scenes)}
+        for each in self._kept:
+            if self._is_fault(each._replace(is_lone=each.is_lone and each.use.site not in recurring)):
+                yield each.use
 
     def _read(self, scene: Scene) -> Iterator[_Copy]:
         for each in scene.w.copies.each(scene.w.copy_count):
@@ -93,6 +99,13 @@ class Copies:
         size = min(max(copy.spacing, copy.size, _USUAL_ALIGNMENT), _GREATEST_ALIGNMENT)
         start = max(copy.address & -size, allocation.start)
         return not (shadows.defined_bits(start, (copy.address & -size) + size - start) == 0xFF).any()
+
+
+def _recurs(site: int, scenes: Sequence[Scene]) -> bool:
+    """Whether a store has had garbage as often as one that copies padding would, over the whole launch."""
+    stored = sum(each.w.stored_lanes[site % COUNTED_SITES] for each in scenes)
+    garbage = sum(each.w.garbage_lanes[site % COUNTED_SITES] for each in scenes)
+    return bool(0 < stored <= _LARGEST_STRUCT_IN_WORDS * garbage)
 
 
 def merge_uses(

@@ -261,7 +261,7 @@ class Team:
                 self._copies.take(scene)
         observations.banks = self._banks.take([each.w for each in self._scenes], last)
         if last is None:  # or else what lies beside a copy may just not have been written yet
-            uses += self._copies.faults()
+            uses += self._copies.faults(self._scenes)
         else:
             races = _firsts(races, last, lambda each: each[1].key)
             uses = _firsts(uses, last, lambda each: each.key)

@@ -36,9 +36,10 @@ from fragprobe.machine.core.races import check_bytes, check_flag_write, release_
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import Addresses, Worker
+from fragprobe.machine.records.state import COUNTED_SITES, Addresses, Worker
 
-_LARGEST_STRUCT_IN_WORDS = 16
+_SELDOM = 8
+"""Garbage in more than one in so many lanes of a warp looks like padding."""
 
 
 def store(w: Worker) -> None:
@@ -72,6 +73,8 @@ def store(w: Worker) -> None:
             _scatter(w, at.offsets, lanes, size, data, is_checked)
         if use != NULL and op.order != Order.WEAK:
             release_flags(w)
+        if w.window.region != NULL:
+            w.stored_lanes[w.site % COUNTED_SITES] += count_bits(lanes)
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
 
@@ -147,7 +150,9 @@ def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> N
     spacing: u32 = 0
     for lane in range(WARP):
         spacing |= offsets[lane] - offsets[first_lane(lanes)] & lane_flag(lanes, lane)
-    is_seldom = _LARGEST_STRUCT_IN_WORDS * count_bits(undefined) < count_bits(lanes)
+    is_seldom = _SELDOM * count_bits(undefined) <= count_bits(lanes)
+    if w.window.region != NULL:
+        w.garbage_lanes[w.site % COUNTED_SITES] += count_bits(undefined)
     for lane in range(WARP):
         own = defined + lane * size
         some = False

@@ -31,6 +31,7 @@ KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
 MOST_DETOURS = 8
 BUCKETS = 1024
+COUNTED_SITES = 2048
 
 
 class Stage(IntEnum):
@@ -328,6 +329,9 @@ class Worker(Record):
     copy_count: int
     copy_room: int
     copies: CopiedGarbage
+    stored_lanes: Annotated[Longs, COUNTED_SITES]
+    garbage_lanes: Annotated[Longs, COUNTED_SITES]
+    """By the site's remainder: how many lanes have stored to global memory, and how many stored garbage."""
     bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]

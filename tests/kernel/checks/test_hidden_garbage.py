@@ -96,3 +96,18 @@ def test_garbage_that_can_is_a_finding(body):
 def test_a_match_is_undefined_only_in_the_bits_of_the_lanes_with_garbage(mask, expected):
     body = "setp.ge.u32 %p1, %t, 16; selp.b32 %r4, %r1, 5, %p1; match.any.sync.b32 %r9, %r4, -1; @%p1 exit;"
     assert run(body + f"and.b32 %r9, %r9, {mask};")[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("holes", "expected"),
+    [([126, 127], ["uninitialized"]), ([5, *range(32, 128, 4)], [])],
+    ids=["the end of a tile is missing", "many structs have no payload"],
+)
+def test_copied_garbage_is_padding_if_it_recurs_in_the_launch_whatever_one_warp_has(holes, expected):
+    body = """.shared .align 4 .b32 tile[128]; mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1;
+        mad.wide.u32 %d1, %t, 4, %data; ld.u32 %r2, [%d1]; setp.ne.u32 %p1, %r2, 0;
+        @%p1 st.shared.u32 [%r1], %r2; ld.shared.u32 %r2, [%r1]; st.global.u32 [%d1], %r2;"""
+    data = np.ones(128, np.uint32)
+    data[holes] = 0
+    findings = InterpretedModule(module_text(body)).launch("k", [data], block=128).findings
+    assert [each.kind for each in findings] == expected
