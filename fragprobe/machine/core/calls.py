@@ -37,6 +37,7 @@ def make_stack_room(w: Worker, warp: Warp, size: int) -> None:
         memcpy(old, warp.local, size_of(Planes))
         stride = max(size + _STACK_ALIGNMENT - 1 & -_STACK_ALIGNMENT, 2 * old_stride)
         create_planes(w, warp.local, WARP * stride)
+        warp.local_terms = Words(grown(w, Bytes(warp.local_terms), WARP * old_stride, WARP * stride))
         warp.local_stride = stride
         for lane in range(WARP if old_stride else 0):
             memcpy(warp.local.data + lane * stride, old.data + lane * old_stride, old_stride)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order, Space
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
@@ -33,6 +33,7 @@ from fragprobe.machine.core.native import (
     transpose_fours,
 )
 from fragprobe.machine.core.races import acquire_flags, check_pieces
+from fragprobe.machine.core.terms import load_terms
 from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
 from fragprobe.machine.records.checks import Access, BankUse
@@ -198,6 +199,8 @@ def _gather_undefined(w: Worker, offsets: Words, lanes: u32, length: int) -> Non
             if bits[lane] and origin == 0:
                 origin = origin_at(w, window, int(offsets[lane]) + place * op.width, op.width)
         set_undefined(w.warp, w.group.base + op.results[place], lanes, bits, origin)
+        if window.space == Space.LOCAL:
+            load_terms(w, offsets, lanes, place)
 
 
 def _load_short(w: Worker, at: Addresses, lanes: u32) -> None:

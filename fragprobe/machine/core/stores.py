@@ -33,6 +33,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.pages import record_if_ordered
 from fragprobe.machine.core.races import check_bytes, check_flag_write, release_flags
+from fragprobe.machine.core.terms import store_terms
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED
@@ -153,6 +154,8 @@ def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> N
     is_seldom = _SELDOM * count_bits(undefined) <= count_bits(lanes)
     if w.window.region != NULL:
         w.garbage_lanes[w.site % COUNTED_SITES] += count_bits(undefined)
+    elif w.window.space == Space.LOCAL:
+        store_terms(w, offsets, lanes)
     for lane in range(WARP):
         own = defined + lane * size
         some = False

@@ -1,17 +1,17 @@
 """Garbage that is added and subtracted again, as when an exclusive scan is the inclusive one less the input.
 
-Each undefined word in a register has a *term*: a number that stands for its garbage. Copying the word, or
-adding something defined, keeps the term. So the difference of two words with the same term is defined. An
-integer of two words goes by the term of the lower one.
+Each undefined word in a register or on a stack has a *term*: a number that stands for its garbage. Copying
+the word, or adding something defined, keeps the term. So the difference of two words with the same term is
+defined. An integer of two words goes by the term of the lower one.
 """
 
 from typing import Annotated
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.codes import WARP
-from fragprobe.machine.c import ON_STACK, Words
+from fragprobe.machine.c import ON_STACK, Words, u32
 from fragprobe.machine.core.lanes import copy_lanes, lanes_equal_to
-from fragprobe.machine.core.native import lane_flag, memset
+from fragprobe.machine.core.native import inlined, lane_flag, memset
 from fragprobe.machine.records.state import Worker
 
 
@@ -49,3 +49,28 @@ def follow_terms(w: Worker, shadows: Words, bits: Words, terms: Words) -> None:
             terms[lane] = second if adds and first == 0 else 0
             if subtracts and first == second:
                 bits[lane] = bits[WARP + lane] = 0
+
+
+def store_terms(w: Worker, offsets: Words, lanes: u32) -> None:
+    """For a store to local memory, after `get_undefined`. A part of a word has no term."""
+    terms: Annotated[Words, WARP] = ON_STACK
+    for place in range(w.op.source_count - 2):
+        get_terms(w, 2 + place, terms)
+        for lane in range(WARP):
+            if lanes >> lane & 1:
+                _on_stack(w, offsets[lane] + place * w.op.width, lane)[0] = terms[lane] * (w.op.width == 4)
+
+
+def load_terms(w: Worker, offsets: Words, lanes: u32, place: int) -> None:
+    """For one result of a load from there, after `set_undefined`. Garbage with no origin was never stored."""
+    terms = w.warp.terms + WARP * (w.group.base + w.op.results[place])
+    for lane in range(WARP if w.op.width == 4 else 0):
+        offset = offsets[lane] + 4 * place
+        if lanes >> lane & 1 and w.warp.local.origins[offset >> 2] and _on_stack(w, offset, lane)[0]:
+            terms[lane] = _on_stack(w, offset, lane)[0]
+
+
+@inlined
+def _on_stack(w: Worker, offset: int, lane: int) -> Words:
+    """The lanes lie side by side, so that no term moves when the stacks grow."""
+    return w.warp.local_terms + WARP * (offset % w.warp.local_stride >> 2) + lane

@@ -109,6 +109,7 @@ class Warp(Record):
     undefined_bits: Words
     """They count only in those lanes, and only once the register has an origin."""
     terms: Words
+    local_terms: Words
     latest_term: u32
     """See `core/terms.py`."""
     origins: Longs

@@ -63,6 +63,8 @@ def test_an_exclusive_scan_is_defined_up_to_the_first_lane_with_garbage(lane):
         "setp.lt.u32 %p1, %t, 99; add.u32 %r4, %r1, %r3; selp.b32 %r4, %r4, %r2, %p1; sub.u32 %r9, %r4, %r1;",
         """mov.b64 %d2, {%r1, %r2}; mov.b64 %d3, {%r3, %r3}; add.u64 %d3, %d3, %d2; sub.u64 %d3, %d3, %d2;
         mov.b64 {_, %r9}, %d3;""",
+        """.local .align 8 .b32 slots[2]; add.u32 %r4, %r1, %r3; st.local.v2.u32 [slots], {%r4, %r1};
+        ld.local.v2.u32 {%r5, %r6}, [slots]; sub.u32 %r9, %r5, %r6;""",
         "min.u32 %r4, %r1, 0; add.u32 %r9, %r4, %r3;",
         "max.s32 %r4, 0x7FFFFFFF, %r1; and.b32 %r4, %r4, 0x80000000; add.u32 %r9, %r4, %r3;",
         "or.b32 %r4, %r1, 0x80000000; min.u32 %r9, %r4, %r3;",
@@ -83,6 +85,8 @@ def test_garbage_that_cannot_change_the_result_is_no_finding(body):
         "sub.u32 %r4, %r3, %r1; sub.u32 %r9, %r4, %r1;",
         "add.u32 %r4, %r1, %r1; sub.u32 %r9, %r4, %r1;",
         "shfl.sync.bfly.b32 %r4, %r1, 1, 31, -1; sub.u32 %r9, %r4, %r1;",
+        """.local .b32 slot; st.local.u32 [slot], %r1; cvt.u16.u32 %h1, %r2; st.local.u16 [slot], %h1;
+        ld.local.u32 %r4, [slot]; sub.u32 %r9, %r4, %r1;""",
         "min.s32 %r9, %r1, 0;",
         "or.b32 %r4, %r1, 0x80000000; max.u32 %r9, %r4, %r3;",
         "or.b32 %r4, %r1, 0x40000000; clz.b32 %r9, %r4;",
