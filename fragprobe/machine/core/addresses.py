@@ -51,6 +51,21 @@ def read_addresses(w: Worker, at: Addresses) -> None:
 @inlined
 def next_lanes(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) -> u32:
     """Open the worker's window for the first waiting lane, and check all that it serves. Returns those."""
+    lanes = _lanes_in_window(w, at, waiting, touch, size)
+    if is_rare(lanes != waiting and waiting == w.lanes):
+        _check_all(w, at, waiting & ~lanes, touch, size)
+        _check_all(w, at, lanes, touch, size)  # which opens their window again
+    return lanes
+
+
+def _check_all(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) -> None:
+    """Before any lane's access is made, so that an instruction with a fault has no effect."""
+    while waiting:
+        waiting &= ~_lanes_in_window(w, at, waiting, touch, size)
+
+
+@inlined
+def _lanes_in_window(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) -> u32:
     window = w.window
     first = first_lane(waiting)
     open_window(w, window, w.op.space, u64(at.upper[first]) << 32 | at.lower[first])

@@ -54,7 +54,8 @@ def atomic(w: Worker) -> None:
     undefined = pack_sources(w, 2, count, 4, data) & w.lanes
     origin = pack_defined(w, 2, count, 4, defined) if undefined else 0
     newest = w.warp.origins[w.group.base + op.sources[op.source_count - 1]]
-    if undefined and op.mode == Update.SWAP and newest & (COMPUTED | MERGED) == MERGED:
+    is_filling = w.undefined_lanes[op.sources[op.source_count - 1]] & w.lanes != 0
+    if is_filling and op.mode == Update.SWAP and newest & (COMPUTED | MERGED) == MERGED:
         # It fills some bits of an unwritten word. Other garbage would only make its loop go round again.
         for place in range(2, op.source_count):
             w.undefined_lanes[op.sources[place]] &= ~w.lanes
