@@ -14,6 +14,8 @@ from fragprobe.ir.operation import LoweredFunction, Operation
 _THIRD_CHOOSES = 0b1101_1000
 """The truth table of `c ? b : a`."""
 _NARROW_LOGIC = ("and.b16", "xor.b16")
+_WIDENING = (Alu.AND, Alu.SHIFT_LEFT, Alu.SHIFT_RIGHT_SIGNED)
+_MOST_STEPS = 4
 
 
 class _Word(NamedTuple):
@@ -59,7 +61,7 @@ class _BasicBlock:
             for difference, mask in self._operands(masking, Alu.AND):
                 first = self._original(difference).writer
                 for same, new in self._operands(first, Alu.XOR):
-                    if self._original(same) == self._original(old):
+                    if self._are_equal(same, old, _MOST_STEPS):
                         assert first is not None and masking is not None
                         return old.register, self._kept(new, first), self._kept(mask, masking)
         return None
@@ -70,6 +72,17 @@ class _BasicBlock:
             return []
         one, other = self._sources[index]
         return [(one, other), (other, one)]
+
+    def _are_equal(self, one: _Word, other: _Word, depth: int) -> bool:
+        """With -G, a narrow value is widened anew for each use."""
+        one, other = self._original(one), self._original(other)
+        if one == other or depth == 0 or one.writer is None or other.writer is None:
+            return one == other
+        first, second = (self._function.operations[each] for each in (one.writer, other.writer))
+        ours, theirs = self._sources[one.writer], self._sources[other.writer]
+        if first.code != second.code or first.code not in _WIDENING or not len(ours) == len(theirs) == 2:
+            return False
+        return all(self._are_equal(a, b, depth - 1) for a, b in zip(ours, theirs, strict=True))
 
     def _original(self, word: _Word) -> _Word:
         while word.writer is not None and self._only_copies(word.writer):

@@ -18,6 +18,8 @@ MERGES = {
         xor.b32 %r9, %r9, %r4;""",
     "16 bits": """cvt.u16.u32 %h1, %r1; cvt.u16.u32 %h3, %r3; xor.b16 %h4, %h1, %h3; and.b16 %h4, %h4, {mask};
         xor.b16 %h1, %h1, %h4; cvt.u32.u16 %r9, %h1;""",
+    "widened twice": """cvt.u16.u32 %h1, %r1; cvt.s32.s16 %r4, %h1; cvt.s32.s16 %r5, %h1;
+        xor.b32 %r4, %r4, %r3; and.b32 %r4, %r4, {mask}; xor.b32 %r9, %r5, %r4;""",
     "64 bits": """mov.b64 %d2, {{%r2, %r1}}; mov.b64 %d3, {{%r3, %r3}}; mov.b64 %d4, {{0, {mask}}};
         xor.b64 %d3, %d3, %d2; and.b64 %d3, %d3, %d4; xor.b64 %d2, %d2, %d3; mov.b64 {{_, %r9}}, %d2;""",
 }
