@@ -18,6 +18,8 @@ def word_stall(stall: Stall, launch: Launch) -> Finding:
     if stall.cause == "deadlock":
         return _deadlock(stall.waiters, launch)
     account, sites = _whereabouts(sorted(stall.waiters, key=lambda each: each.wait is not None), launch)
+    if stall.cause == "looping":
+        raise LimitReached(f"The kernel goes round a loop in which nothing changes. {account}", sites)
     if stall.cause != "polling":
         limit = "at the time limit" if stall.cause == "time" else f"after {launch.max_steps:,} instructions"
         if stall.unstarted:

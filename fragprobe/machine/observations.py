@@ -98,7 +98,7 @@ class Waiter(NamedTuple):
 
 class Stall(NamedTuple):
     cause: str
-    """deadlock, polling, time or steps."""
+    """deadlock, polling, looping, time or steps."""
     waiters: Sequence[Waiter]
     unstarted: int
     """Blocks."""

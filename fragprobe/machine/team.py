@@ -227,6 +227,7 @@ class Team:
             self._stop(order, worker.fault)
         elif cause == "polling":  # how many blocks have started depends on the cores, if there are several
             unstarted = self._unstarted() if self._record.communicates else 0
+            cause = cause if w.cluster.waits_for_memory else "looping"
             self._polling[number] = Stall(cause, stalls.waiters(scene), unstarted)
         elif cause:
             self._stop(order, Stall(cause, stalls.waiters(scene) if w.cluster else [], self._unstarted()))

@@ -248,8 +248,12 @@ def test_malformed_ptx_is_bad_input_even_where_the_kernel_never_goes(unused):
 def test_what_the_interpreter_cannot_do_is_raised_with_its_line():
     with pytest.raises(CannotMeasure, match=r"<ptx>:9: fragprobe does not implement pmevent"):
         fragprobe.launch(module_text("pmevent 1;"), [0], block=1)
+    with pytest.raises(CannotMeasure, match="a loop in which nothing changes"):
+        fragprobe.launch(module_text("L: bra L;"), [0], block=1)
     with pytest.raises(CannotMeasure, match="still running at the time limit"):
-        fragprobe.launch(module_text("again: bra again;"), [0], block=1, timeout=0.01)
+        fragprobe.launch(
+            module_text("mov.u64 %d1, 0; L: add.u64 %d1, %d1, 1; bra L;"), [0], block=1, timeout=0.05
+        )
 
 
 @pytest.mark.parametrize(
