@@ -6,7 +6,7 @@ the same mask meet wherever they are.
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, WARP, Code, Collective, Team
+from fragprobe.ir.codes import ALL, WARP, Code, Collective, Team, Update
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import ON_STACK, Words, i32, u32
 from fragprobe.machine.core.atomics import updated
@@ -227,12 +227,25 @@ def _spread(w: Worker, meeting: Meeting, present: u32) -> None:
             bits[lane] = spoiled & partners
         elif w.op.mode == Collective.MATCH:  # each bit compares the lane's value with one other
             bits[lane] = partners & (spoiled | steering | lane_flag(spoiled | steering, lane))
+        elif w.op.mode == Collective.REDUCE and w.op.number in (Update.AND, Update.OR, Update.XOR):
+            bits[lane] = _logic_bits(w.op.number, meeting.inputs + WARP, first, partners)
         else:
             bits[lane] = -u32((spoiled | steering) & partners != 0)
     if meeting.origin == 0 and has_absent:
         meeting.origin = new_origin(w, FROM_ABSENT_LANE) | COMPUTED
     elif not is_shuffle:
         meeting.origin = named_origin(w, meeting.origin) | COMPUTED
+
+
+def _logic_bits(update: int, values: Words, shadows: Words, lanes: u32) -> u32:
+    """One defined zero decides a bit of an `and`, and one defined one a bit of an `or`."""
+    some: u32 = 0
+    decided: u32 = 0
+    for lane in range(WARP):
+        if lanes >> lane & 1:
+            some |= shadows[lane]
+            decided |= (values[lane] ^ -u32(update == Update.AND)) & ~shadows[lane]
+    return some if update == Update.XOR else some & ~decided
 
 
 def _deliver(w: Worker, meeting: Meeting) -> None:

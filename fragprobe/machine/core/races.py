@@ -4,11 +4,11 @@ As in FastTrack, a cell's last plain write is one stamp. Two strong accesses nev
 of the same value.
 """
 
-from fragprobe.ir.codes import PIECE
+from fragprobe.ir.codes import PIECE, WARP
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
-from fragprobe.machine.c import NULL, Bytes, Words, u64
+from fragprobe.machine.c import NULL, Bytes, Words, u32, u64
 from fragprobe.machine.core.clocks import join
-from fragprobe.machine.core.native import inlined, is_rare, lowest_bit, memcmp, memcpy
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, lowest_bit, memcmp, memcpy
 from fragprobe.machine.core.pages import (
     COARSEST,
     PAGE_SHIFT,
@@ -66,18 +66,31 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
             place += 1 << shift
 
 
-def check_flag_write(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
-    """Also, for a plain write by all lanes to one place.
+def check_flag_write(w: Worker, offset: int, size: int, lanes: u32, data: Bytes, old: Bytes) -> None:
+    """Also, for a plain write by all lanes to one place, with the data of each.
 
     If one warp clears a flag and sets it, another's setting repeats the value but may precede the clearing.
+    Lanes that disagree do both at once, since any of them may win.
     """
     races = w.actor.races
     replaced = races.replaced + offset % KEPT_FLAGS
-    if memcmp(new, old, size) != 0:
+    new = data + size * first_lane(lanes)
+    if _disagree(lanes, data, size):
+        replaced.offset, replaced.stamp, replaced.agent = offset, w.stamp, w.actor.agent
+    elif memcmp(new, old, size) != 0:
         cell = cell_at(races, offset, COARSEST - (races.pages + (offset >> PAGE_SHIFT)).halvings)
         replaced.offset, replaced.stamp, replaced.agent = offset, races.written[cell], races.writers[cell]
     elif replaced.offset == offset and is_unordered(w, replaced.stamp, replaced.agent):
         _conflict(w, Basic.RACE, replaced.stamp, replaced.agent, Access.WRITE, offset)
+
+
+@inlined
+def _disagree(lanes: u32, data: Bytes, size: int) -> bool:
+    first = first_lane(lanes)
+    for lane in range(first + 1, WARP if lanes & lanes - 1 else 0):
+        if lanes >> lane & 1 and memcmp(data + size * lane, data + size * first, size) != 0:
+            return True
+    return False
 
 
 def acquire_flags(w: Worker, offset: int) -> None:

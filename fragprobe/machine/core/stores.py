@@ -61,8 +61,7 @@ def store(w: Worker) -> None:
         waiting &= ~lanes
         use = use if is_repeat else begin_shared(w, at, lanes, access)
         if use != NULL and use.span == size and access == Access.WRITE:
-            new = data + size * first_lane(lanes)
-            check_flag_write(w, use.start, size, new, w.window.planes.data + use.start)
+            check_flag_write(w, use.start, size, lanes, data, w.window.planes.data + use.start)
         is_checked = use != NULL and not record_if_ordered(w, use)  # then lane by lane, with its data
         if stride_of(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
@@ -78,6 +77,8 @@ def store(w: Worker) -> None:
             w.stored_lanes[w.site % COUNTED_SITES] += count_bits(lanes)
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
+        elif is_rare(op.width < 4 and w.window.space == Space.LOCAL):
+            store_terms(w, at.offsets, lanes)  # the rest of the word may be garbage, whose term ends here
 
 
 @inlined

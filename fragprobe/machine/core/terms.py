@@ -3,16 +3,25 @@
 Each undefined word in a register or on a stack has a *term*: a number that stands for its garbage. Copying
 the word, or adding something defined, keeps the term. So the difference of two words with the same term is
 defined. An integer of two words goes by the term of the lower one.
+
+A narrow integer keeps its term while it is cut off or extended, but then only its low bytes cancel.
 """
 
 from typing import Annotated
 
 from fragprobe.ir.arithmetic import Alu
-from fragprobe.ir.codes import WARP
+from fragprobe.ir.codes import ALL, WARP
 from fragprobe.machine.c import ON_STACK, Words, u32
 from fragprobe.machine.core.lanes import copy_lanes, lanes_equal_to
 from fragprobe.machine.core.native import inlined, lane_flag, memset
+from fragprobe.machine.core.undefined import TERM_STEP
 from fragprobe.machine.records.state import Worker
+
+_LOST = 3
+"""The bits of a term that count the upper bytes which no longer follow the garbage."""
+_SHIFT_STEP = 4
+_SHIFTED = TERM_STEP - _SHIFT_STEP
+"""Those that count the bytes by which the word lies to the left, halfway through extending its sign."""
 
 
 def get_terms(w: Worker, place: int, terms: Words) -> None:
@@ -32,7 +41,8 @@ def follow_terms(w: Worker, shadows: Words, bits: Words, terms: Words) -> None:
     """Fill in the terms that an arithmetic result keeps, and clear its undefined bits where they cancel."""
     code = w.op.code
     adds, subtracts = code in (Alu.ADD, Alu.ADD_64), code in (Alu.SUBTRACT, Alu.SUBTRACT_64)
-    if not (adds or subtracts or code in (Alu.MOVE, Alu.SELECT)):
+    resizes = code in (Alu.AND, Alu.SHIFT_LEFT, Alu.SHIFT_RIGHT, Alu.SHIFT_RIGHT_SIGNED)
+    if not (adds or subtracts or resizes or code in (Alu.MOVE, Alu.SELECT)):
         memset(terms, 0, 4 * WARP)
         return
     others: Annotated[Words, WARP] = ON_STACK
@@ -40,15 +50,36 @@ def follow_terms(w: Worker, shadows: Words, bits: Words, terms: Words) -> None:
     if w.op.source_count <= w.op.result_count:
         return
     get_terms(w, w.op.result_count, others)
-    conditions = w.registers + WARP * w.op.c
+    operands, conditions = w.registers + WARP * w.op.b, w.registers + WARP * w.op.c
     for lane in range(WARP):
         first, second = terms[lane], others[lane]
         if code == Alu.SELECT:
             terms[lane] = 0 if shadows[2 * WARP + lane] else first if conditions[lane] else second
+        elif resizes:
+            terms[lane] = _resized(code, first, operands[lane]) if first and second == 0 else 0
+        elif (first | second) & _SHIFTED:
+            terms[lane] = 0
         elif second:
             terms[lane] = second if adds and first == 0 else 0
-            if subtracts and first == second:
-                bits[lane] = bits[WARP + lane] = 0
+            if subtracts and first | _LOST == second | _LOST and first:
+                lost: u32 = max(first & _LOST, second & _LOST)
+                bits[lane] &= ~(u32(ALL) >> 8 * lost)
+                bits[WARP + lane] &= -u32(lost != 0)
+
+
+@inlined
+def _resized(code: int, term: u32, operand: u32) -> u32:
+    """After a mask or a shift by something defined."""
+    if code in (Alu.SHIFT_RIGHT, Alu.SHIFT_RIGHT_SIGNED):
+        return term & ~u32(_SHIFTED) if operand == 8 * ((term & _SHIFTED) // _SHIFT_STEP) else 0
+    lost: u32 = 0
+    if code == Alu.AND:
+        lost = 2 if operand == 0xFFFF else 3 if operand == 0xFF else 0
+    elif operand in (16, 24):
+        lost = operand >> 3
+    if lost == 0 or term & _SHIFTED:
+        return 0
+    return term & ~u32(_LOST) | max(term & _LOST, lost) | (0 if code == Alu.AND else _SHIFT_STEP * lost)
 
 
 def store_terms(w: Worker, offsets: Words, lanes: u32) -> None:

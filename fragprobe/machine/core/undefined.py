@@ -23,6 +23,8 @@ from fragprobe.machine.records.program import (
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import MOST_DETOURS, Group, OpenDetour, Warp, Worker
 
+TERM_STEP = 16
+"""Between new terms, which leaves their low bits to `terms`."""
 _UNNAMED = FROM_REGISTER << KIND_SHIFT | SITE_MASK
 _FLAGS = COMPUTED | MERGED
 _SITE_AND_KIND = COMPUTED - 1
@@ -89,7 +91,7 @@ def _spell_out(warp: Warp, register: int) -> None:
 
 
 def _give_new_term(warp: Warp, register: int, lanes: u32) -> None:
-    warp.latest_term += 1
+    warp.latest_term += TERM_STEP
     fill_lanes(warp.terms + WARP * register, warp.latest_term, lanes)
 
 

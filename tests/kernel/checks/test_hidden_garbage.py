@@ -57,6 +57,31 @@ def test_an_exclusive_scan_is_defined_up_to_the_first_lane_with_garbage(lane):
     assert run(scan)[1] == ["uninitialized"] * (lane < 31)
 
 
+@pytest.mark.parametrize(("kind", "mask"), [("s16", 0xFFFF), ("u16", 0xFFFF), ("s8", 0xFF), ("u8", 0xFF)])
+def test_so_is_a_scan_of_narrow_integers(kind, mask):
+    scan = "setp.ge.u32 %p2, %t, 19; selp.b32 %r3, %r1, %r3, %p2; cvt.u16.u32 %h1, %r3; mov.b16 %h2, %h1;"
+    for step in range(5):
+        scan += f"""cvt.s32.{kind} %r4, %h2; shfl.sync.up.b32 %r5|%p1, %r4, {1 << step}, 0, -1;
+            cvt.u16.u32 %h3, %r5; selp.b16 %h3, %h3, 0, %p1; add.s16 %h2, %h2, %h3;
+            and.b16 %h2, %h2, {mask};"""
+    scan += f"sub.s16 %h2, %h2, %h1; cvt.u32.u16 %r9, %h2; and.b32 %r9, %r9, {mask};"
+    values, kinds = run(scan + "setp.gt.u32 %p2, %t, 19; @%p2 exit;")
+    assert (values[19], kinds) == (DEFINED[:19].sum() & mask, [])
+    assert run(scan)[1] == ["uninitialized"]
+
+
+@pytest.mark.parametrize(
+    ("name", "defined", "value"), [("and", 0x0F0F, 0x0F00), ("or", 0x0FF0, 0x0FF0), ("xor", 0x0F00, 0)]
+)
+def test_a_logical_reduction_is_defined_in_the_bits_that_no_garbage_decides(name, defined, value):
+    body = f"""and.b32 %r4, %r1, 0xFF; or.b32 %r4, %r4, 0xF00; setp.eq.u32 %p1, %t, 7;
+        selp.b32 %r4, 0xFF0, %r4, %p1; redux.sync.{name}.b32 %r9, %r4, -1;"""
+    values, kinds = run(body + f"and.b32 %r9, %r9, {defined};")
+    assert (set(values.tolist()), kinds) == ({value}, [])
+    for bit in (0x01, 0x10):
+        assert run(body + f"and.b32 %r9, %r9, {bit};")[1] == ([] if bit & defined else ["uninitialized"])
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -89,6 +114,16 @@ def test_garbage_that_cannot_change_the_result_is_no_finding(body):
         "shfl.sync.bfly.b32 %r4, %r1, 1, 31, -1; sub.u32 %r9, %r4, %r1;",
         """.local .b32 slot; st.local.u32 [slot], %r1; cvt.u16.u32 %h1, %r2; st.local.u16 [slot], %h1;
         ld.local.u32 %r4, [slot]; sub.u32 %r9, %r4, %r1;""",
+        "and.b32 %r4, %r1, 0xFFFF; sub.u32 %r9, %r4, %r1;",
+        "and.b32 %r4, %r1, 0xFF; and.b32 %r4, %r4, 0xFFFF; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0x100;",
+        "and.b32 %r4, %r1, 0xFE; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0xFF;",
+        "or.b32 %r4, %r2, 0xFF00; and.b32 %r4, %r1, %r4; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0xFF;",
+        "shl.b32 %r4, %r1, 16; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0xFF;",
+        "shr.u32 %r4, %r1, 16; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0xFF;",
+        "shl.b32 %r4, %r1, 24; shr.s32 %r4, %r4, 16; sub.u32 %r9, %r4, %r1; and.b32 %r9, %r9, 0xFF;",
+        "and.b32 %r4, %r1, 0xFF; add.u32 %r5, %r4, %r3; and.b32 %r5, %r5, 0xFF; sub.u32 %r9, %r5, %r4;",
+        """.local .b32 slot; st.local.u32 [slot], %r1; st.local.u16 [slot], 5; ld.local.u32 %r4, [slot];
+        sub.u32 %r9, %r4, %r1;""",
         "min.s32 %r9, %r1, 0;",
         "or.b32 %r4, %r1, 0x80000000; max.u32 %r9, %r4, %r3;",
         "or.b32 %r4, %r1, 0x40000000; clz.b32 %r9, %r4;",

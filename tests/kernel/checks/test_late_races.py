@@ -14,6 +14,8 @@ EXCHANGE = "st.shared.u32 [%r1], 1; {sync} ld.shared.u32 %r4, [%r2];"
 COUNT = "atom.shared.add.u32 %r5, [flag], 1; st.u32 [%data], %r5;"
 BODIES = {
     "a flag is cleared and set": "@%p1 st.shared.u32 [flag], 0; {sync} st.shared.u32 [flag], 1;",
+    "lanes of one store disagree": """setp.lt.u32 %p2, %t, 32; setp.eq.u32 %p3, %t, 5;
+        selp.b32 %r4, 1, 9, %p3; @%p2 st.shared.u32 [flag], %r4; {sync} @!%p2 st.shared.u32 [flag], %r4;""",
     "between atomics": COUNT + EXCHANGE + COUNT,
     "between volatile accesses": f"ld.volatile.u32 %r5, [flag]; {EXCHANGE} st.volatile.u32 [flag], 1;",
 }
@@ -31,6 +33,13 @@ def kinds(body, block):
 def test_a_missing_barrier_is_found_in_any_block(name, block):
     assert kinds(BODIES[name].format(sync=""), block) == {"race"}
     assert not kinds(BODIES[name].format(sync="bar.sync 0;"), block)
+
+
+@pytest.mark.parametrize("block", [0, BLOCKS - 1])
+@pytest.mark.parametrize("thread", [0, 5, 31, 32, 40, 63])
+def test_one_store_races_if_any_thread_gives_the_flag_another_value(thread, block):
+    body = f"setp.eq.u32 %p2, %t, {thread}; selp.b32 %r4, 1, 9, %p2; st.shared.u32 [flag], %r4;"
+    assert kinds(body, block) == {"race"}
 
 
 @pytest.mark.parametrize("block", [0, BLOCKS - 1])
