@@ -88,7 +88,7 @@ def encode_product(product: ir.Product, rule: RoundingRule) -> Plan:
     result = _encode_result(product)
     has_floats = product.c.dtype == product.d.dtype == "f32" and not how.c_exponent
     is_plain = has_floats and rule.method == Method.FLOATS and (product.c.places == product.d.places).all()
-    return record(
+    plan = record(
         Plan,
         operands=[
             each and _encode_operand(each, role, how.counts_differences)
@@ -120,6 +120,11 @@ def encode_product(product: ir.Product, rule: RoundingRule) -> Plan:
         adds_halves=product.c.dtype == product.d.dtype == "f16" and not how.c_exponent,
         adds_c_last=rule.is_widened,
     )
+    holders = product.d.places // (32 * WARP * plan.result_count)
+    rows = m // (int(holders.max()) + 1)
+    if parts == 1 and not (metadata or product.a_scales) and 0 < rows < m and rows % 8 == 0:
+        plan.strip_rows = rows * bool((holders[0] == np.arange(m)[:, None] // rows).all())
+    return plan
 
 
 def _transposed(product: ir.Product) -> ir.Product:

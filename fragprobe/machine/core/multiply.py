@@ -54,7 +54,7 @@ def multiply(w: Worker, bench: Bench, plan: Plan, addends: Words, results: Words
         for place in range(plan.operands[Role.A].elements):
             a[place] = -a[place]
     if is_plain:
-        _add_to_accumulators(bench, plan, Bytes(_products(bench, plan)), results)
+        _add_to_accumulators(bench, plan, results)
         return
     values = pick(bench, plan.result, _results(bench, plan))
     undefined: Bytes = NULL
@@ -78,13 +78,19 @@ def _can_add_in_place(bench: Bench, addends: Words, results: Words, count: int) 
 
 
 @inlined
-def _add_to_accumulators(bench: Bench, plan: Plan, sums: Bytes, results: Words) -> None:
-    """C is in D's registers, unless it has been staged."""
+def _add_to_accumulators(bench: Bench, plan: Plan, results: Words) -> None:
+    """C is in D's registers, unless it has been staged. One strip of sums at a time stays in the cache."""
+    rows = plan.strip_rows
+    room = Floats(take_room(bench, 4 * rows * plan.n)) if rows else _products(bench, plan)
     addends, offsets = Words((bench.staged + Role.C).bits), plan.result.offsets
     count = plan.result_count
     for number in range(bench.holder_count):
         holder = bench.holders + number
         lanes, registers = holder.lanes, holder.warp.registers + WARP * holder.base
+        sums = Bytes(int(room) - 4 * number * rows * plan.n)
+        if rows:
+            a = part_of(bench, plan, Role.A, 0) + number * rows * plan.k
+            multiply_tiles(room, a, part_of(bench, plan, Role.B, 0), rows, plan.n, plan.k, plan.k)
         for place in range(count):
             d = registers + WARP * results[place]
             c = d

@@ -133,8 +133,17 @@ def _record_apart(w: Worker, use: BankUse) -> bool:
     for run in range(0 if _is_clear_everywhere(w) else use.run_count):
         if may_race(w, use.start + use.run_starts[run], use.run_sizes[run]):
             return False
+    races, track, bit, stamp = w.actor.races, w.actor.track, w.actor.bit, w.stamp
+    words = track.stamps + cell_at(races, 0, _WORD_SHIFT) if w.actor.access != Access.WRITE else Longs(NULL)
     for run in range(use.run_count):
-        record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
+        offset, size = use.start + use.run_starts[run], int(use.run_sizes[run])
+        page = _current_page(races, offset >> PAGE_SHIFT)
+        if words != NULL and size == 4 and offset & 3 == 0 and page.halvings == COARSEST - _WORD_SHIFT:
+            page.tracks |= bit  # what `record_access` comes to for a word, as in a histogram
+            page.recent |= bit
+            track.latest[offset >> PAGE_SHIFT] = words[offset >> _WORD_SHIFT] = stamp
+        else:
+            record_access(w, offset, size)
     return True
 
 

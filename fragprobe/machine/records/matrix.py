@@ -113,6 +113,8 @@ class Plan(Record):
     method: int
     has_plain_accumulator: bool
     """Whether C and D are f32 in one layout, so that the products can be added where C is."""
+    strip_rows: int
+    """If each holder has that many whole rows of a dense D, one after the other. Or else 0."""
     is_half: bool
     """Whether D is f16."""
     negates: bool
