@@ -4,6 +4,7 @@ import mmap
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
 
 _DEFINED = 0xFF
+_FOR_HUGE_PAGES = range(1 << 23, 1 << 27)
 _MARGIN = 64
 """A bulk store may write its last piece past the end."""
 _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
@@ -61,7 +63,7 @@ class GlobalShadows:
         self._number = self._number % _NUMBERS + 1
         self._by_number[self._number] = allocation
         size = allocation.size + _MARGIN & -8
-        planes = _zeros(3 * size)
+        planes = _zeros(3 * size, dense=size)
         region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
         region.number, region.data = self._number, Pointer(data)
         region.defined = Pointer(planes)
@@ -158,11 +160,15 @@ class GlobalShadows:
         self.regions.sorted = Pointer(first)
 
 
-def _zeros(size: int) -> Array:
-    """numpy would ask for huge pages, of which one touched byte takes a whole one."""
+def _zeros(size: int, dense: int) -> Array:
+    """Huge pages save faults, but one touched byte takes a whole one. So only the `dense` start gets any."""
     if size < 1 << 17:
         return np.zeros(size, np.uint8)
     try:
-        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
+        mapping = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     except OSError:
         raise MemoryError from None
+    if dense in _FOR_HUGE_PAGES and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # the system may have none
+            mapping.madvise(mmap.MADV_HUGEPAGE, 0, dense)
+    return np.frombuffer(mapping, np.uint8)
