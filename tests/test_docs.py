@@ -22,7 +22,7 @@ NOT_RUN = {
     r"--source gpu|^fragprobe check --arch sm_90a$|^pytest .*-m gpu|record[-\w]*\.py": "needs a GPU",
     r"--nvcc |^micromamba ": "needs another toolkit",
     r"scripts/(check-cutlass|check-triton|mutate)\.py|scripts/record-atlas\.sh": "compiles for minutes",
-    r"scripts/benchmark\.py|tests/explorer/measure\.py": "measures time, which no test does",
+    r"scripts/benchmark(-launches)?\.py|tests/explorer/measure\.py": "measures time, which no test does",
     r"^(python3 -m venv|pip install|pip wheel) ": "downloads packages; .ci/run installs in the same way",
     r"scripts/fuzz\.py": "takes a minute; .ci/run runs it",
     r"fragprobe\.machine\.build": "would replace the core that the other tests are using",

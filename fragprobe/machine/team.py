@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fragprobe.ir.codes import WARP, Engine, Setting
+from fragprobe.ir.codes import WARP, Effect, Engine, Setting
 from fragprobe.machine import stalls
 from fragprobe.machine.banks import BankCounter
 from fragprobe.machine.c import Bytes, Longs, record
@@ -227,7 +227,8 @@ class Team:
             self._stop(order, worker.fault)
         elif cause == "polling":  # how many blocks have started depends on the cores, if there are several
             unstarted = self._unstarted() if self._record.communicates else 0
-            cause = cause if w.cluster.waits_for_memory else "looping"
+            reads = any(Effect.READS in each.code.effect for each in self._encoded.program.operations)
+            cause = cause if reads else "looping"
             self._polling[number] = Stall(cause, stalls.waiters(scene), unstarted)
         elif cause:
             self._stop(order, Stall(cause, stalls.waiters(scene) if w.cluster else [], self._unstarted()))
