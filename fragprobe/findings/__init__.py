@@ -2,7 +2,7 @@
 
 judge           the entry point
 names           how threads, warps, lines and variables are spoken of; `demangle` for C++ names
-faults          the rules that stop a kernel
+faults          the rules that a single operation can break
 tensor_cores    those of the tensor cores, and `bulk` those of bulk copies
 stalls          deadlocks, and kernels that do not end
 races           each cause of a race once; `race_reasons` says what is missing

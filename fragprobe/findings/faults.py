@@ -1,4 +1,4 @@
-"""The words for each rule that stops a kernel."""
+"""The words for each rule that a single operation can break."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -48,6 +48,8 @@ class Case(NamedTuple):
 Wording = Callable[[Case], Finding]
 WORDINGS: dict[Rule, Wording] = {}
 """Each family of instructions adds its own."""
+WARNINGS: set[Rule] = set()
+"""The breaches that do no harm on a card. The others are findings."""
 
 
 def plainly(kind: str, role: str, template: str) -> Wording:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fragprobe.findings.bank_use import BankUse
 from fragprobe.findings.banks import bank_use, word_banks
-from fragprobe.findings.faults import Case, word_fault
+from fragprobe.findings.faults import WARNINGS, Case, word_fault
 from fragprobe.findings.races import word_races
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.findings.stalls import word_stall
@@ -46,6 +46,8 @@ def judge(
     findings, warnings = word_races(observations.races, launch, paths) if observations.races else ([], [])
     if observations.undefined:
         findings += word_undefined(observations.undefined, launch, first_uses)
+    for breach in observations.breaches:
+        (warnings if breach.rule in WARNINGS else findings).append(word_fault(Case(breach, launch, memory)))
     stop: Finding | CannotRun | None
     try:
         if isinstance(observations.stop, Fault):

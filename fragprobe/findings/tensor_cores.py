@@ -2,7 +2,7 @@
 
 import re
 
-from fragprobe.findings.faults import VERBS, WORDINGS, Case, bad_access, plainly
+from fragprobe.findings.faults import VERBS, WARNINGS, WORDINGS, Case, bad_access, plainly
 from fragprobe.findings.names import block_name, shared_extent
 from fragprobe.findings.stalls import explain_wait
 from fragprobe.ir.codes import PIECE, TENSOR_COLUMNS, TENSOR_LANES, WARP, Code
@@ -180,4 +180,11 @@ WORDINGS |= {
         "out-of-bounds", "instruction", "frees the {0} columns at address {1} a second time."
     ),
     Tensor.LEAK: _leak,
+    Tensor.OFFSET_AS_ADDRESS: plainly(
+        "out-of-bounds",
+        "mbarrier",
+        "gives the shared offset {0:,} to a tcgen05.commit that takes a generic address. "
+        "That works only because ptxas drops the address's upper half. Add .shared::cluster.",
+    ),
 }
+WARNINGS |= {Tensor.OFFSET_AS_ADDRESS}

@@ -89,9 +89,9 @@ class Builder(Instruction):
         self.operations[-1].guard, self.operations[-1].is_negated = condition[0], False
         return results
 
-    def check(self, condition: Source, rule: Rule, *values: Source) -> None:
-        """Stop the kernel where a predicate is false. At most six words go into the report."""
-        self.emit(Code.REQUIRE, condition, *values, number=rule)
+    def check(self, condition: Source, rule: Rule, *values: Source, goes_on: bool = False) -> None:
+        """Report where a predicate is false, with at most six words. The kernel stops unless it `goes_on`."""
+        self.emit(Code.REQUIRE, condition, *values, number=rule, mode=goes_on)
 
     def constant(self, number: int, words: int = 1) -> Value:
         return tuple(self.symbols.preset(Preset.CONSTANT, number >> 32 * place) for place in range(words))

@@ -78,7 +78,9 @@ class Code(Opcode):
     RETURN = 3, Effect.JUMPS | Effect.WRITES
     EXIT = 4, Effect.JUMPS | Effect.WRITES
     REQUIRE = 5
-    """A predicate, then words for the report. Lanes in which it is false break the `Rule` in `number`."""
+    """A predicate, then words for the report. Lanes in which it is false break the `Rule` in `number`.
+    `mode` says whether the kernel goes on.
+    """
     HOST = 6, _SYNCS
     """Python carries it out. Its `detail` says what it is."""
     GROW_STACK = 7

@@ -109,6 +109,8 @@ class Tensor(Rule):
     """The count, and the address."""
     LEAK = 125
     """What is allocated."""
+    OFFSET_AS_ADDRESS = 126
+    """The offset."""
 
 
 class Uniform(IntEnum):

@@ -34,7 +34,7 @@ class Thread(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """A broken rule, which stopped the kernel."""
+    """A broken rule. Either it stopped the kernel, or it is a *breach*, after which the kernel went on."""
 
     rule: Rule
     place: Place
@@ -186,8 +186,9 @@ class Observations:
     stop: Fault | Stall | CannotRun | None = None
     races: list[Race] = field(default_factory=list)
     undefined: list[UndefinedUse] = field(default_factory=list)
+    breaches: list[Fault] = field(default_factory=list)
     banks: list[BankCount] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.stop or self.races or self.undefined or self.banks)
+        return not (self.stop or self.races or self.undefined or self.breaches or self.banks)

@@ -13,8 +13,7 @@ from fragprobe.machine.scene import Scene, first_lane
 from fragprobe.machine.stalls import mbarrier_state
 
 
-def read_fault(scene: Scene) -> Fault:
-    report = scene.w.fault
+def read_fault(scene: Scene, report: Report) -> Fault:
     rule = next(each for family in Rule.__subclasses__() for each in family if each == report.rule)
     values: list[Any] = report.values.array(6).tolist()
     if rule == Basic.TOO_MANY_ARRIVALS:

@@ -45,7 +45,7 @@ _STALLS = {Status.DEADLOCK: "deadlock", Status.ENDLESS_POLLING: "polling"}
 _ENDS_A_SLICE = {Status.PAUSED, Status.FINISHED, Status.FAULT, *_STALLS}
 
 Stop = Fault | Stall | BaseException
-Note = TypeVar("Note", tuple[int, Race], Use)
+Note = TypeVar("Note", tuple[int, Race], tuple[int, Fault], Use)
 
 
 class Team:
@@ -254,11 +254,13 @@ class Team:
         """
         observations, uses = Observations(), list[Use]()
         races: list[tuple[int, Race]] = []
+        breaches: list[tuple[int, Fault]] = []
         for worker, scene in zip(self._workers, self._scenes, strict=False):
             hand_over_log(scene)
             if worker.has_notes:
                 races += worker.races(only_first=last is not None)
                 uses += worker.uses(scene, only_first=last is not None)
+                breaches += worker.breaches(only_first=last is not None)
             if scene.w.copy_count:
                 self._copies.take(scene)
         observations.banks = self._banks.take([each.w for each in self._scenes], last)
@@ -267,10 +269,22 @@ class Team:
         else:
             races = _firsts(races, last, lambda each: each[1].key)
             uses = _firsts(uses, last, lambda each: each.key)
+            breaches = _firsts(breaches, last, lambda each: each[1][:2])
+        if breaches:
+            observations.breaches = _merged(breaches)
         observations.races = [race for _, race in sorted(races, key=lambda each: each[0])]
         if uses:
             observations.undefined = list(merge_uses(uses, self._encoded, programs, self._memory))
         return observations
+
+
+def _merged(breaches: list[tuple[int, Fault]]) -> list[Fault]:
+    """Each rule once for each place, with the values of the first cluster and the threads of all."""
+    merged: dict[Hashable, Fault] = {}
+    for _, fault in sorted(breaches, key=lambda each: each[0]):
+        first = merged.get(fault[:2])
+        merged[fault[:2]] = first._replace(threads=first.threads + fault.threads) if first else fault
+    return list(merged.values())
 
 
 def _firsts(notes: list[Note], last: int, key: Callable[[Note], Hashable]) -> list[Note]:

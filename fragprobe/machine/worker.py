@@ -36,6 +36,7 @@ class HostWorker:
         self.w.launch = launch
         self._answers: list[Address] = []
         self._notes: dict[Report, Race | None] = {}
+        self._breaches: dict[Report, Fault] = {}
         self._first_counts: dict[Report, int] = {}
         """Of each note, when the cluster that made it had ended."""
         self.fault: Fault | None = None
@@ -77,7 +78,7 @@ class HostWorker:
         except Broken as broken:
             self.fault, status = reading.fault_of(scene, broken), Status.FAULT
         except CoreFault:
-            self.fault, status = reading.read_fault(scene), Status.FAULT
+            self.fault, status = reading.read_fault(scene, self.w.fault), Status.FAULT
         except CannotRun as error:
             place = scene.encoded.place(self.w.site)
             role = "call" if place.operation.statement.opcode.startswith("call") else "instruction"
@@ -93,10 +94,14 @@ class HostWorker:
                 yield report.order, race
 
     def uses(self, scene: Scene, only_first: bool) -> Iterator[Use]:
-        for report in (each for each, race in self._notes.items() if race is None):
+        for report in (each for each, race in self._notes.items() if race is None and not each.is_breach):
             thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
             count = self._count(report, only_first)
             yield Use(report.order, Basic(report.rule), report.site, report.values[0], thread, count)
+
+    def breaches(self, only_first: bool) -> Iterator[tuple[int, Fault]]:
+        for report, fault in self._breaches.items():
+            yield report.order, fault._replace(threads=self._count(report, only_first))
 
     def _count(self, report: Report, only_first: bool) -> int:
         return self._first_counts.get(report, report.count) if only_first else report.count
@@ -129,6 +134,8 @@ class HostWorker:
             new.append(report)
             report = report.following
         for report in reversed(new):
+            if report.is_breach:
+                self._breaches[report] = reading.read_fault(scene, report)
             is_race = report.rule in (Basic.RACE, Basic.NO_PROXY_FENCE)
             self._notes[report] = reading.read_race(scene, report) if is_race else None
 

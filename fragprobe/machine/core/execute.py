@@ -34,7 +34,7 @@ from fragprobe.machine.core.log import log_sources
 from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
-from fragprobe.machine.core.reports import fault, leave
+from fragprobe.machine.core.reports import breach, fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
@@ -339,7 +339,10 @@ def _require(w: Worker) -> None:
         values = w.fault.values
         for place in range(1, w.op.source_count):
             values[place - 1] = source(w, place)[first_lane(broken)]
-        fault(w, w.op.number, broken, values[0], values[1])
+        if w.op.mode:
+            breach(w, w.op.number, broken, values[0], values[1])
+        else:
+            fault(w, w.op.number, broken, values[0], values[1])
 
 
 def _read_clock(w: Worker) -> None:

@@ -64,6 +64,17 @@ def fault(w: Worker, rule: int, lanes: u32, first: int, second: int) -> None:
     leave(w, Status.FAULT)
 
 
+def breach(w: Worker, rule: int, lanes: u32, first: int, second: int) -> None:
+    """As `fault`, but the kernel goes on. A rule is reported once for each site, with its first values."""
+    report = note(w, rule, 0, lanes)
+    if report.count == 0:
+        report.is_breach = True
+        memcpy(report.values, w.fault.values, 8 * 6)
+        report.values[0] = first
+        report.values[1] = second
+    report.count += count_bits(lanes)
+
+
 def note(w: Worker, rule: int, other: int, lanes: u32) -> Report:
     """The caller counts it. Only while its count is 0 does it need values."""
     bucket = (u64(other * 31 + w.site) * 0x9E3779B97F4A7C15 >> 32) % BUCKETS

@@ -57,6 +57,8 @@ class Report(Record):
     warp: int
     lanes: u32
     count: int
+    is_breach: bool
+    """Whether it is a note that is read and worded like a fault."""
     stamp: int
     values: Annotated[Longs, 6]
 

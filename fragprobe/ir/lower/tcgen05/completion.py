@@ -3,12 +3,13 @@
 from fragprobe.catalog.families.tensor_memory import TARGETS
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.builder import ZERO, Builder
-from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Preset, Scope, Setting, Space
+from fragprobe.ir.codes import RANK_SHIFT, SHARED_WINDOW, Code, Engine, Order, Preset, Scope, Setting, Space
 from fragprobe.ir.lower.matrix.forms import require_architecture
-from fragprobe.ir.lower.matrix.operands import shared_address
 from fragprobe.ir.lower.tcgen05.issuing import refuse_other_modifiers, take_pair
 from fragprobe.ir.opcodes import opcode
-from fragprobe.ir.rules import Tensor
+from fragprobe.ir.operation import Value
+from fragprobe.ir.rules import Tensor, Touch
+from fragprobe.ptx.parse.operands import Operand
 
 _MOST_BLOCKS = 16
 _ARRIVAL = {"space": Space.CLUSTER, "engine": Engine.TCGEN05, "order": Order.RELEASE, "scope": Scope.CLUSTER}
@@ -23,7 +24,7 @@ def commit(op: Builder) -> None:
     op.take_type(("b64",))
     refuse_other_modifiers(op)
     operands = op.operands(2 if is_multicast else 1)
-    address = op.summed(shared_address(op, operands[0], space))[:1]
+    address = _mbarrier_address(op, operands[0], space)
     if not is_multicast:
         op.emit(Code.MBARRIER_UPDATE, address + ZERO, 1, 0, 0, **_ARRIVAL)
         return
@@ -35,6 +36,16 @@ def commit(op: Builder) -> None:
         op.emit_if(
             is_chosen, Code.MBARRIER_UPDATE, offset + ZERO, 1, 0, 0, number=rank << RANK_SHIFT, **_ARRIVAL
         )
+
+
+def _mbarrier_address(op: Builder, operand: Operand, space: Space) -> Value:
+    """ptxas takes only the lower word of a generic address, so a shared offset works in its place."""
+    address = op.summed(op.address(operand, space))
+    if space == Space.GENERIC:
+        is_generic, is_offset = (op.emit(Alu.EQUAL, address[1:], each) for each in (SHARED_WINDOW, 0))
+        op.check(op.emit(Alu.OR, is_generic, is_offset), Tensor.MATRIX_ADDRESS, space, Touch.LOAD, address, 0)
+        op.check(is_generic, Tensor.OFFSET_AS_ADDRESS, address[:1], goes_on=True)
+    return address[:1]
 
 
 @opcode("tcgen05.fence::before_thread_sync", "tcgen05.fence::after_thread_sync")
