@@ -107,16 +107,23 @@ def launch(
     timeout: float = Settings().timeout,
     max_ways: int | None = None,
     jobs: int | None = None,
+    multiprocessors: int | None = None,
 ) -> LaunchReport:
     """Run a kernel of a PTX module on the CPU. numpy arrays become device memory, and are updated in place.
 
     A fault of the kernel is a finding in the report. Raises `BadInput` for malformed PTX or wrong arguments,
     and `CannotMeasure` for an instruction that fragprobe lacks, when `timeout` seconds have passed, or
-    when memory runs out. `jobs` limits the cores.
+    when memory runs out. `jobs` limits the cores, and `multiprocessors` shrinks the device.
     """
     from fragprobe.kernel.single_launch import run_launch
 
-    settings = Settings(timeout=timeout, bit_exact=bool(bit_exact), max_ways=max_ways, jobs=jobs)
+    settings = Settings(
+        timeout=timeout,
+        bit_exact=bool(bit_exact),
+        max_ways=max_ways,
+        jobs=jobs,
+        multiprocessors=multiprocessors,
+    )
     try:
         result = run_launch(
             ptx, args, kernel, arch, settings, grid=grid, block=block, shared=shared, cluster=cluster

@@ -40,6 +40,7 @@ _TRACE_KEYS = {
     "bit_exact": bool,
     "max_ways": int,
     "jobs": int,
+    "multiprocessors": int,
 }
 _ALSO_ALLOWED: dict[type, tuple[type, ...]] = {str: (str, int), list: (str, int), float: (float, int)}
 _CHOICES = {"unit": UNITS, "std": STANDARDS}

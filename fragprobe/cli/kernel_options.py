@@ -46,6 +46,12 @@ _SETTINGS = (
         help="Fail on a bank conflict with more ways. 1 means no conflict.",
     ),
     click.option("--jobs", type=int, metavar="N", help="The most cores that a kernel may use. Default: all."),
+    click.option(
+        "--multiprocessors",
+        type=int,
+        metavar="N",
+        help="Give the device this many, so that a small problem makes persistent blocks loop.",
+    ),
 )
 
 

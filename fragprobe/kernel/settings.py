@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from fragprobe.errors import BadInput
 
+MOST_MULTIPROCESSORS = 1024
+
 Progress = Callable[[str, int, int], None]
 """Called often during a launch, with the kernel's name and the numbers of finished and of all blocks."""
 
@@ -18,6 +20,8 @@ class Settings(NamedTuple):
     """A bank conflict with more ways is a finding."""
     jobs: int | None = None
     """The most cores that a launch may use, if not all."""
+    multiprocessors: int | None = None
+    """How many the device has, if not as many as the architecture's usual chip."""
 
     def validate(self) -> None:
         if not self.timeout > 0:
@@ -26,3 +30,7 @@ class Settings(NamedTuple):
             raise BadInput(f"--max-ways is {self.max_ways}, and 1 already means no conflict.")
         if self.jobs is not None and self.jobs < 1:
             raise BadInput(f"--jobs must be 1 or more, not {self.jobs}.")
+        if self.multiprocessors is not None and not 1 <= self.multiprocessors <= MOST_MULTIPROCESSORS:
+            raise BadInput(
+                f"--multiprocessors must be from 1 to {MOST_MULTIPROCESSORS:,}, not {self.multiprocessors}."
+            )

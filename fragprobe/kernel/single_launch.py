@@ -21,7 +21,7 @@ from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
-from fragprobe.kernel.settings import Settings
+from fragprobe.kernel.settings import MOST_MULTIPROCESSORS, Settings
 from fragprobe.machine.memory import GlobalMemory, NoAddresses
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.kernel import Kernel
@@ -58,17 +58,21 @@ def run_launch(
     """Raises `BadInput`. If the interpreter cannot go on with a kernel, that is the result's `error`."""
     if not isinstance(settings.timeout, Real) or not settings.timeout > 0:
         raise BadInput(f"timeout must be a positive number of seconds, not {settings.timeout!r:.60}.")
-    for option in ("max_ways", "jobs"):
+    for option in ("max_ways", "jobs", "multiprocessors"):
         value: object = getattr(settings, option)
         if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
             raise BadInput(f"{option} must be a whole number from 1 up, not {value!r:.60}.")
+    if (settings.multiprocessors or 1) > MOST_MULTIPROCESSORS:
+        raise BadInput(f"multiprocessors must be at most {MOST_MULTIPROCESSORS:,}.")
     settings = settings._replace(timeout=float(settings.timeout))  # in float32, the deadline would be rounded
     _require_subnormals()
     key = _Key(_as_text(ptx), name and str(name), arch and str(arch), settings.bit_exact)
     runner, kernel = _loaded.pop(key, None) or _load(key, settings)  # another thread then loads its own
     result = Result(runner.result.arch)
     runner.start_again(result, settings)
-    launch = checked_launch(kernel, CHIP_LIMITS[result.arch.number], grid, block, shared, cluster)
+    chip = CHIP_LIMITS[result.arch.number].resized(settings.multiprocessors)
+    runner.device.multiprocessors = chip.multiprocessors
+    launch = checked_launch(kernel, chip, grid, block, shared, cluster)
     with passed(kernel, args, runner.device.memory) as parameters:
         try:
             runner.run(replace(launch, parameters=parameters))
@@ -86,7 +90,6 @@ def _load(key: _Key, settings: Settings) -> tuple[Runner, Kernel]:
     arch = _choose_arch(module, key.arch)
     runner = Runner(Result(arch), _new_memory(), settings, Sources())
     device = runner.device
-    device.multiprocessors = CHIP_LIMITS[arch.number].multiprocessors
     device.linker.add(module)
     kernel = device.kernel(_choose_kernel(module, key.kernel))
     unmeasured = UsedLayouts(arch, Sources(), ["formula"])  # for the kernels that will not run

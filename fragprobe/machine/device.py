@@ -105,7 +105,14 @@ class Device:
     def _run(self, launch: Launch) -> Observations:
         self._launch_count += 1
         encoded = self.program(launch.kernel, launch.log.instrument if launch.log else None)
-        key = (encoded, launch.block, launch.cluster, launch.dynamic_shared, launch.is_checked)
+        key = (
+            encoded,
+            launch.block,
+            launch.cluster,
+            launch.dynamic_shared,
+            launch.is_checked,
+            self.multiprocessors,
+        )
         if not (team := self._teams.pop(key, None)):
             self._drop_oldest_teams()
             team = Team(encoded, launch, self.memory, self.multiprocessors)

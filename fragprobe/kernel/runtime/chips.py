@@ -50,6 +50,9 @@ class Chip(NamedTuple):
         """The most that a kernel can ask for."""
         return self.shared - self.reserved_shared
 
+    def resized(self, multiprocessors: int | None) -> "Chip":
+        return self._replace(multiprocessors=int(multiprocessors or self.multiprocessors))
+
     def shared_at(self, carve_out: int, needed: int) -> int:
         """What a multiprocessor has when this percentage is preferred. It grows to hold `needed` bytes."""
         wanted = max(needed, self.shared * carve_out // 100)

@@ -27,7 +27,7 @@ class Context:
         """Knows which bytes of device memory have been written."""
         if self.result.arch.number not in CHIP_LIMITS:
             raise CannotRun(f"fragprobe does not know the limits of {self.result.arch}.")
-        self.chip = CHIP_LIMITS[self.result.arch.number]
+        self.chip = CHIP_LIMITS[self.result.arch.number].resized(runner.settings.multiprocessors)
         runner.device.multiprocessors = self.chip.multiprocessors
         runner.device.output = self._hold_device_output
         major, minor, _ = map(int, program.toolkit.split("."))
