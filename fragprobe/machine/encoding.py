@@ -11,9 +11,10 @@ import numpy as np
 from fragprobe.ir import program as ir
 from fragprobe.ir.codes import ALL, Code, Effect
 from fragprobe.ir.operation import Operation
-from fragprobe.machine.c import Address, Words, packer, record
+from fragprobe.machine.c import Address, Bytes, Words, packer, record
 from fragprobe.machine.observations import Place
 from fragprobe.machine.records.program import SITE_MASK, Op, Routine
+from fragprobe.ptx.types import Array
 
 _OP = packer(Op)
 
@@ -50,6 +51,13 @@ class EncodedProgram:
         self._first_sites = [each.first_site for each in self._contexts]
         self._by_call: dict[tuple[int, ir.Routine], _Context] = {}
         self._lock = Lock()
+        self.marks: list[Array] = []
+        """For each worker of a launch. They add up over all launches, so that a launch need not read them."""
+
+    def marks_for(self, worker: int) -> Bytes:
+        while len(self.marks) <= worker:
+            self.marks.append(np.zeros(len(self.program.operations), np.uint8))
+        return Bytes(self.marks[worker])
 
     def position(self, site: int) -> int:
         """Of its operation in the program."""

@@ -84,7 +84,7 @@ class Team:
         self._next_cluster = self._record.next_cluster.array(1).data
         self._prepared: tuple[object, ...] = ()
         self._banks = BankCounter(encoded)
-        self._workers = [HostWorker(self._record)]
+        self._workers = [self._new_worker(0)]
         self._scenes: list[Scene] = []
         self._stops: dict[int, Stop] = {}
         """By the order of the cluster. The first counts, as it would on one core."""
@@ -150,6 +150,11 @@ class Team:
         for register, value in launch.environment.items():
             self._settings[Setting.ENVIRONMENT + register] = value
 
+    def _new_worker(self, number: int) -> HostWorker:
+        worker = HostWorker(self._record)
+        worker.w.marks = self._encoded.marks_for(number)
+        return worker
+
     def _scene(self, worker: HostWorker) -> Scene:
         worker.w.steps = worker.w.finished_clusters = 0
         return Scene(worker.w, self._encoded, self._launch, self._memory, self._output)
@@ -158,7 +163,7 @@ class Team:
         """Blocks that communicate get one core, so that their results are the same in every run."""
         cores = min(self._launch.jobs or self._count, len(os.sched_getaffinity(0)), self._count)
         cores = 1 if self._encoded.program.communicates or self._record.logs == Detail.ORDER else cores
-        self._workers += [HostWorker(self._record) for _ in range(len(self._workers), cores)]
+        self._workers += map(self._new_worker, range(len(self._workers), cores))
         self._scenes += map(self._scene, self._workers[1:cores])
         threads = [ExtraThread(partial(self._work_to_the_end, each)) for each in range(1, cores)]
         try:

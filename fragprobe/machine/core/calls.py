@@ -10,6 +10,7 @@ from fragprobe.machine.core.memory import create_planes
 from fragprobe.machine.core.native import first_lane, inlined, memcpy, memset, size_of
 from fragprobe.machine.core.reports import ask, fault, grown
 from fragprobe.machine.core.undefined import require_defined, spoil_as_unset
+from fragprobe.machine.records.marks import Mark
 from fragprobe.machine.records.program import Callee, Routine
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import Outcome, Planes, Warp, Worker
@@ -118,6 +119,7 @@ def call(w: Worker) -> int:
     entered = split(warp, w.group, lanes)
     entered.base, entered.place, entered.sites = base, routine.start, callee.sites
     entered.depth += 1
+    w.marks[routine.start] |= Mark.ENTERED
     return Outcome.REGROUPED
 
 

@@ -130,6 +130,7 @@ def _start_warp(w: Worker, warp: Warp) -> None:
     kernel = w.launch.kernel
     warp.alive = warp.existing
     warp.group_count = 1
+    warp.outer_jump = warp.looping_lanes = 0
     memset(warp.groups, 0, size_of(Group))
     warp.groups.lanes = warp.existing
     warp.detour_count = warp.sync_count = warp.latest_wgmma = 0

@@ -38,6 +38,7 @@ from fragprobe.machine.core.reports import breach, fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
+from fragprobe.machine.records.marks import Mark
 from fragprobe.machine.records.program import Op
 from fragprobe.machine.records.reports import Status
 from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
@@ -138,6 +139,7 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
         op, lanes = ops + place, everyone
         if op.guard:
             lanes &= true_lanes(registers + WARP * op.guard) ^ op.negation
+            w.marks[place] |= Mark.GUARD_TRUE * (lanes != 0) | Mark.GUARD_FALSE * (lanes != everyone)
             if is_rare(undefined[op.guard] & everyone != 0):
                 _enter(w, group, place, everyone)
                 follow_undefined_guard(w)
@@ -156,6 +158,8 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
         if op.code == Code.JUMP:
             w.budget -= place + 1 - start
             w.cluster.has_moved = True
+            if is_rare(op.number <= place and warp.outer_jump <= place) and group.depth == 0:
+                _count_round(w, warp, place, lanes)
             rests = op.number <= place and _ends_turn(w, place + 1 - op.number)
             if (
                 lanes == everyone
@@ -193,6 +197,17 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
     group.place = place
     w.budget -= place - start
     w.cluster.has_moved = True
+
+
+def _count_round(w: Worker, warp: Warp, place: u32, lanes: u32) -> None:
+    """An outer loop's jump back lies after those of its inner loops, and of the loops before it."""
+    if warp.outer_jump != place:
+        warp.outer_jump, warp.looping_lanes = place, 0
+    if warp.looping_lanes & lanes:
+        w.marks[place] |= Mark.TAKEN_TWICE
+        warp.outer_jump = place + 1  # there is no more to learn of it
+        lanes = warp.looping_lanes = 0
+    warp.looping_lanes |= lanes
 
 
 def _lets_another_go_first(w: Worker) -> bool:
@@ -327,6 +342,7 @@ def _jump(w: Worker) -> int:
         if entry >= w.op.size:
             fault(w, Basic.BAD_JUMP, lanes, entry, w.op.size)
         target = Words(w.op.detail)[entry]
+        w.marks[target] |= Mark.ENTERED
         rests = target <= w.group.place and _ends_turn(w, w.group.place + 1 - target)
         jumping = split(w.warp, w.group, lanes)
         jumping.place, jumping.is_resting = target, rests

@@ -7,4 +7,5 @@ reports   why the core returns to Python, and what it brings
 matrix    the plan of a multiply, and tensor memory
 bulk      a bulk copy, and the box of a tensor map
 log       the entries of a launch's log
+marks     which way the branches have gone
 """

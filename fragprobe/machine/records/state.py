@@ -121,6 +121,9 @@ class Warp(Record):
     groups: Annotated[Group, WARP + 1]
     detour_count: int
     detours: Annotated[OpenDetour, MOST_DETOURS]
+    outer_jump: u32
+    looping_lanes: u32
+    """The furthest jump back that it has taken, and the lanes that took it."""
     has_ended_phase: bool
     is_at_barrier: bool
     yes_votes: u32
@@ -333,6 +336,8 @@ class Worker(Record):
     stored_lanes: Annotated[Longs, COUNTED_SITES]
     garbage_lanes: Annotated[Longs, COUNTED_SITES]
     """By the site's remainder: how many lanes have stored to global memory, and how many stored garbage."""
+    marks: Bytes
+    """For each operation, its `Mark`s."""
     bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
