@@ -98,6 +98,8 @@ class Code(Opcode):
     """As a store, with an `Update` as `mode` and a `Number` as `type`. A swap has its comparand first."""
     FENCE = 13
     PROXY_FENCE = 14
+    GRID_DEPENDENCY = 19
+    """`mode` says whether it waits for the previous launch, or lets the next one start."""
 
     TOGETHER = 20, Effect.WAITS
     """Waits for a `Team`."""

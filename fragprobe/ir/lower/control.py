@@ -53,8 +53,7 @@ def sleep(op: Builder) -> None:
 
 @opcode("griddepcontrol")
 def order_grids(op: Builder) -> None:
-    """Launches run one after the other, so what this one depends on has always finished."""
-    op.require(("launch_dependents", "wait"))
+    op.emit(Code.GRID_DEPENDENCY, mode=op.require(("launch_dependents", "wait")) == "wait")
 
 
 @opcode("ret")

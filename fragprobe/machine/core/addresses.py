@@ -7,6 +7,7 @@ from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_wavefronts, has_pattern, pattern_of
 from fragprobe.machine.core.clocks import agent_of, tick
+from fragprobe.machine.core.footprints import mark_lanes
 from fragprobe.machine.core.memory import (
     bad_access,
     open_shared,
@@ -55,6 +56,7 @@ def next_lanes(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) ->
     if is_rare(lanes != waiting and waiting == w.lanes):
         _check_all(w, at, waiting & ~lanes, touch, size)
         _check_all(w, at, lanes, touch, size)  # which opens their window again
+    mark_lanes(w, at.offsets, lanes, touch, size)
     return lanes
 
 

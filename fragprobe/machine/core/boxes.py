@@ -13,6 +13,7 @@ from fragprobe.machine.core.deliveries import (
     delivering_agent,
     end_delivery,
 )
+from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.lanes import source, wide_source
 from fragprobe.machine.core.memory import bad_access, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
@@ -134,6 +135,7 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
         if is_inside and is_rare(not (window.least - least <= offset <= window.end - end)):
             offset = _open_row(w, copy, window, first, address + least, end - least, is_load) - least
         if is_inside:
+            mark_run(w, window, offset + least, end - least, Touch.LOAD if is_load else touch_of(copy))
             _prefetch_row(window, offset + _ROWS_AHEAD * box.strides[1], end)
         if is_load:
             _load_row(w, copy, box, start + row * box.pitch, offset, least, end if is_inside else 0)

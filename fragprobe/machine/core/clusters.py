@@ -92,6 +92,7 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
     cluster.is_stuck = cluster.waits_for_memory = cluster.reads_clock = False
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
+    cluster.has_waited_for_grid = cluster.has_triggered = False
     cluster.seen_changes = -1
     cluster.steps_left = _STEPS if cluster.number < _CLUSTERS_IN_STEP else 0
     cluster.has_stepped = False

@@ -5,6 +5,7 @@ from typing import Annotated
 from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
+from fragprobe.machine.core.footprints import free_history, history_of, mark_bytes
 from fragprobe.machine.core.memory import bad_access, locate
 from fragprobe.machine.core.native import (
     calloc,
@@ -18,7 +19,8 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
-from fragprobe.machine.records.program import Launch
+from fragprobe.machine.records.footprints import History, Work
+from fragprobe.machine.records.program import Launch, Region
 from fragprobe.machine.records.reports import Answer, Status
 from fragprobe.machine.records.state import Worker
 
@@ -89,3 +91,17 @@ def find_bytes(w: Worker, address: u64, size: int, lane: int) -> Bytes:
     if u32(address) + size > stack:
         bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, stack)
     return w.warp.local.data + lane * w.warp.local_stride + u32(address)
+
+
+def create_history(work: Work, region: Region) -> History:
+    return history_of(work, region)
+
+
+def destroy_history(history: History) -> None:
+    free_history(history)
+
+
+def mark_rows(work: Work, region: Region, start: int, width: int, height: int, pitch: int) -> None:
+    """For work that is no launch. Its own mark says how it touches them."""
+    for row in range(height):
+        mark_bytes(work, region, work.own, start + row * pitch, start + row * pitch + width, False)

@@ -21,6 +21,7 @@ from fragprobe.machine.core.bulk import run_bulk_operation
 from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
 from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
 from fragprobe.machine.core.collectives import collective, come_together
+from fragprobe.machine.core.footprints import control_dependency
 from fragprobe.machine.core.lanes import (
     advance,
     fill_result,
@@ -312,6 +313,8 @@ def _run_operation(w: Worker) -> int:
     elif code == Code.PROXY_FENCE:
         if op.proxy == Proxy.ASYNC and op.space != Space.GLOBAL:
             fence_async_proxy(w)
+    elif code == Code.GRID_DEPENDENCY:
+        control_dependency(w)
     elif code == Code.HOST:
         if w.group.stage != Stage.RELEASED:
             leave(w, Status.HOST)

@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     begin_update,
@@ -48,6 +49,7 @@ def locate_run(
         stray(w, window, u32(1) << lane, touch, unit, address + (window.end - offset & -unit))
     if touch != Touch.LOAD:
         require_writable(w, window, offset, size, touch, lane)
+    mark_run(w, window, offset, size, touch)
     w.budget -= size // BYTES_PER_STEP
     return offset
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ENGINE_COUNT, WARP, Setting
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u32
+from fragprobe.machine.records.footprints import History, Work
 
 SITE_BITS = 24
 """A *site* is an operation as it was reached through some calls. Outside calls, that is its place."""
@@ -94,6 +95,7 @@ class Region(Record):
     """One for each aligned word."""
     writable: Bytes
     """For each byte, whether a kernel may write it. Null if it may write all."""
+    history: History
 
 
 class Regions(Record):
@@ -106,6 +108,8 @@ class Launch(Record):
     kernel: Routine
     program_number: int
     regions: Regions
+    work: Work
+    """Null unless its accesses are compared with those of other launches."""
     parameters: Bytes
     parameter_size: int
     settings: Annotated[Words, Setting.ENVIRONMENT + WARP]

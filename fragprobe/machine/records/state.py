@@ -139,6 +139,8 @@ class Warp(Record):
     commits: Annotated[Commits, ENGINE_COUNT]
     latest_wgmma: int
     """Its stamp, at which all four warps had come to it."""
+    early_sync_count: int
+    """At its cluster's first `griddepcontrol.wait`. -1 once the warp is sure to follow one."""
     busy: Longs
     busy_room: int
     sync_count: int
@@ -236,6 +238,9 @@ class Cluster(Record):
     waits_for_memory: bool
     has_notes: bool
     reads_clock: bool
+    has_waited_for_grid: bool
+    has_triggered: bool
+    """By the two forms of `griddepcontrol`."""
     seen_changes: int
     idle_rounds: int
     polling_rounds: int

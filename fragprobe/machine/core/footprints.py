@@ -1,0 +1,313 @@
+"""Mark the bytes of global memory that a piece of work touches, and find unordered work that touched them.
+
+A mark is dropped once a later one conflicts with all that it would, so their number stays in proportion to
+the memory. Workers share the marks, and what they leave does not depend on which came first.
+"""
+
+from typing import Annotated
+
+from fragprobe.ir.codes import Code, Order, Scope
+from fragprobe.ir.rules import Touch
+from fragprobe.machine.c import NULL, ON_STACK, Pointer, Words, u32, u64
+from fragprobe.machine.core.native import (
+    acquire_lock,
+    are_all_ones,
+    calloc,
+    first_lane,
+    free,
+    inlined,
+    is_rare,
+    lowest_bit,
+    memcpy,
+    release_lock,
+    size_of,
+)
+from fragprobe.machine.records.footprints import (
+    LINE_BITS,
+    LINES_IN_PAGE,
+    MOST_CLASHES,
+    PAGE_BITS,
+    UNWRITTEN_WORD,
+    Followed,
+    History,
+    Mark,
+    MarkedPage,
+    Reach,
+    Work,
+)
+from fragprobe.machine.records.program import Region
+from fragprobe.machine.records.state import Window, Worker
+
+_LINE = 1 << LINE_BITS
+_ALL_BYTES = 0xFFFF_FFFF_FFFF_FFFF
+_FEW_WORDS = 1 << 16
+"""Among more, random data may well hold the word that stands for unwritten memory."""
+
+
+@inlined
+def mark_lanes(w: Worker, offsets: Words, lanes: u32, touch: int, size: int) -> None:
+    """Before an access in the worker's window."""
+    if is_rare(w.launch.work != NULL) and w.window.region != NULL and w.op.code != Code.CHECK_ADDRESS:
+        _mark_lanes(w, offsets, lanes, touch, size)
+
+
+@inlined
+def mark_run(w: Worker, window: Window, offset: int, size: int, touch: int) -> None:
+    """Before a bulk access."""
+    if is_rare(w.launch.work != NULL) and window.region != NULL:
+        access: Annotated[Mark, 1] = ON_STACK
+        if _describe(w, window.region, access, touch):
+            start = window.region.start + offset - window.least
+            mark_bytes(w.launch.work, window.region, access, start, start + size, _is_early(w))
+
+
+def _mark_lanes(w: Worker, offsets: Words, lanes: u32, touch: int, size: int) -> None:
+    region, is_early = w.window.region, _is_early(w)
+    access: Annotated[Mark, 1] = ON_STACK
+    if not _describe(w, region, access, touch):
+        return
+    base = region.start - w.window.least
+    start = end = int(offsets[first_lane(lanes)])
+    while lanes:
+        offset = int(offsets[first_lane(lanes)])
+        lanes &= lanes - 1
+        if not start <= offset <= end:
+            mark_bytes(w.launch.work, region, access, base + start, base + end, is_early)
+            start = end = offset
+        end = max(end, offset + size)
+    mark_bytes(w.launch.work, region, access, base + start, base + end, is_early)
+
+
+@inlined
+def _describe(w: Worker, region: Region, access: Mark, touch: int) -> bool:
+    """Returns whether the current operation's access matters."""
+    work, op = w.launch.work, w.op
+    is_shared = region.history != NULL and region.history.is_shared
+    needed = Followed.ALL if touch == Touch.LOAD else Followed.WRITES
+    if not (is_shared or work.followed >= needed or _is_early(w)):
+        return False
+    memcpy(access, work.own, size_of(Mark))
+    access.site = w.site
+    access.is_write = touch != Touch.LOAD
+    access.reach = Reach.NOBODY
+    if (op.order != Order.WEAK or touch == Touch.ATOMIC) and op.scope >= Scope.DEVICE:
+        access.reach = Reach.HOST if op.scope == Scope.SYSTEM else Reach.LAUNCHES
+    return True
+
+
+def control_dependency(w: Worker) -> None:
+    """`griddepcontrol`"""
+    work, cluster = w.launch.work, w.cluster
+    if work == NULL:
+        return
+    if not w.op.mode:
+        cluster.has_triggered = True
+        return
+    for number in range(0 if cluster.has_waited_for_grid else w.launch.warps_in_cluster):
+        warp = cluster.warps + number
+        warp.early_sync_count = -1 if warp.is_at_barrier else warp.sync_count
+    w.warp.early_sync_count = -1
+    cluster.has_waited_for_grid = True
+    acquire_lock(work)
+    work.has_waited = True
+    work.waits_before_trigger |= not cluster.has_triggered
+    release_lock(work)
+
+
+@inlined
+def _is_early(w: Worker) -> bool:
+    """Whether the warp may run ahead of the previous launch. It may learn of a wait at any sync."""
+    work = w.launch.work
+    if work.early_writes >= work.own.time - 1 or (w.launch.communicates and work.has_waited):
+        return False
+    return not w.cluster.has_waited_for_grid or (
+        w.warp.sync_count == w.warp.early_sync_count and not w.launch.polls
+    )
+
+
+def history_of(work: Work, region: Region) -> History:
+    """Null if there is no room."""
+    acquire_lock(work)
+    if region.history == NULL:
+        first = region.start >> PAGE_BITS
+        count = (region.end >> PAGE_BITS) + 1 - first
+        history = History(calloc(1, size_of(History) + 8 * count))
+        if history != NULL:
+            history.start, history.first_page, history.page_count = region.start, first, count
+            history.pages = Pointer[MarkedPage](history + 1)
+            region.history = history
+    release_lock(work)
+    return region.history
+
+
+def free_history(history: History) -> None:
+    for number in range(history.page_count):
+        if history.pages[number] != NULL:
+            free(history.pages[number].marks)
+            free(history.pages[number])
+    free(history)
+
+
+def mark_bytes(work: Work, region: Region, access: Mark, start: int, end: int, is_early: bool) -> None:
+    while start < end:
+        page = _locked_page(work, region, start >> PAGE_BITS, access.is_write)
+        stop = min(end, (start >> PAGE_BITS) + 1 << PAGE_BITS)
+        while page != NULL and start < stop:
+            line = start & -_LINE
+            size = min(stop, line + _LINE) - start
+            _mark_line(work, page, access, line, u64(_ALL_BYTES) >> _LINE - size << start - line, is_early)
+            start += size
+        if page != NULL:
+            release_lock(page)
+        start = stop
+
+
+@inlined
+def _locked_page(work: Work, region: Region, number: int, is_write: int) -> MarkedPage:
+    """Null if it has no marks and gets none."""
+    history = region.history if region.history != NULL else history_of(work, region)
+    if history == NULL:
+        work.is_out_of_memory = True
+        return MarkedPage(NULL)
+    place = history.pages + (number - history.first_page)
+    if place[0] == NULL and (work.leaves_marks or history.has_unwritten_words):
+        acquire_lock(work)
+        if place[0] == NULL:
+            place[0] = MarkedPage(calloc(1, size_of(MarkedPage)))
+        work.is_out_of_memory |= place[0] == NULL
+        release_lock(work)
+    page = place[0]
+    if page != NULL:
+        acquire_lock(page)
+        if page.serial < 2 * work.serial + is_write:
+            if history.has_unwritten_words and page.serial < 2 * work.serial:
+                _define_what_the_host_wrote(region, number)
+            page.serial = 2 * work.serial + is_write
+            _add_to_touched(work, history, number, is_write)
+    return page
+
+
+def _add_to_touched(work: Work, history: History, page: int, is_write: int) -> None:
+    acquire_lock(work)
+    if history.serial != work.serial:
+        history.serial, history.lowest, history.highest, history.is_written = work.serial, page, page, False
+        history.following = work.touched
+        work.touched = history
+    history.lowest, history.highest = min(history.lowest, page), max(history.highest, page)
+    history.is_written |= is_write != 0
+    release_lock(work)
+
+
+def _define_what_the_host_wrote(region: Region, page: int) -> None:
+    """That is, the words of a page that have changed since it was allocated."""
+    size = region.end - region.start
+    start = (page << PAGE_BITS) - region.start
+    end = min(size, start + (1 << PAGE_BITS))
+    if region.is_defined or are_all_ones(region.defined + start, end - start):
+        return
+    words, count = Words(region.data), (size + 3) // 4
+    for place in range(start // 4, (end + 3) // 4):
+        is_written = words[place] != UNWRITTEN_WORD
+        if not is_written and place > 0 and words[place - 1] != UNWRITTEN_WORD:  # it may be so by chance
+            is_lone = count > _FEW_WORDS and place + 1 < count and words[place + 1] != UNWRITTEN_WORD
+            is_written = is_lone or 4 * place + 4 > size
+        if is_written:
+            Words(region.defined)[place] = 0xFFFF_FFFF
+
+
+@inlined
+def _mark_line(work: Work, page: MarkedPage, access: Mark, line: int, touched: u64, is_early: bool) -> None:
+    first = page.firsts + (line >> LINE_BITS & LINES_IN_PAGE - 1)
+    link, fresh, own = first, touched, Mark(NULL)
+    while link[0]:
+        place = link[0]
+        mark = page.marks + place
+        if mark.time <= work.finished[mark.stream]:
+            mark.bytes = 0
+        elif mark.time != access.time or mark.stream != access.stream:
+            if mark.bytes & touched:
+                _meet(work, mark, access, line, touched, is_early)
+        elif mark.is_write == access.is_write and mark.reach == access.reach:  # the lowest site stays
+            if mark.site == access.site:
+                own = mark
+            elif mark.site < access.site:
+                fresh &= ~mark.bytes
+            else:
+                mark.bytes &= ~touched
+        if mark.bytes:
+            link = Words(mark)
+        else:
+            link[0] = mark.following
+            mark.following = page.spare
+            page.spare = place
+    if own != NULL:
+        own.bytes |= fresh
+    elif fresh and work.leaves_marks:
+        _add_mark(work, page, first, access, fresh)
+
+
+@inlined
+def _meet(work: Work, mark: Mark, access: Mark, line: int, touched: u64, is_early: bool) -> None:
+    """A mark of other work, with some of the same bytes."""
+    known = work.clock[mark.stream]
+    if is_early and mark.stream == access.stream:
+        known = work.early_writes if mark.is_write else work.early_reads
+    if mark.time <= known:
+        if work.leaves_marks and access.is_write >= mark.is_write and access.reach <= mark.reach:
+            mark.bytes &= ~touched
+    elif min(mark.reach, access.reach) < work.needed_reach:
+        if mark.is_write or access.is_write:
+            _add_clash(work, mark, access, line + lowest_bit(mark.bytes & touched))
+    elif mark.is_write and mark.releases and work.acquires:  # a flag, which both sides fence
+        acquire_lock(work)
+        work.clock[mark.stream] = max(work.clock[mark.stream], mark.time)
+        if mark.stream == access.stream:
+            work.early_writes = work.early_reads = max(work.early_reads, mark.time)
+        release_lock(work)
+
+
+def _add_mark(work: Work, page: MarkedPage, first: Words, access: Mark, touched: u64) -> None:
+    place = page.spare
+    if place:
+        page.spare = (page.marks + place).following
+    elif page.count + 1 < page.room or _make_room(page):
+        page.count += 1
+        place = page.count
+    else:
+        work.is_out_of_memory = True
+        return
+    mark = page.marks + place
+    memcpy(mark, access, size_of(Mark))
+    mark.bytes = touched
+    mark.following = first[0]
+    first[0] = place
+
+
+def _make_room(page: MarkedPage) -> bool:
+    room = 2 * page.room - 1 if page.room else 9
+    marks = Mark(calloc(room, size_of(Mark)))
+    if marks == NULL:
+        return False
+    if page.room:
+        memcpy(marks, page.marks, page.room * size_of(Mark))
+    free(page.marks)
+    page.marks, page.room = marks, room
+    return True
+
+
+def _add_clash(work: Work, mark: Mark, access: Mark, address: int) -> None:
+    """One for each pair of places."""
+    acquire_lock(work)
+    number = 0
+    while number < work.clash_count:
+        clash = work.clashes + number
+        is_same_mark = clash.earlier.author == mark.author and clash.earlier.site == mark.site
+        if is_same_mark and clash.site == access.site and clash.is_write == access.is_write:
+            break
+        number += 1
+    clash = work.clashes + number
+    if number < MOST_CLASHES and (number == work.clash_count or address < clash.start):
+        memcpy(clash.earlier, mark, size_of(Mark))
+        clash.site, clash.is_write, clash.start = access.site, access.is_write != 0, address
+        work.clash_count = max(work.clash_count, number + 1)
+    release_lock(work)

@@ -1,0 +1,115 @@
+"""What launches, copies and the host have done to each byte of global memory.
+
+A piece of *work* is a launch, a copy, a fill or one access by the host. Each stream numbers its own from 1,
+and that number is the work's *time*. A *mark* says that some work touched some bytes of a line.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from fragprobe.machine.c import Longs, Pointer, Record, Words, u8, u32, u64
+
+LINE_BITS, PAGE_BITS = 6, 12
+LINES_IN_PAGE = 1 << PAGE_BITS - LINE_BITS
+MOST_CLASHES = 256
+UNWRITTEN_WORD = 0x7FD3_FFA5
+"""What new managed memory holds, until the host writes it. It is a NaN as f32, f16 and bf16."""
+
+
+class Reach(IntEnum):
+    """With whom an access is atomic."""
+
+    NOBODY = 0
+    LAUNCHES = 1
+    HOST = 2
+
+
+class Followed(IntEnum):
+    """Which accesses to memory that the host cannot touch leave marks."""
+
+    NONE = 0
+    WRITES = 1
+    ALL = 2
+
+
+class Mark(Record):
+    following: u32
+    """The place of the line's next mark, or 0. It comes first, so a mark's address is that of this link."""
+    stream: u32
+    bytes: u64
+    """A bit for each."""
+    time: int
+    author: u32
+    """Python's number for the call that issued the work."""
+    site: u32
+    is_write: u8
+    reach: u8
+    releases: u8
+
+
+class MarkedPage(Record):
+    lock: bool
+    serial: int
+    """Of the latest work that touched it, twice, plus 1 if that wrote."""
+    firsts: Annotated[Words, LINES_IN_PAGE]
+    marks: Mark
+    """The first is unused."""
+    count: u32
+    room: u32
+    spare: u32
+
+
+class History(Record):
+    """Of one allocation."""
+
+    start: int
+    first_page: int
+    page_count: int
+    pages: Pointer[MarkedPage]
+    is_shared: bool
+    """Whether the host can touch it."""
+    has_unwritten_words: bool
+    following: History
+    serial: int
+    lowest: int
+    highest: int
+    is_written: bool
+    """These four are about the latest work that touched it. The bounds are pages."""
+
+
+class Clash(Record):
+    """Two accesses that conflict, and that nothing orders."""
+
+    earlier: Annotated[Mark, 1]
+    site: int
+    is_write: bool
+    start: int
+    """The lowest address."""
+
+
+class Work(Record):
+    lock: bool
+    serial: int
+    own: Annotated[Mark, 1]
+    """All that its marks have in common."""
+    followed: int
+    leaves_marks: bool
+    needed_reach: int
+    """By both of two accesses, if they are not to conflict."""
+    clock: Longs
+    """For each stream, the time up to which its work precedes this."""
+    finished: Longs
+    """The same for the host, so that all work to come follows that."""
+    early_writes: int
+    early_reads: int
+    """What stands for its own stream's time in the clock, until `griddepcontrol.wait`."""
+    acquires: bool
+    has_waited: bool
+    waits_before_trigger: bool
+    """Whether some block has, so that the next launch cannot start before the previous one has ended."""
+    is_out_of_memory: bool
+    touched: History
+    clash_count: int
+    clashes: Annotated[Clash, MOST_CLASHES]
