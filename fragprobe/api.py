@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 from warnings import warn
 
@@ -71,7 +71,7 @@ def get_layout(fragment: str, arch: str | None = None, *, source: str = "auto") 
 
 
 class LaunchReport:
-    """What came of a `launch`. `findings`, `warnings`, `banks` and `evidence` are as in the JSON of `run`."""
+    """What came of a `launch`. Its attributes are as in the JSON of `run`."""
 
     def __init__(self, result: Result) -> None:
         from fragprobe.report.kernel.fields import fields
@@ -81,9 +81,13 @@ class LaunchReport:
         self.ok: bool = report["ok"]
         self.findings: list[dict[str, Any]] = report["findings"]
         self.warnings: list[dict[str, Any]] = report["warnings"]
+        self.accepted: list[dict[str, Any]] = report["accepted"]
+        self.unreached: dict[str, list[dict[str, Any]]] | None = report["unreached"]
         self.banks: list[dict[str, Any]] = report["banks"]
         self.evidence: dict[str, Any] = report["evidence"]
-        self._text = ("OK: no findings.\n" if self.ok else "") + table(result)
+        self._text = (f"OK: no {'other ' * bool(self.accepted)}findings.\n" if self.ok else "") + table(
+            result
+        )
 
     def __bool__(self) -> bool:
         """So that `assert report` cannot pass a kernel that failed."""
@@ -108,13 +112,17 @@ def launch(
     max_ways: int | None = None,
     jobs: int | None = None,
     multiprocessors: int | None = None,
+    strict: bool = False,
+    accept: str | Mapping[str, object] | Sequence[str | Mapping[str, object]] | None = (),
 ) -> LaunchReport:
     """Run a kernel of a PTX module on the CPU. numpy arrays become device memory, and are updated in place.
 
     A fault of the kernel is a finding in the report. Raises `BadInput` for malformed PTX or wrong arguments,
     and `CannotMeasure` for an instruction that fragprobe lacks, when `timeout` seconds have passed, or
-    when memory runs out. `jobs` limits the cores, and `multiprocessors` shrinks the device.
+    when memory runs out. `jobs` limits the cores, and `multiprocessors` shrinks the device. With `strict`,
+    warnings fail. `accept` names findings that do not, each as KIND:FILE:LINE.
     """
+    from fragprobe.findings.acceptance import read_acceptances
     from fragprobe.kernel.single_launch import run_launch
 
     settings = Settings(
@@ -123,6 +131,8 @@ def launch(
         max_ways=max_ways,
         jobs=jobs,
         multiprocessors=multiprocessors,
+        strict=bool(strict),
+        accept=read_acceptances("accept", () if accept is None else accept),
     )
     try:
         result = run_launch(
@@ -131,7 +141,7 @@ def launch(
     except MemoryError:
         raise CannotMeasure(OUT_OF_MEMORY) from None
     report = LaunchReport(result)
-    if result.error and not result.findings:
+    if result.exit_code == CannotMeasure.exit_code:
         raise CannotMeasure(str(report).removeprefix("Error: "))
     return report
 

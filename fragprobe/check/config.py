@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from fragprobe.arch import Arch, parse_archs
 from fragprobe.catalog.names.select import Query
-from fragprobe.check.config_file import heading, read
+from fragprobe.check.config_file import find_accepting, heading, read
 from fragprobe.check.request import CLAIM_KEYS, NEEDS_ONE_OF, ConfigEntry, Request
 from fragprobe.check.views import UNITS
 from fragprobe.errors import BadInput, nearest
+from fragprobe.findings.acceptance import Acceptance, read_acceptance
 from fragprobe.kernel.build.options import STANDARDS
 
 FORMAT = 1
@@ -37,7 +38,7 @@ _TRACE_KEYS = {
     **dict.fromkeys(("name", "call", "std", "at", "element"), str),
     **dict.fromkeys(("arch", "file", "tensor", "expect", "include", "define", "nvcc_option"), list),
     **dict.fromkeys(("rtol", "atol", "timeout"), float),
-    "bit_exact": bool,
+    **dict.fromkeys(("bit_exact", "strict"), bool),
     "max_ways": int,
     "jobs": int,
     "multiprocessors": int,
@@ -62,27 +63,59 @@ _TYPE_NAMES = {
 }
 
 
-def load(path: str) -> list[Request]:
+class Config(NamedTuple):
+    requests: list[Request]
+    acceptances: tuple[Acceptance, ...] = ()
+    """Each trace among the requests has them too."""
+
+
+def load(path: str, strict: bool = False) -> Config:
+    """`strict` makes every trace so, whatever its entry says."""
+    text, table = _read_table(path)
+    defaults, acceptances = _defaults(path, table.get("defaults", {})), _acceptances(path, text, table)
+    requests = []
+    for kind, (keys, build) in _KINDS.items():
+        for entry, fields in _entries(path, text, kind, table.get(kind, [])):
+            try:
+                typed = _with_defaults(kind, _typed_fields(fields, keys), defaults[kind])
+                if kind == "trace":
+                    typed |= {"accept": acceptances, "strict": strict or typed.get("strict", False)}
+                requests.append(build(entry, typed))
+            except BadInput as error:
+                raise BadInput(f"{entry}: {error}") from None
+    if not requests:
+        raise BadInput(f"{path} has no [[{heading(path, 'check')}]] entry, so there is nothing to check.")
+    return Config(requests, acceptances)
+
+
+def load_acceptances(path: str | None) -> tuple[Acceptance, ...]:
+    """For `run` and `trace`. Without a path, from the file that `check` would read."""
+    paths = find_accepting() if path is None else [path]
+    return tuple(each for path in paths for each in _acceptances(path, *_read_table(path)))
+
+
+def _acceptances(path: str, text: str, table: dict[str, Any]) -> tuple[Acceptance, ...]:
+    acceptances = []
+    for entry, fields in _entries(path, text, "accept", table.get("accept", [])):
+        try:
+            acceptance = read_acceptance(fields)
+            if not acceptance.reason:
+                raise BadInput("It needs a reason, which tells the next reader why this does no harm.")
+        except BadInput as error:
+            raise BadInput(f"{entry}: {error}") from None
+        acceptances.append(acceptance._replace(config=path, config_line=entry.line))
+    return tuple(acceptances)
+
+
+def _read_table(path: str) -> tuple[str, dict[str, Any]]:
     text, table = read(path)
     version = table.get("format", FORMAT)
     if type(version) is int and version > FORMAT:
         raise BadInput(f"{path} has config format {version}, newer than {FORMAT}. Upgrade fragprobe.")
     if type(version) is not int or version != FORMAT:
         raise BadInput(f"{path}: format must be the number {FORMAT}, not {version!r:.40}.")
-    _require_known_keys(path, table, ["format", "defaults", *_KINDS])
-    defaults = _defaults(path, table.get("defaults", {}))
-    requests = []
-    for kind, (keys, build) in _KINDS.items():
-        for entry, fields in _entries(path, text, kind, table.get(kind, [])):
-            try:
-                requests.append(
-                    build(entry, _with_defaults(kind, _typed_fields(fields, keys), defaults[kind]))
-                )
-            except BadInput as error:
-                raise BadInput(f"{entry}: {error}") from None
-    if not requests:
-        raise BadInput(f"{path} has no [[{heading(path, 'check')}]] entry, so there is nothing to check.")
-    return requests
+    _require_known_keys(path, table, ["format", "defaults", "accept", *_KINDS])
+    return text, table
 
 
 def _defaults(path: str, table: Any) -> dict[str, dict[str, Any]]:
@@ -210,7 +243,7 @@ def _require_known_keys(path: str, table: Mapping[str, Any], keys: list[str]) ->
             message = f"Unknown key {key!r:.60}. Did you mean {nearest(key.lower()[:60], keys, 1)}?"
             if path and key in ("tool", "fragprobe"):
                 message = f"In this file, begin each entry with [[{heading(path, 'check')}]], without {key}."
-            elif path and key in _CHECK_KEYS:
+            elif path and key in (*_CHECK_KEYS, "strict"):
                 entry, defaults = heading(path, "check"), heading(path, "defaults")
                 message = f"{key} belongs in an entry, under [[{entry}]], or under [{defaults}]."
             raise BadInput(f"{path}: {message}" if path else message)

@@ -16,22 +16,38 @@ OWN_FILE, PYPROJECT = "fragprobe.toml", "pyproject.toml"
 
 _LIKE_OWN_FILE = r"(?i)[._]?frag[-_]?probe(rc|\.(to?ml|ya?ml|ini|cfg|conf))(\.txt|\.toml)?"
 _OUR_HEADING = r"(?m)^\W*tool\W+fragprobe\b"
+_ACCEPT_ENTRY = r"""(?m)^[ \t\["']*(tool[ ."']+fragprobe[ ."']+)?accept[ \t"']*[\]=]"""
 _LIKE_OUR_HEADING = r"(?im)^[ \t]*(\[\[?\W*(?:tools?\W+)?frag[-_]?probe\b[^\]\n]*\]\]?)"
 
 
 def find() -> str | None:
     """The config file in this folder, or in one above it within the same repository."""
-    folders = [Path.cwd(), *Path.cwd().parents]
-    root = next((depth for depth, folder in enumerate(folders) if os.path.exists(folder / ".git")), None)
-    searched = folders[: (root or 0) + 1]  # outside a repository, only this folder
-    for folder in searched:
-        if found := _configs_in(folder):
-            if len(found) > 1:
-                raise BadInput(f"Both {' and '.join(found)} hold checks. Keep one, or choose with --config.")
-            return found[0]
-    if near_miss := next(_near_misses(searched, folders[1:] if root is None else []), None):
+    if found := _nearest():
+        if len(found) > 1:
+            raise BadInput(f"Both {' and '.join(found)} hold checks. Keep one, or choose with --config.")
+        return found[0]
+    if near_miss := next(_near_misses(*_folders()), None):
         raise BadInput(f"No config file was read. {near_miss}")
     return None
+
+
+def find_accepting() -> list[str]:
+    """For the commands that take only [[accept]] from it, and that no other fault of the file should stop."""
+    try:
+        return [path for path in _nearest() if re.search(_ACCEPT_ENTRY, _ascii_of(path))]
+    except OSError:  # the current folder is gone
+        return []
+
+
+def _nearest() -> list[str]:
+    return next(filter(None, map(_configs_in, _folders()[0])), [])
+
+
+def _folders() -> tuple[list[Path], list[Path]]:
+    """Those to search, and those that are left out for want of a repository."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    root = next((depth for depth, folder in enumerate(folders) if os.path.exists(folder / ".git")), None)
+    return (folders[:1], folders[1:]) if root is None else (folders[: root + 1], [])
 
 
 def read(path: str) -> tuple[str, dict[str, Any]]:
@@ -73,7 +89,6 @@ def _holds_checks(pyproject: str) -> bool:
 
 
 def _near_misses(searched: list[Path], above: list[Path]) -> Iterator[str]:
-    """`above` has the folders that were left out for want of a repository."""
     for folder in searched:
         names = []
         with suppress(OSError):

@@ -14,6 +14,7 @@ from fragprobe.errors import CannotMeasure, FragprobeError
 from fragprobe.probe.answer import Answer
 
 if TYPE_CHECKING:
+    from fragprobe.findings.acceptance import Acceptance
     from fragprobe.kernel.trace.outcome import TraceOutcome
     from fragprobe.plan.smem import banks as smem
 
@@ -61,6 +62,14 @@ class CheckResult:
                 self.complete = False
             else:
                 self.errors.append((subject, error))
+
+
+def unused_acceptances(acceptances: Sequence[Acceptance], results: Sequence[CheckResult]) -> list[Acceptance]:
+    """Those that match nothing in any trace. If one did not run to its end, there is no telling."""
+    if any(result.errors for result in results if result.request.trace):
+        return []
+    unused = [set(outcome.result.unused_acceptances()) for result in results for outcome in result.traces]
+    return [each for each in acceptances if all(each in some for some in unused)]
 
 
 def worst_exit_code(exit_codes: Sequence[int]) -> int:

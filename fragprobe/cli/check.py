@@ -12,13 +12,14 @@ from fragprobe.catalog.names.select import Query
 from fragprobe.check import config, suite
 from fragprobe.check.config_file import find
 from fragprobe.check.request import Request
-from fragprobe.check.result import CheckResult, worst_exit_code
+from fragprobe.check.result import CheckResult, unused_acceptances, worst_exit_code
 from fragprobe.check.views import UNITS
 from fragprobe.cli import options, streams
 from fragprobe.cli.output import FileFormat, Output
 from fragprobe.cli.progress import progress
 from fragprobe.errors import BadInput
 from fragprobe.evidence.sources import Sources
+from fragprobe.findings.acceptance import Acceptance
 from fragprobe.kernel.build.options import STANDARDS
 from fragprobe.report import text
 from fragprobe.report.check import ci, words
@@ -54,6 +55,7 @@ _JUNIT = FileFormat(".xml", r'<\?xml .*\n<testsuites [^>]*name="fragprobe"')
 @click.option("--transposed", is_flag=True, help="Your code exchanges row and col: B as N x K.")
 @click.option("--baseline", metavar="FILE", help="Measure again, and compare with this snapshot.")
 @click.option("--config", "config_file", metavar="FILE", help="Run the checks in this file.")
+@click.option("--strict", is_flag=True, help="Let warnings about your code fail its [[trace]] entry.")
 @options.output_option("--junit", written=_JUNIT, text="Also write the results as JUnit XML.")
 @options.format_option("svg")
 @options.source_options
@@ -61,6 +63,7 @@ def command(
     query: Query,
     archs: list[Arch],
     config_file: str | None,
+    strict: bool,
     junit: Output | None,
     style: str,
     sources: Sources,
@@ -80,10 +83,10 @@ def command(
       fragprobe check --baseline before.json
     """
     from_flags = Request(query, tuple(archs), **given)
-    requests: list[Request] = []
+    requests, acceptances = config.Config([])
     results: list[CheckResult] = []
     try:
-        requests = _requests(from_flags, config_file)
+        requests, acceptances = _requests(from_flags, config_file, strict)
     except BadInput as error:  # CI must not be left with the last run's report
         results = [CheckResult(Request(), errors=[(None, error)])]
     if junit:
@@ -96,12 +99,13 @@ def command(
     exit_code = worst_exit_code([result.exit_code for result in results])
     executor = "GPU" if sources.source == "gpu" else "CPU"
     in_actions = github_log.is_active()
-    cases = []
+    cases, unused = [], unused_acceptances(acceptances, results)
     if junit or in_actions:
         cases = [case for result in results for case in ci.cases(result, executor)]
+        cases += map(ci.unused_acceptance, unused)
     try:
         with redirect_stdout(sys.stderr if junit and junit.is_stdout else sys.stdout):
-            _print(results, style, executor)
+            _print(results, unused, style, executor)
             if in_actions:
                 for line in ci.annotations(cases, os.environ.get("GITHUB_WORKSPACE") or "."):
                     streams.workflow_command(line, err=style != "table")
@@ -112,13 +116,16 @@ def command(
     raise SystemExit(exit_code)
 
 
-def _requests(from_flags: Request, config_file: str | None) -> list[Request]:
+def _requests(from_flags: Request, config_file: str | None, strict: bool) -> config.Config:
+    path = None
     if from_flags != Request():
         if config_file is not None:
             raise BadInput("--config runs the checks in its file, and takes no selection or claim beside it.")
-        return [from_flags]
-    path = find() if config_file is None else config_file
-    return [from_flags] if path is None else config.load(path)
+    else:
+        path = find() if config_file is None else config_file
+    if strict and path is None:
+        raise BadInput("--strict is for the [[trace]] entries of a config file, and none is used here.")
+    return config.Config([from_flags]) if path is None else config.load(path, strict)
 
 
 def _ran_to_the_end(result: CheckResult) -> bool:
@@ -126,19 +133,19 @@ def _ran_to_the_end(result: CheckResult) -> bool:
     return result.complete and not result.errors and not is_stopped
 
 
-def _print(results: Sequence[CheckResult], style: str, executor: str) -> None:
+def _print(results: Sequence[CheckResult], unused: Sequence[Acceptance], style: str, executor: str) -> None:
     codes = [result.exit_code for result in results]
     entry = results[0].request.entry
     if style == "json":
-        document = {"ok": not any(codes), "config": entry and entry.file, **fields(results)}
+        document = {"ok": not any(codes), "config": entry and entry.file, **fields(results, unused)}
         options.show(text.document(document))
     elif style == "svg":
         if svg := picture(results):
             options.show(svg)
-    elif output := table(results, executor):
+    elif output := table(results, unused, executor):
         options.show(output)
     for result in results:
         for problem in words.problems(result):
             click.echo(problem, err=True)
     if entry and style == "table" and any(codes):  # again, since a CI log is read from its end
-        options.show(f"\n{tally(results)}")
+        options.show(f"\n{tally(results, unused)}")

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import click
 
 from fragprobe.arch import Arch
+from fragprobe.check.config import load_acceptances
 from fragprobe.cli import memory, options
 from fragprobe.evidence.sources import Sources
+from fragprobe.findings.acceptance import read_acceptances
 from fragprobe.kernel.build.options import STANDARDS, BuildOptions
 from fragprobe.kernel.settings import Settings
 from fragprobe.kernel.target import choose_target
@@ -52,6 +54,19 @@ _SETTINGS = (
         metavar="N",
         help="Give the device this many, so that a small problem makes persistent blocks loop.",
     ),
+    click.option("--strict", is_flag=True, help="Fail on warnings about your code too."),
+    click.option(
+        "--accept",
+        multiple=True,
+        metavar="KIND:FILE:LINE",
+        help="List this finding or warning, but do not fail. May be repeated.",
+    ),
+)
+_CONFIG = click.option(
+    "--config",
+    "config_file",
+    metavar="FILE",
+    help="Take [[accept]] entries from here, not from fragprobe.toml.",
 )
 
 
@@ -69,7 +84,8 @@ def kernel_options(command: options.Command) -> options.Command:
     """Passes `chosen: KernelOptions`."""
 
     @wraps(command)
-    def with_options(arch: Arch | None, nvcc: str | None, **given: Any) -> Any:
+    def with_options(arch: Arch | None, nvcc: str | None, config_file: str | None, **given: Any) -> Any:
+        given["accept"] = read_acceptances("--accept", given["accept"]) + load_acceptances(config_file)
         build = BuildOptions(**{name: given.pop(name) for name in BuildOptions._fields})
         settings = Settings(**{name: given.pop(name) for name in Settings._fields})
         settings.validate()
@@ -77,6 +93,6 @@ def kernel_options(command: options.Command) -> options.Command:
         sources = Sources(nvcc=nvcc, warn=options.warn)
         return command(chosen=KernelOptions(*choose_target(arch, sources), build, settings, sources), **given)
 
-    for option in reversed(_BUILD_OPTIONS + _SETTINGS):
+    for option in reversed((*_BUILD_OPTIONS, *_SETTINGS, _CONFIG)):
         option(with_options)
     return with_options

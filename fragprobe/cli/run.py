@@ -55,7 +55,7 @@ def command(
     if report:
         values = [argument.partition("=")[2] for argument in arguments]  # as in --input=data.bin
         report.protect([*files, *arguments, *values, "/dev/stdin"])
-    result = Result(chosen.arch, chosen.arch_origin)
+    result = Result(chosen.arch, chosen.arch_origin, settings=chosen.settings)
     try:
         with build(
             files, chosen.arch, chosen.build, chosen.sources.measurer.toolchain, _load_interpreter
@@ -67,6 +67,7 @@ def command(
         result.error = error
     if result.ending and result.ending.status == -signal.SIGPIPE and not result.findings:
         raise BrokenPipeError
+    result.warn_of_unused_acceptances()
     click.echo(table(result), err=True)
     if report:
         report.require_unread(ran_to_the_end=result.ending is not None and result.ending.status == 0)
@@ -84,6 +85,7 @@ def _serve(program: "Program", arguments: Sequence[str], chosen: KernelOptions, 
     from fragprobe.kernel.runtime.serve import serve
 
     progress = LaunchProgress()
-    serve(
+    runner = serve(
         program, arguments, lambda memory: Runner(result, memory, chosen.settings, chosen.sources, progress)
     )
+    runner.note_reach()

@@ -52,6 +52,7 @@ def command(files: Sequence[str], chosen: KernelOptions, style: str, **given: An
     if style == "svg" and request.at is None:
         raise BadInput("--format svg draws the picture of --at. Add --at FILE:LINE.")
     outcome = trace(request, Result(chosen.arch, chosen.arch_origin), chosen.sources, LaunchProgress())
+    outcome.result.warn_of_unused_acceptances()
     if style == "json":
         options.show(text.document(render.fields(outcome)))
     elif style == "svg":

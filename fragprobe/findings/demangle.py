@@ -1,9 +1,13 @@
 """A kernel's or a host symbol's name as the user wrote it."""
 
-import ctypes
 import re
+import sys
+from functools import lru_cache
+
+from fragprobe.findings import demangler
 
 _STATIC_PREFIX = r"^__nv_static_\w*?_(?=_Z)"  # what -rdc=true puts before a name of one file alone
+_MOST_BITS_OF_LENGTH = 22
 
 
 def demangle(name: str) -> str:
@@ -11,20 +15,31 @@ def demangle(name: str) -> str:
     return _without_parameters(signature(name)).removeprefix("void ").replace("(anonymous namespace)::", "")
 
 
+@lru_cache(256)
 def signature(name: str) -> str:
-    """Of any symbol, with a function's parameters."""
+    """Of any symbol, with a function's parameters. A name that would expand without end stays mangled."""
     mangled = re.sub(_STATIC_PREFIX, "", name)
     if not mangled.startswith("_Z"):
         return name
-    library = ctypes.CDLL("libstdc++.so.6")  # numpy needs it too
-    decode = library["__cxa_demangle"]
-    decode.restype = ctypes.c_void_p
-    text = decode(mangled.encode(), None, None, None)
-    if not text:
-        return name
-    decoded = ctypes.string_at(text).decode(errors="replace")
-    ctypes.CDLL(None).free(ctypes.c_void_p(text))  # that of a preloaded allocator, if there is one
-    return decoded
+    decode = demangler.decode if _stays_short(mangled) else _decode_within_limits
+    return decode(mangled.encode(errors="replace")).decode(errors="replace") or name
+
+
+def _stays_short(mangled: str) -> bool:
+    """Each reference to an earlier part may double a name, and a pack repeats a part for each type."""
+    references, packs = (len(re.findall(each, mangled)) for each in ("[ST][0-9A-Z]{0,4}_", "Dp|sp"))
+    return references + (1 + packs) * len(mangled).bit_length() <= _MOST_BITS_OF_LENGTH
+
+
+def _decode_within_limits(mangled: bytes) -> bytes:
+    """In a process of its own, since the library's demangler cannot be stopped."""
+    import subprocess
+
+    command = [sys.executable, "-I", "-S", demangler.__file__]
+    try:
+        return subprocess.run(command, input=mangled, capture_output=True, check=True, timeout=30).stdout
+    except (OSError, subprocess.SubprocessError):
+        return b""
 
 
 def _without_parameters(signature: str) -> str:

@@ -20,13 +20,13 @@ class SourcePaths(NamedTuple):
     toolkit_headers: str | None = None
 
     def as_given(self, stack: Stack) -> Stack:
-        return tuple(SourceLine(self._name(line.file), line.line) for line in stack)
+        return tuple(SourceLine(self.name(line.file), line.line) for line in stack)
 
     def without_libraries(self, stack: Stack) -> Stack:
         """All of the stack if it has no line of the user's, as in a kernel of CUTLASS."""
         return tuple(line for line in stack if not self.is_library(line.file)) or stack
 
-    def _name(self, path: str) -> str:
+    def name(self, path: str) -> str:
         if not (self.files or self.folders):
             return os.path.normpath(path)
         real = os.path.realpath(path)

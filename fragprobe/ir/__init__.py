@@ -12,6 +12,7 @@
     merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
     verify              reads all of a module, for PTX that ptxas has not checked
     flow, program       put a kernel's operations in order, and give them registers
+    loops               finds a kernel's outer loops, and tells the persistent ones
 
 Nothing that comes after this package reads an opcode's name, except to quote it.
 """

@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.errors import FragprobeError
+from fragprobe.findings.acceptance import Acceptance
 from fragprobe.findings.bank_use import BankUse
+from fragprobe.findings.kinds import OF_THE_RUN, UNUSED_ACCEPT
+from fragprobe.findings.reach import Reach
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.kernel.settings import Settings
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, Stack
 
@@ -42,6 +46,11 @@ class Result:
     findings: list[Reported] = field(default_factory=list)
     """The first is the cause."""
     warnings: list[Reported] = field(default_factory=list)
+    accepted: list[Reported] = field(default_factory=list)
+    """Findings and warnings that `settings.accept` matches. They are in neither of those lists."""
+    settings: Settings = field(default_factory=Settings)
+    reach: Reach | None = None
+    """None unless kernels have run, and all to their end."""
     banks: dict[Stack, BankUse] = field(default_factory=dict)
     layouts: dict[str, Evidence] = field(default_factory=dict)
     """For each fragment that a kernel used, by name."""
@@ -59,15 +68,44 @@ class Result:
     error: FragprobeError | None = None
     """Why the run could not go on, through no fault of the user's code."""
 
-    def add_finding(self, finding: Finding, is_cause: bool = False) -> None:
-        """`is_cause` is for one that came before those of other kinds, but could be judged only later."""
-        self._add(self.findings, finding)
+    def add_finding(self, finding: Finding, is_cause: bool = False, is_stop: bool = False) -> None:
+        """`is_cause` is for one that came before those of other kinds, but could be judged only later.
+
+        One that stopped a kernel is never accepted, since the rest of that kernel has not been checked.
+        """
+        self._add(self.accepted if not is_stop and self.acceptances_of(finding) else self.findings, finding)
         if is_cause:
             self.findings.sort(key=lambda each: each.kind != finding.kind)
         self.findings.sort(key=lambda each: each.kind == "bank-conflict")  # which causes nothing else
 
     def add_warning(self, warning: Finding) -> None:
-        self._add(self.warnings, warning)
+        self._add(self.accepted if self.acceptances_of(warning) else self.warnings, warning)
+
+    def acceptances_of(self, found: Finding | Reported) -> list[Acceptance]:
+        return [
+            each for each in self.settings.accept if each.matches(found.kind, found.sites, self.paths.files)
+        ]
+
+    def unused_acceptances(self) -> list[Acceptance]:
+        """Those that match nothing at all. A run that was cut short cannot tell."""
+        if self.reach is None and (self.was_stopped or self.error or self.findings):
+            return []
+        used = {each for found in self.accepted + self.findings for each in self.acceptances_of(found)}
+        return [each for each in self.settings.accept if each not in used]
+
+    def warn_of_unused_acceptances(self) -> None:
+        """A config file's entry may be meant for another program, unless it names a file of this one."""
+        unused = self.unused_acceptances()
+        files = (
+            {*self.paths.files, *(line.file for line in self.reach.lines)} if unused and self.reach else ()
+        )
+        for each in unused:
+            if each.config is None or any(map(each.names, files)):
+                self.warnings.append(Reported(UNUSED_ACCEPT, each.unused_warning, (), 1, None))
+
+    @property
+    def failing_warnings(self) -> list[Reported]:
+        return [each for each in self.warnings if self.settings.strict and each.kind not in OF_THE_RUN]
 
     def add_bank_use(self, new: BankUse) -> None:
         """A place has one entry for all launches."""
@@ -78,7 +116,7 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        if self.findings or (self.ending and self.ending.status):
+        if self.findings or self.failing_warnings or (self.ending and self.ending.status):
             return 1
         return 3 if self.error else 0
 

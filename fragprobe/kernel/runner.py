@@ -5,7 +5,11 @@ from functools import partial
 from time import monotonic
 
 from fragprobe.evidence.sources import Sources
+from fragprobe.findings.apart import Accepting, set_apart
 from fragprobe.findings.judge import FirstUses, judge
+from fragprobe.findings.marks import read_marks
+from fragprobe.findings.reach import Reach
+from fragprobe.ir.program import Program
 from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.settings import Progress, Settings
@@ -26,7 +30,7 @@ class Runner:
         progress: Progress = lambda kernel, finished, total: None,
     ) -> None:
         """The time limit counts from now."""
-        self.result, self.settings = result, settings
+        self.result, self.settings, result.settings = result, settings, settings
         self.deadline = monotonic() + settings.timeout
         self.printed = bytearray()
         """What kernels have printed, and nobody has taken yet."""
@@ -38,14 +42,16 @@ class Runner:
         """Changes each launch before it runs."""
         self._layouts = UsedLayouts(result.arch, sources)
         self._progress = progress
-        self._first_uses: FirstUses = {}
+        self._first_uses: dict[Accepting, FirstUses] = {}
+        self._reaches: dict[Program, tuple[bytes, Reach]] = {}
+        """The latest of each, since a repeated launch mostly goes the same way."""
         self.device = Device(
             result.arch, memory, self._layouts.layout_of, self.printed.extend, settings.bit_exact
         )
 
     def start_again(self, result: Result, settings: Settings) -> None:
         """As if new, but for the kernels that have been lowered. `bit_exact` cannot change."""
-        self.result, self.settings = result, settings
+        self.result, self.settings, result.settings = result, settings, settings
         self.deadline = monotonic() + settings.timeout
         self.printed.clear()
         self._first_uses.clear()
@@ -66,17 +72,32 @@ class Runner:
             result.layouts = self._layouts.evidence
             result.rounding_rules = self.device.rounding_rules.copy()
             progress(blocks, blocks)
-        stop = None if observations.is_empty else self._add_to_result(observations, launch)
+        stop = None
+        if not observations.is_empty:
+            for accepting, part in set_apart(observations, self.settings.accept).items():
+                stop = self._add_to_result(part, launch, self._first_uses.setdefault(accepting, {}))
         result.kernel = None
         return stop
 
-    def _add_to_result(self, observations: Observations, launch: Launch) -> Finding | None:
+    def note_reach(self) -> None:
+        """After the last launch."""
+        result = self.result
+        if result.launches and not (result.was_stopped or result.error):
+            result.reach = Reach()
+            for program, marks in self.device.marks():
+                if program not in self._reaches or self._reaches[program][0] != marks:
+                    self._reaches[program] = marks, read_marks(program, marks, result.paths)
+                result.reach |= self._reaches[program][1]
+
+    def _add_to_result(
+        self, observations: Observations, launch: Launch, first_uses: FirstUses
+    ) -> Finding | None:
         result = self.result
         judgement = judge(
-            observations, launch, self.device.memory, result.paths, self._first_uses, self.settings.max_ways
+            observations, launch, self.device.memory, result.paths, first_uses, self.settings.max_ways
         )
         for finding in judgement.findings:
-            result.add_finding(finding)
+            result.add_finding(finding, is_stop=finding is judgement.stop)
         for warning in judgement.warnings:
             result.add_warning(warning)
         for use in judgement.banks:

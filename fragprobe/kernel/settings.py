@@ -1,9 +1,14 @@
 """The user's choices about how kernels are run and judged."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fragprobe.errors import BadInput
+
+if TYPE_CHECKING:
+    from fragprobe.findings.acceptance import Acceptance
 
 MOST_MULTIPROCESSORS = 1024
 
@@ -22,6 +27,9 @@ class Settings(NamedTuple):
     """The most cores that a launch may use, if not all."""
     multiprocessors: int | None = None
     """How many the device has, if not as many as the architecture's usual chip."""
+    strict: bool = False
+    """Whether warnings about the user's code fail."""
+    accept: tuple[Acceptance, ...] = ()
 
     def validate(self) -> None:
         if not self.timeout > 0:

@@ -78,6 +78,8 @@ def run_launch(
             runner.run(replace(launch, parameters=parameters))
         except CannotRun as error:
             result.error = error
+    runner.note_reach()
+    result.warn_of_unused_acceptances()
     sys.stdout.write(runner.printed.decode(errors="replace"))
     _loaded[key] = runner, kernel
     for oldest in list(_loaded)[:-_KEPT_KERNELS]:

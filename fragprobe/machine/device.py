@@ -1,7 +1,9 @@
 """A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from importlib import import_module
+from operator import or_
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
@@ -85,12 +87,21 @@ class Device:
             )
         return self._programs[kernel, instrument]
 
+    def marks(self) -> Iterator[tuple[Program, bytes]]:
+        """Each program that has run since the last reset, with the `Mark`s of its operations."""
+        for encoded in self._programs.values():
+            if encoded.marks:
+                yield encoded.program, reduce(or_, encoded.marks).tobytes()
+
     def reset(self) -> None:
         """The modules stay loaded, and their variables get their first values."""
         self._launch_count = self._clock = 0
         if self.rounding_rules:  # a worker asks for each rule only once
             self.target.matrices.rounding_rules = {}
             self._teams.clear()
+        for encoded in self._programs.values():
+            for marks in encoded.marks:
+                marks.fill(0)
         self.memory.keep_only_variables()
         self.linker.initialise_again()
 

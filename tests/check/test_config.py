@@ -171,7 +171,7 @@ def test_each_entry_takes_the_defaults_that_it_has_a_use_for():
         '[[trace]]\nfile = "k.cu"\ncall = "k()"\nmax_ways = 4\n',
         "sub/fragprobe.toml",
     )
-    claim, baseline, banks, trace = requests = load("sub/fragprobe.toml")
+    claim, baseline, banks, trace = requests = load("sub/fragprobe.toml").requests
     assert [len(request.archs) for request in requests] == [2, 1, 1, 1]
     assert (claim.header, claim.include, claim.block) == ("sub/k.cuh", ("sub/inc",), "32x4")
     assert (baseline.header, baseline.include, baseline.block) == (None, (), None)

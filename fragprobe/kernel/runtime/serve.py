@@ -27,7 +27,9 @@ _GRACE = 2
 """The seconds in which a program that is being stopped can flush its output."""
 
 
-def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[GlobalMemory], Runner]) -> None:
+def serve(
+    program: Program, arguments: Sequence[str], make_runner: Callable[[GlobalMemory], Runner]
+) -> Runner:
     """Everything that comes of it goes into the runner's result, even an error that stops the program.
 
     Raises `BadInput` if the program uses something that it never defined.
@@ -52,6 +54,7 @@ def serve(program: Program, arguments: Sequence[str], make_runner: Callable[[Glo
             if result.error:
                 _stop(context, running)
             ending.add_oversights(context)
+    return runner
 
 
 def _answer_calls(context: Context, running: process.Process) -> int:

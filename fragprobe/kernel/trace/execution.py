@@ -41,17 +41,14 @@ def execute(
     is_quiet: bool = False,
 ) -> FinishedRun:
     """A tensor that is missing from `contents` starts unwritten. Every run puts it at the same address."""
-    runners: list[Runner] = []
 
     def prepare(memory: GlobalMemory) -> Runner:
         runner = make_runner(memory)
         runner.tensor_addresses = [_upload(runner, each, contents.get(each.name)) for each in tensors]
         runner.reports_every_refusal = True
-        runners.append(runner)
         return runner
 
-    serve(program, ["quiet"] if is_quiet else [], prepare)
-    (runner,) = runners
+    runner = serve(program, ["quiet"] if is_quiet else [], prepare)
     addresses = {
         tensor.name: address for tensor, address in zip(tensors, runner.tensor_addresses, strict=True)
     }

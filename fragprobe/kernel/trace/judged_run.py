@@ -81,6 +81,7 @@ class JudgedRun:
         self._outcome.tried.append(TriedInputs(inputs.name, drawn, []))
         is_quiet = inputs is not self._plan.inputs.first
         run = execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet)
+        run.runner.note_reach()
         was_refused = _fail_refusals(result) or result.refused_launches
         return None if result.error or was_refused or (result.ending and result.ending.status) else run
 
@@ -88,8 +89,10 @@ class JudgedRun:
         """The result keeps the first set's counts of launches and bank conflicts, and gains what is new."""
         result, own = self._result, Result(self._result.arch)
         run = self._checked_run(inputs, own)
-        known = {(each.kind, each.sites) for each in result.warnings}
-        result.warnings += [each for each in own.warnings if (each.kind, each.sites) not in known]
+        for old, new in ((result.warnings, own.warnings), (result.accepted, own.accepted)):
+            known = {(each.kind, each.sites) for each in old}
+            old += [each for each in new if (each.kind, each.sites) not in known]
+        result.reach = result.reach and own.reach and result.reach | own.reach
         result.findings, result.layouts = own.findings, result.layouts | own.layouts
         result.error, result.ending, result.kernel = own.error, own.ending, own.kernel
         result.was_stopped, result.refused_launches = own.was_stopped, own.refused_launches
@@ -134,11 +137,12 @@ class JudgedRun:
 def _fail_refusals(result: Result) -> bool:
     """A program that reads the error may expect a launch or a tensor map to be refused. Here nothing does.
 
-    Returns whether there was one.
+    Nor can one be accepted, since no output is then compared. Returns whether there was one.
     """
-    maps = [each for each in result.warnings if each.kind == "tensor-map"]
-    launches = [each for each in result.warnings if each.kind == "refused-launch"]
-    result.warnings = [each for each in result.warnings if each not in maps + launches]
+    maps = [each for each in result.warnings + result.accepted if each.kind == "tensor-map"]
+    launches = [each for each in result.warnings + result.accepted if each.kind == "refused-launch"]
+    for listed in (result.warnings, result.accepted):
+        listed[:] = [each for each in listed if each not in maps + launches]
     result.findings[:0] = maps  # a kernel that uses such a map fails because of it
     for launch in launches:
         sites = tuple(site._replace(stack=(*site.stack, harness.CALL_LINE)) for site in launch.sites)

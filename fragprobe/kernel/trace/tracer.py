@@ -23,6 +23,7 @@ def trace(
 ) -> TraceOutcome:
     """`result` names the architecture, and gets the findings. Raises `BadInput`."""
     plan, outcome = TracePlan(request), TraceOutcome(request, result)
+    result.settings = request.settings
     try:
         with ExitStack() as stack:
             toolchain = sources.measurer.toolchain

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from fragprobe.check.request import Request
 from fragprobe.check.result import CheckResult
+from fragprobe.findings.acceptance import Acceptance
 from fragprobe.report import text
 from fragprobe.report.check import claim, words
 
-_MOST_ANNOTATIONS = 10  # of one step, that GitHub shows
+_MOST_ANNOTATIONS = 10  # of one step and level, that GitHub shows
+
+
+class CiWarning(NamedTuple):
+    text: str
+    file: str | None
+    line: int | None
 
 
 class CiCase(NamedTuple):
@@ -25,6 +32,7 @@ class CiCase(NamedTuple):
     detail: str
     file: str | None = None
     line: int | None = None
+    warnings: Sequence[CiWarning] = ()
 
 
 def cases(result: CheckResult, executor: str) -> Iterator[CiCase]:
@@ -48,10 +56,9 @@ def cases(result: CheckResult, executor: str) -> Iterator[CiCase]:
 
         status = {0: "passed", 1: "failure"}.get(trace.result.exit_code, "error")
         name = f"{trace.request.files[0]}@{trace.result.arch}"
-        found, place = (
-            case(name, status, render.headline(trace), render.table(trace)),
-            render.first_place(trace),
-        )
+        warnings = [CiWarning(said, *(at or (file, line))) for said, at in render.other_warnings(trace)]
+        found = case(name, status, render.headline(trace), render.table(trace))._replace(warnings=warnings)
+        place = render.first_place(trace)
         yield found._replace(file=place.file, line=place.line) if place else found
     for key in result.vanished:
         yield case(key, "failure", words.VANISHED)
@@ -59,6 +66,11 @@ def cases(result: CheckResult, executor: str) -> Iterator[CiCase]:
         yield case(subject, "skipped" if result.complete else "error", f"Not measured: {reason}")
     for concerned, error in result.errors:
         yield case(concerned or suite, "error", str(error))
+
+
+def unused_acceptance(acceptance: Acceptance) -> CiCase:
+    warning = CiWarning(acceptance.unused_warning, acceptance.config, acceptance.config_line)
+    return CiCase("accept", str(acceptance), "skipped", warning.text, *warning, [warning])
 
 
 def _origin(request: Request) -> tuple[str, str | None, int | None]:
@@ -96,6 +108,8 @@ def junit(cases: Sequence[CiCase]) -> str:
                 SubElement(test, "system-out").text = case.detail
             else:
                 SubElement(test, case.status, message=case.summary).text = case.detail
+            if case.warnings:
+                SubElement(test, "system-err").text = "\n".join(each.text for each in case.warnings)
     indent(root)
     # XML has no way at all to write these characters.
     body = re.sub("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", "?", tostring(root, encoding="unicode"))
@@ -107,15 +121,25 @@ def annotations(cases: Sequence[CiCase], workspace: str) -> Iterator[str]:
     """Workflow commands, one a line. GitHub wants paths from the root of the repository."""
     bad = [case for case in cases if case.status in ("failure", "error")]
     bad.sort(key=lambda case: case.status != "failure")
-    shown = bad if len(bad) <= _MOST_ANNOTATIONS else bad[: _MOST_ANNOTATIONS - 1]
+    yield from _commands("error", "problem", bad, workspace)
+    warned = {  # once for all architectures
+        each: case._replace(detail=each.text, file=each.file, line=each.line)
+        for case in cases
+        for each in case.warnings
+    }
+    yield from _commands("warning", "warning", list(warned.values()), workspace)
+
+
+def _commands(level: str, noun: str, cases: Sequence[CiCase], workspace: str) -> Iterator[str]:
+    shown = cases if len(cases) <= _MOST_ANNOTATIONS else cases[: _MOST_ANNOTATIONS - 1]
     for case in shown:
         file = case.file and os.path.relpath(case.file, workspace)
         title = ": ".join(dict.fromkeys(["fragprobe", case.suite, case.name]))
         given = {"file": file, "line": case.line, "title": title}
         properties = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in given.items() if value)
-        yield f"::error {properties}::{_escape(case.detail)}"
-    if rest := len(bad) - len(shown):
-        yield f"::error title=fragprobe::The log has {text.count(rest, 'more problem')}."
+        yield f"::{level} {properties}::{_escape(case.detail)}"
+    if rest := len(cases) - len(shown):
+        yield f"::{level} title=fragprobe::The log has {text.count(rest, f'more {noun}')}."
 
 
 def _escape(value: str, also: str = "") -> str:

@@ -6,18 +6,24 @@ from typing import Any
 from fragprobe.catalog.complex_fragments import caveats
 from fragprobe.check.comparison import Comparison
 from fragprobe.check.result import CheckResult
+from fragprobe.findings.acceptance import Acceptance
+from fragprobe.findings.kinds import UNUSED_ACCEPT
 from fragprobe.layout import Element
 from fragprobe.report import text
 from fragprobe.report.check import claim, words
 
 
-def fields(results: Sequence[CheckResult]) -> dict[str, list[dict[str, Any]]]:
+def fields(results: Sequence[CheckResult], unused: Sequence[Acceptance]) -> dict[str, list[dict[str, Any]]]:
     lists: dict[str, list[dict[str, Any]]] = {
         "results": [],
         "banks": [],
         "traces": [],
         "unmeasured": [],
         "errors": [],
+        "warnings": [
+            {"kind": UNUSED_ACCEPT, "message": each.unused_warning, "accept": each._asdict()}
+            for each in unused
+        ],
     }
     for result in results:
         request = result.request

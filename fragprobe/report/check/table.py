@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fragprobe.catalog.complex_fragments import caveats
 from fragprobe.check.comparison import Comparison
 from fragprobe.check.result import CheckResult
+from fragprobe.findings.acceptance import Acceptance
 from fragprobe.report import text
 from fragprobe.report.check import claim, words
 
@@ -14,7 +15,7 @@ _DETAILED = 3
 _EXIT_CODE_WORDS = {0: "passed", 1: "failed", 2: "could not be read", 3: "could not be measured"}
 
 
-def table(results: Sequence[CheckResult], executor: str) -> str:
+def table(results: Sequence[CheckResult], unused: Sequence[Acceptance], executor: str) -> str:
     """`executor` is what runs headers. Errors are left to `words.problems`."""
     if results[0].request.entry is None:  # a single check, from the command line
         (result,) = results
@@ -26,16 +27,26 @@ def table(results: Sequence[CheckResult], executor: str) -> str:
         for result in results
         if result.failed
     ]
-    worst_first = sorted(results, key=lambda result: (not result.exit_code, not _warnings(result)))
-    return "\n\n".join([tally(results), text.labelled(map(_entry_in_brief, worst_first)), *failures])
+    worst_first = sorted(results, key=lambda result: (not result.exit_code, not _count_warnings(result)))
+    brief = [
+        text.labelled(map(_entry_in_brief, worst_first)),
+        *(f"Warning: {each.unused_warning}" for each in unused),
+    ]
+    return "\n\n".join([tally(results, unused), "\n".join(brief), *failures])
 
 
-def tally(results: Sequence[CheckResult]) -> str:
+def tally(results: Sequence[CheckResult], unused: Sequence[Acceptance]) -> str:
     counts = Counter(result.exit_code for result in results)
     outcomes = [f"{counts[code]:,} {word}" for code, word in _EXIT_CODE_WORDS.items() if counts[code]]
-    warnings = sum(len(_warnings(result)) for result in results)
+    warnings = sum(map(_count_warnings, results)) + len(unused)
     warned = f" {text.count(warnings, 'warning')}." if warnings else ""
+    if accepted := sum(len(trace.result.accepted) for result in results for trace in result.traces):
+        warned += f" {accepted:,} accepted."
     return f"{text.count(len(results), 'check')}: {', '.join(outcomes)}.{warned}"
+
+
+def _count_warnings(result: CheckResult) -> int:
+    return len(_warnings(result)) + sum(len(trace.result.warnings) for trace in result.traces)
 
 
 def _warnings(result: CheckResult) -> list[str]:
@@ -62,9 +73,10 @@ def _entry_in_brief(result: CheckResult) -> tuple[str, str]:
     lines += [f"Warning: {warning}" for warning in _warnings(result)]
     lines += [f"{name}: {outcome}" for name, _, outcome in words.bank_outcomes(result)]
     for trace in result.traces:
-        from fragprobe.report.kernel.trace import headline
+        from fragprobe.report.kernel.trace import headline, remarks
 
         lines.append(headline(trace) if trace.result.ok else f"on {trace.result.arch}: {headline(trace)}")
+        lines += remarks(trace) if trace.result.exit_code != 1 else ()  # a failure is shown in full
     return _label(result), "\n".join([*lines, *caveats(*names)])
 
 

@@ -1,6 +1,7 @@
 """A run's result as JSON."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from fragprobe.findings.demangle import demangle
@@ -9,10 +10,16 @@ from fragprobe.ptx.errors import CannotRun, Site, Stack
 
 
 def fields(result: Result) -> dict[str, Any]:
+    failing = result.failing_warnings
     return {
         "ok": result.ok,
         "findings": [_reported(result, each) for each in result.findings],
-        "warnings": [_reported(result, each) for each in result.warnings],
+        "warnings": [{**_reported(result, each), "fails": each in failing} for each in result.warnings],
+        "accepted": [
+            {**_reported(result, each), "accept": result.acceptances_of(each)[0]._asdict()}
+            for each in result.accepted
+        ],
+        "unreached": _unreached(result),
         "banks": [{**use._asdict(), "stack": _stack(result, use.stack)} for use in result.banks.values()],
         "evidence": {
             "ran_on": "cpu" if result.toolkit or result.launches else None,
@@ -36,6 +43,19 @@ def _reported(result: Result, reported: Reported) -> dict[str, Any]:
         "count": reported.count,
         "kernel": reported.kernel and demangle(reported.kernel),
         "sites": _sites(result, reported.sites),
+    }
+
+
+def _unreached(result: Result) -> dict[str, Any] | None:
+    if result.reach is None:
+        return None
+    name = cache(result.paths.name)
+    return {
+        "lines": [{**each._asdict(), "file": name(each.file)} for each in result.reach.unreached_lines],
+        "loops": [
+            {"file": name(file), "line": line, "persistent": is_persistent}
+            for (file, line), is_persistent in result.reach.unrepeated_loops
+        ],
     }
 
 

@@ -1,12 +1,13 @@
 """A run's result as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fragprobe.findings.demangle import demangle
-from fragprobe.kernel.result import Result
+from fragprobe.kernel.result import Reported, Result
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import CannotRun, Site, Stack
 from fragprobe.report import text
+from fragprobe.report.kernel.reach import unreached
 
 _LONGEST_NAME = 120  # CUTLASS's kernels have names of several pages
 _SHOWN_BANK_CONFLICTS = 3
@@ -20,25 +21,52 @@ _ARCH_ORIGINS = {
 def table(result: Result) -> str:
     lines = []
     for finding in result.findings:
-        times = f", {finding.count:,} times" if finding.count > 1 else ""
-        lines += _entry(result, "FAIL", finding.message, finding.sites)
-        lines.append(f"  {finding.kind}{_in_kernel(finding.kernel)}{times}")
+        lines += _reported(result, "FAIL", finding)
+        if result.acceptances_of(finding):
+            lines.append("  It cannot be accepted, since it keeps the rest from being checked.")
     if result.ending and result.ending.status:
         lines += _entry(result, "FAIL", result.ending.explanation, result.ending.sites)
+    failing = result.failing_warnings
+    for warning in failing:
+        lines += [
+            *_reported(result, "FAIL", warning),
+            "  This is a warning, which fails since the run is strict.",
+        ]
     if result.error:
         sites = result.error.sites if isinstance(result.error, CannotRun) else ()
         lines += _entry(result, "Error:", str(result.error), sites)
         if result.kernel:
             lines.append(f"  stopped{_in_kernel(result.kernel)}")
-    for warning in result.warnings:
-        lines += _entry(result, "Warning:", warning.message, warning.sites)
-        if warning.sites and (warning.kernel or warning.count > 1):
-            times = f", {warning.count:,} times" if warning.count > 1 else ""
-            lines.append(f"  {warning.kind}{_in_kernel(warning.kernel)}{times}")
+    lines += [warning_text(result, each) for each in result.warnings if each not in failing]
+    lines += accepted(result)
+    lines += unreached(result) if result.ok else ()
     lines += _worst_banks(result)
     if result.toolkit or result.launches:
         lines.append(evidence(result))
     return "\n".join(lines)
+
+
+def warning_text(result: Result, warning: Reported) -> str:
+    return "\n".join(_reported(result, "Warning:", warning))
+
+
+def accepted(result: Result) -> Iterator[str]:
+    """One line for each, since the user has read it before."""
+    for each in result.accepted:
+        sites = each.sites[:2] if each.kind == "race" else each.sites[:1]
+        places = dict.fromkeys(str(users_lines(result, site.stack)[0]) for site in sites if site.stack)
+        place = f" at {' and '.join(places)}" if places else ""
+        reason = result.acceptances_of(each)[0].reason
+        yield f"Accepted: {each.kind}{place}{_times(each)}" + (f": {reason}" if reason else ".")
+
+
+def _reported(result: Result, label: str, reported: Reported) -> list[str]:
+    lines = _entry(result, label, reported.message, reported.sites)
+    return [*lines, f"  {reported.kind}{_in_kernel(reported.kernel)}{_times(reported)}"]
+
+
+def _times(reported: Reported) -> str:
+    return f", {reported.count:,} times" if reported.count > 1 else ""
 
 
 def evidence(result: Result) -> str:
@@ -87,7 +115,7 @@ def _entry(result: Result, label: str, message: str, sites: Sequence[Site]) -> l
     """The message at its first line of the user's, and then each site with the calls that led to it."""
     shown = [(site.role, users_lines(result, site.stack)) for site in sites if site.stack]
     place = f"{shown[0][1][0]}: " if shown else ""
-    lines = [f"{label} {place}" + (message.replace("\n", "\n  ") if label == "FAIL" else message)]
+    lines = [f"{label} {place}" + (message if label == "Error:" else message.replace("\n", "\n  "))]
     for role, (first, *callers) in dict.fromkeys(shown):
         if callers or len(shown) > 1:
             lines += [f"  {role} at {first}", *(f"    called from {caller}" for caller in callers)]

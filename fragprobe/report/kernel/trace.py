@@ -1,17 +1,18 @@
 """The output of `trace`: what `run` reports, and what was checked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fragprobe.findings.kinds import LOOKED_FOR
+from fragprobe.kernel.result import Result
 from fragprobe.kernel.trace.outcome import CONTENTS_ADVICE, OutputCheck, TraceOutcome, TriedInputs
-from fragprobe.ptx.errors import SourceLine
+from fragprobe.ptx.errors import Site, SourceLine
 from fragprobe.report import text
 from fragprobe.report.kernel import fields as run_fields
 from fragprobe.report.kernel import table as run_table
 from fragprobe.report.kernel import views
-
-_FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock", "divergent", "trap")
+from fragprobe.report.kernel.reach import unreached
 
 
 def table(outcome: TraceOutcome) -> str:
@@ -39,17 +40,38 @@ def headline(outcome: TraceOutcome) -> str:
 def first_place(outcome: TraceOutcome) -> SourceLine | None:
     """The line of the user's that the first finding or the error is about, if it is in a file."""
     result = outcome.result
-    sites = result.findings[0].sites if result.findings else getattr(result.error, "sites", ())
+    failures = result.findings or result.failing_warnings
+    return _place(result, failures[0].sites if failures else getattr(result.error, "sites", ()))
+
+
+def other_warnings(outcome: TraceOutcome) -> Iterator[tuple[str, SourceLine | None]]:
+    """All but one that `first_place` is about, each as text and with its own place."""
+    result = outcome.result
+    first = [] if result.findings else result.failing_warnings[:1]
+    for warning in result.warnings:
+        if warning not in first:
+            yield run_table.warning_text(result, warning), _place(result, warning.sites)
+
+
+def remarks(outcome: TraceOutcome) -> list[str]:
+    """What a summary must not leave out beside the headline."""
+    result = outcome.result
+    warnings = [said for said, _ in other_warnings(outcome)]
+    return [*warnings, *run_table.accepted(result), *unreached(result)]
+
+
+def _place(result: Result, sites: Sequence[Site]) -> SourceLine | None:
     lines = (line for site in sites for line in result.paths.without_libraries(site.stack))
     return next((line for line in result.paths.as_given(tuple(lines)) if os.path.isfile(line.file)), None)
 
 
 def _passed(outcome: TraceOutcome) -> str:
     place = f"{outcome.request.files[0]} on {outcome.result.arch}"
+    clean = f"no {'other ' * bool(outcome.result.accepted)}fault was found"
     if not outcome.outputs:
-        return f"{place}: no fault was found, but no output was compared, since there is no --expect."
+        return f"{place}: {clean}, but no output was compared, since there is no --expect."
     names = " and ".join(output.name for output in outcome.outputs)
-    return f"{place}: {names} {'is' if len(outcome.outputs) == 1 else 'are'} right, and no fault was found."
+    return f"{place}: {names} {'is' if len(outcome.outputs) == 1 else 'are'} right, and {clean}."
 
 
 def fields(outcome: TraceOutcome) -> dict[str, Any]:
@@ -68,7 +90,7 @@ def fields(outcome: TraceOutcome) -> dict[str, Any]:
 
 
 def _faults(outcome: TraceOutcome) -> list[str]:
-    return [*_FAULTS, "bank-conflict"] if outcome.request.settings.max_ways else [*_FAULTS]
+    return [*LOOKED_FOR, "bank-conflict"] if outcome.request.settings.max_ways else [*LOOKED_FOR]
 
 
 def _what_was_checked(outcome: TraceOutcome) -> Iterator[str]:
