@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fragprobe.findings.names import block_name, shared_extent, thread_name
+from fragprobe.findings.names import UNNAMED_SHARED, block_name, shared_extent, shared_variable, thread_name
 from fragprobe.ir.codes import MAX_CALL_DEPTH, MAX_STACK_BYTES, RANK_SHIFT, Space
 from fragprobe.ir.lower.barriers import MAX_MBARRIER_COUNT
 from fragprobe.ir.rules import Basic, Rule, Touch
@@ -116,6 +116,22 @@ def _where(case: Case, space: Space, touch: Touch, address: int) -> str:
     return case.memory.describe_stray((address + 2**63) % 2**64 - 2**63)
 
 
+def _leaves_variable(case: Case) -> Finding:
+    (touch, offset, size), bounds = case.fault.values[:3], case.fault.place.operation.bounds
+    assert bounds is not None
+    name, neighbour = "a local variable", ""
+    if bounds.space == Space.SHARED:
+        name, (other, byte) = (
+            shared_variable(case.launch, bounds.start)[0],
+            shared_variable(case.launch, bounds.start + offset),
+        )
+        if other not in (name, UNNAMED_SHARED):
+            neighbour = f" Here that is byte {byte:,} of {other}, though ptxas may choose another order."
+    extent = f"which has {bounds.size:,} bytes" if offset >= 0 else "before its start"
+    action = f"{VERBS[touch]} {size} byte{'s' if size > 1 else ''} at byte {offset:,} of {name}, {extent}."
+    return case.finding("out-of-bounds", Touch(touch).name.lower(), f"{case.who} {action}{neighbour}")
+
+
 def _may_have_exited(case: Case) -> Finding:
     block = case.fault.thread.block
     owner = block_name(case.launch, block - block % case.launch.cluster_size + case.fault.values[0])
@@ -161,6 +177,7 @@ def _large_alloca(case: Case) -> Finding:
 WORDINGS |= {
     **dict.fromkeys((Basic.STRAY, Basic.MISALIGNED, Basic.NOT_SHARED, Basic.BLOCK_HAS_EXITED), bad_access),
     Basic.BLOCK_MAY_HAVE_EXITED: _may_have_exited,
+    Basic.LEAVES_VARIABLE: _leaves_variable,
     Basic.READ_ONLY: _read_only,
     Basic.LONG_COPY: plainly("out-of-bounds", "load", "asks for {0:,} bytes in a copy of {1}."),
     Basic.TRAP: plainly("trap", "trap", "executes {opcode}."),

@@ -9,6 +9,8 @@ from fragprobe.machine.launch import Launch, coordinates
 from fragprobe.machine.observations import Thread
 from fragprobe.ptx.errors import Stack
 
+UNNAMED_SHARED = "shared memory"
+
 
 def thread_name(launch: Launch, thread: Thread) -> str:
     """Such as "Thread 5 of block (1, 2)"."""
@@ -37,7 +39,7 @@ def shared_variable(launch: Launch, address: int) -> tuple[str, int]:
     for variable, start in launch.kernel.shared_addresses.items():
         if start <= address and (address < start + variable.size or variable.size == 0):
             return demangle(variable.name).rpartition("::")[2], address - start
-    return "shared memory", address
+    return UNNAMED_SHARED, address
 
 
 def shared_extent(launch: Launch) -> str:

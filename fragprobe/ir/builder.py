@@ -244,7 +244,10 @@ class Builder(Instruction):
     def _symbol(self, name: str) -> Value:
         """Two words. A variable's address is that within its own state space."""
         if variable := self.symbols.variable(self.statement, name):
-            return self.summed(self._variable_address(variable))
+            location = self._variable_address(variable)
+            if variable.space == "local" and variable in self.symbols.local_offsets:  # for `provenance`
+                return self.emit(Alu.ADD, location.base[:1], location.offset, detail=variable) + ZERO
+            return self.summed(location)
         module, linker = self.symbols.function.module, self.target.linker
         if name in module.functions or name in module.declared:
             return self.constant(linker.function_address(linker.function(module, name) or name), 2)

@@ -98,6 +98,8 @@ class Code(Opcode):
     """As a store, with an `Update` as `mode` and a `Number` as `type`. A swap has its comparand first."""
     FENCE = 13
     PROXY_FENCE = 14
+    CHECK_BOUNDS = 19
+    """The address of the access whose code is in `mode`. It only checks the `bounds`."""
 
     TOGETHER = 20, Effect.WAITS
     """Waits for a `Team`."""

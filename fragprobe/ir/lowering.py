@@ -6,6 +6,7 @@ from fragprobe.ir.codes import MAX_STACK_BYTES, Code
 from fragprobe.ir.merges import recognise_merges
 from fragprobe.ir.opcodes import find_lowering
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
+from fragprobe.ir.provenance import bound_accesses
 from fragprobe.ir.symbols import Symbols, Target
 from fragprobe.ptx.errors import CannotRun, MalformedPtx
 from fragprobe.ptx.kernel import Kernel
@@ -29,6 +30,7 @@ def lower_function(target: Target, kernel: Kernel, function: Function) -> Lowere
         if operation.targets:
             operation.targets = [starts[each] for each in operation.targets]
     recognise_merges(symbols.lowered)
+    bound_accesses(symbols)
     return symbols.lowered
 
 

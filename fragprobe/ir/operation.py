@@ -26,6 +26,17 @@ Value = tuple[int, ...]
 """The registers that hold something, from its lowest word."""
 
 
+class Bounds(NamedTuple):
+    """A shared or local variable. A local one counts from the start of its function's frame."""
+
+    space: Space
+    start: int
+    size: int
+    """0 for dynamic shared memory."""
+    spare: int = 0
+    """How far the access may reach beyond it."""
+
+
 @dataclass(eq=False, slots=True)
 class Operation:
     code: Opcode
@@ -55,6 +66,8 @@ class Operation:
     """The bytes that each lane accesses, to which its address must be aligned."""
     width: int = 4
     """The bytes of each element."""
+    bounds: Bounds | None = None
+    """Of the variable that its first address was computed from, if that is known."""
 
     @property
     def stack(self) -> Stack:

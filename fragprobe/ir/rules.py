@@ -23,6 +23,8 @@ class Basic(Rule):
     """The bytes asked for, and those of the copy."""
     BLOCK_MAY_HAVE_EXITED = 7
     """Its rank."""
+    LEAVES_VARIABLE = 8
+    """Only its `Touch`, its offset from the start of the operation's `bounds`, and its size."""
 
     TRAP = 10
     ASSERTION = 11

@@ -10,12 +10,13 @@ import numpy as np
 
 from fragprobe.ir import program as ir
 from fragprobe.ir.codes import ALL, Code, Effect
-from fragprobe.ir.operation import Operation
+from fragprobe.ir.operation import Bounds, Operation
 from fragprobe.machine.c import Address, Words, packer, record
 from fragprobe.machine.observations import Place
 from fragprobe.machine.records.program import SITE_MASK, Op, Routine
 
 _OP = packer(Op)
+_FARTHEST = 2**31 - 1
 
 
 @singledispatch
@@ -124,6 +125,7 @@ class EncodedProgram:
             len(results),
             len(sources),
             size,
+            *_encode_bounds(operation.bounds),
             operation.width,
             operation.type,
             code.spread,
@@ -135,6 +137,13 @@ class EncodedProgram:
             operation.engine,
             operation.banks,
         )
+
+
+def _encode_bounds(bounds: Bounds | None) -> tuple[int, int, int]:
+    if bounds is None:
+        return 0, _FARTHEST, 0
+    end = bounds.start + bounds.size + bounds.spare if bounds.size else _FARTHEST
+    return min(bounds.start, _FARTHEST), min(end, _FARTHEST), bounds.space
 
 
 def _encode_routine(routine: ir.Routine) -> Routine:

@@ -12,6 +12,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
+    bounds       keep an access within its own variable
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them

@@ -6,6 +6,7 @@ from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_wavefronts, has_pattern, pattern_of
+from fragprobe.machine.core.bounds import check_bounds, is_in_bounds
 from fragprobe.machine.core.clocks import agent_of, tick
 from fragprobe.machine.core.memory import (
     bad_access,
@@ -84,6 +85,8 @@ def _lanes_in_window(w: Worker, at: Addresses, waiting: u32, touch: int, size: u
     lanes: u32 = 0 if is_refused else waiting & true_lanes(flags)
     if is_rare(lanes >> first & 1 == 0):
         stray(w, window, waiting & ~lanes, touch, size, u64(at.upper[first]) << 32 | at.lower[first])
+    if w.op.bounded_space:
+        check_bounds(w, lanes, touch)
     remainder = w.op.size - 1
     for lane in range(WARP):
         flags[lane] = -u32(at.lower[lane] & remainder != 0)
@@ -122,6 +125,8 @@ def repeat_shared(w: Worker, access: int) -> BankUse:
     ):
         return BankUse(NULL)
     if use.start < w.launch.shared_start or use.start + use.span > w.launch.shared_end:
+        return BankUse(NULL)
+    if not is_in_bounds(op, use.start, use.span):
         return BankUse(NULL)
     open_shared(w, w.window, block)
     w.window.space = Space.SHARED

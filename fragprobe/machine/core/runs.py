@@ -6,6 +6,7 @@ from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
+from fragprobe.machine.core.bounds import check_run_bounds
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     begin_update,
@@ -46,6 +47,8 @@ def locate_run(
     offset = locate(w, window, space, address, unit, unit, touch, lane)
     if offset + size > window.end:
         stray(w, window, u32(1) << lane, touch, unit, address + (window.end - offset & -unit))
+    if window.block != NULL:
+        check_run_bounds(w, offset, size, unit, touch, lane)
     if touch != Touch.LOAD:
         require_writable(w, window, offset, size, touch, lane)
     w.budget -= size // BYTES_PER_STEP

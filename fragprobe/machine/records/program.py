@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from fragprobe.ir.codes import ENGINE_COUNT, WARP, Setting
-from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u32
+from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, i32, u8, u32
 
 SITE_BITS = 24
 """A *site* is an operation as it was reached through some calls. Outside calls, that is its place."""
@@ -43,6 +43,10 @@ class Op(Record):
     result_count: u32
     source_count: u32
     size: u32
+    least: i32
+    end: i32
+    bounded_space: u8
+    """These three are its `Bounds`. The space is 0 if it has none."""
     width: u8
     type: u8
     spread: u8

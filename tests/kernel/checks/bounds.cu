@@ -1,0 +1,58 @@
+// Each kernel is right for the index that its test names, and leaves an array for the next one.
+#define KERNEL extern "C" __global__ void
+
+template <class Array>
+__device__ __forceinline__ void fill(Array &array, const int *data) {
+  for (unsigned i = 0; i < sizeof(array) / sizeof(array[0]); ++i) array[i] = data[i];
+}
+
+KERNEL shared_arrays(int *data, int i) {
+  __shared__ int first[8], second[8], third[8];
+  fill(first, data), fill(second, data), fill(third, data);
+  *data = first[i & 7] + second[i] + third[i & 7];
+}
+
+KERNEL folded_offset(int *data, int i) {
+  __shared__ int first[8], second[8], third[8];
+  fill(first, data), fill(second, data), fill(third, data);
+  *data = first[i & 7] + second[i - 20] + third[i & 7];
+}
+
+KERNEL local_arrays(int *data, int i) {
+  int first[8], second[8], third[8];
+  fill(first, data), fill(second, data + 8), fill(third, data + 16);
+  *data = first[i & 7] + second[i] + third[i & 7];
+}
+
+KERNEL local_struct(int *data, int i) {
+  struct { int head[4], tail[4]; } both;
+  int other[8];
+  fill(both.head, data), fill(both.tail, data + 4), fill(other, data + 8);
+  const int *tail = both.tail;
+  *data = tail[i - 4] + other[i & 7];
+}
+
+KERNEL shared_union(int *data, int i) {
+  __shared__ int before[8];
+  __shared__ union { int few[2]; struct { int head[4], tail[4]; } many; } both;
+  __shared__ int after[8];
+  fill(before, data), fill(both.many.head, data), fill(both.many.tail, data), fill(after, data);
+  *data = before[i & 7] + reinterpret_cast<int *>(&both)[i] + after[i & 7];
+}
+
+KERNEL dynamic_memory(int *data, int i) {
+  __shared__ int fixed[8];
+  extern __shared__ int some[];
+  extern __shared__ int same[];
+  fill(fixed, data);
+  for (int j = 0; j < 8; ++j) some[j] = j;
+  *data = fixed[i & 7] + same[i];
+}
+
+KERNEL walking_pointer(int *data, int i) {
+  __shared__ int first[8], second[8];
+  fill(first, data), fill(second, data);
+  int sum = second[i & 7];
+  for (const int *p = first; p <= first + i; ++p) sum += *p;
+  *data = sum;
+}
