@@ -98,8 +98,8 @@ class Code(Opcode):
     """As a store, with an `Update` as `mode` and a `Number` as `type`. A swap has its comparand first."""
     FENCE = 13
     PROXY_FENCE = 14
-    CHECK_BOUNDS = 19
-    """The address of the access whose code is in `mode`. It only checks the `bounds`."""
+    GRID_DEPENDENCY = 19
+    """`mode` says whether it waits for the previous launch, or lets the next one start."""
 
     TOGETHER = 20, Effect.WAITS
     """Waits for a `Team`."""
@@ -120,6 +120,8 @@ class Code(Opcode):
     """Closes a group of the engine's operations."""
     AWAIT = 30
     """All but the latest `number` groups of the engine's operations."""
+    CHECK_BOUNDS = 31
+    """The address of the access whose code is in `mode`. It only checks the `bounds`."""
 
     # Bulk copies have the numbers from 32 to 47. Their `mode` is an `Update`, and `number` a `Route`.
     # A *destination* is an address and an mbarrier, of one word each, and the mask of a multicast.

@@ -92,6 +92,7 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
     cluster.is_stuck = cluster.waits_for_memory = cluster.reads_clock = False
     cluster.has_moved = cluster.has_polled = cluster.is_impatient = False
+    cluster.has_waited_for_grid = cluster.has_triggered = False
     cluster.seen_changes = -1
     cluster.steps_left = _STEPS if cluster.number < _CLUSTERS_IN_STEP else 0
     cluster.has_stepped = False
@@ -130,6 +131,7 @@ def _start_warp(w: Worker, warp: Warp) -> None:
     kernel = w.launch.kernel
     warp.alive = warp.existing
     warp.group_count = 1
+    warp.outer_jump = warp.looping_lanes = 0
     memset(warp.groups, 0, size_of(Group))
     warp.groups.lanes = warp.existing
     warp.detour_count = warp.sync_count = warp.latest_wgmma = 0

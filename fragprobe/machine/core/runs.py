@@ -7,6 +7,7 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.bounds import check_run_bounds
+from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     begin_update,
@@ -51,6 +52,7 @@ def locate_run(
         check_run_bounds(w, offset, size, unit, touch, lane)
     if touch != Touch.LOAD:
         require_writable(w, window, offset, size, touch, lane)
+    mark_run(w, window, offset, size, touch)
     w.budget -= size // BYTES_PER_STEP
     return offset
 

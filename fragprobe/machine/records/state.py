@@ -121,6 +121,9 @@ class Warp(Record):
     groups: Annotated[Group, WARP + 1]
     detour_count: int
     detours: Annotated[OpenDetour, MOST_DETOURS]
+    outer_jump: u32
+    looping_lanes: u32
+    """The furthest jump back that it has taken, and the lanes that took it."""
     has_ended_phase: bool
     is_at_barrier: bool
     yes_votes: u32
@@ -136,6 +139,8 @@ class Warp(Record):
     commits: Annotated[Commits, ENGINE_COUNT]
     latest_wgmma: int
     """Its stamp, at which all four warps had come to it."""
+    early_sync_count: int
+    """At its cluster's first `griddepcontrol.wait`. -1 once the warp is sure to follow one."""
     busy: Longs
     busy_room: int
     sync_count: int
@@ -233,6 +238,9 @@ class Cluster(Record):
     waits_for_memory: bool
     has_notes: bool
     reads_clock: bool
+    has_waited_for_grid: bool
+    has_triggered: bool
+    """By the two forms of `griddepcontrol`."""
     seen_changes: int
     idle_rounds: int
     polling_rounds: int
@@ -333,6 +341,8 @@ class Worker(Record):
     stored_lanes: Annotated[Longs, COUNTED_SITES]
     garbage_lanes: Annotated[Longs, COUNTED_SITES]
     """By the site's remainder: how many lanes have stored to global memory, and how many stored garbage."""
+    marks: Bytes
+    """For each operation, its `Mark`s."""
     bench: Bytes
     log: Annotated[WorkerLog, 1]
     allocations: Pointer[Bytes]
