@@ -138,8 +138,20 @@ class Explanation:
         told = self._later if issuer == race.warp else race.known[issuer]
         waits, commits = self._since_earlier(issuer, Code.AWAIT), self._since_earlier(issuer, Code.COMMIT)
         is_by_wgmma = told and issuer != race.warp and _engine(told) == Engine.WGMMA  # which is no barrier
+        covering, who = self._covering_wait(issuer), self._warp(issuer)
         if told is None or told.stamp < self._earlier.stamp or is_by_wgmma:
-            return self._missing_barrier(f"{self._warp(issuer)}'s {name} and this access")
+            if covering is None and issuer in race.later_syncs:
+                kind = self._barrier_kind()
+                return _Reason(f"No {name} of {who} ever covers it. {kind} is missing too, after that wait.")
+            return self._missing_barrier(f"{who}'s {name} and this access")
+        is_barrier = issuer != race.warp and _ROLES.get(_code(told)) == "barrier"
+        if is_barrier and covering and self._precedes_access(issuer, told, covering):
+            return _Reason(
+                f"{who.capitalize()} waits for it at {self._line(covering)}, but only for itself. "
+                f"{self._barrier_kind()} is missing after that wait.\n"
+                f"The barrier at {self._line(told)} comes before the wait.",
+                (_site(covering), _site(told)),
+            )
         if wait := next((each for each in waits if each.stamp < told.stamp), None):
             text = f"wait_group {wait.place.operation.number} at {self._line(wait)}"
             if not commits or commits[-1].stamp > wait.stamp:
@@ -149,13 +161,39 @@ class Explanation:
             return _Reason(f"{text} leaves that group pending.", (_site(wait),), wait)
         if issuer == race.warp:
             return _Reason(f"No {name} comes between them.")
-        is_barrier = _ROLES.get(_code(told)) == "barrier"
         deed = "passes the barrier" if is_barrier else "releases it"
-        text = f"{self._warp(issuer).capitalize()} {deed} at {self._line(told)} with no {name} before."
-        if waits:
-            problem = "needs a barrier after it" if is_barrier else "comes too late"
-            text += f" The one at {self._line(waits[-1])} {problem}."
+        text = f"{who.capitalize()} {deed} at {self._line(told)} with no {name} before."
+        if covering:
+            text += f" The one at {self._line(covering)} comes too late."
         return _Reason(text, (Site("barrier" if is_barrier else "release", told.place.stack),))
+
+    def _syncs_after_earlier(self, warp: int) -> list[Event]:
+        """In their order, and also those that our schedule ran only after the race."""
+        both = (*self._race.syncs[warp], *self._race.later_syncs.get(warp, ()))
+        return sorted(
+            {each for each in both if each.stamp > self._earlier.stamp}, key=lambda each: each.stamp
+        )
+
+    def _covering_wait(self, issuer: int) -> Event | None:
+        """The first that does not leave the operation pending."""
+        groups = 0
+        for each in self._syncs_after_earlier(issuer):
+            if _engine(each) == self._race.agent.engine:
+                groups += _code(each) == Code.COMMIT
+                if _code(each) == Code.AWAIT and groups > each.place.operation.number:
+                    return each
+        return None
+
+    def _precedes_access(self, issuer: int, barrier: Event, wait: Event) -> bool:
+        """Whether the wait lies between the barrier and the later access, before any other barrier."""
+        for each in self._syncs_after_earlier(issuer):
+            if barrier.stamp < each.stamp < wait.stamp and _code(each) in (Code.BARRIER, Code.CLUSTER_ARRIVE):
+                return False
+        # What lies above the barrier is reached only in the next iteration of a loop.
+        first, second = (
+            (each.place.path < barrier.place.path, each.place.path) for each in (wait, self._later)
+        )
+        return first < second
 
     def _issuer(self) -> int:
         """The warp that should have waited. For a wgmma, any warp of the warpgroup will do."""
@@ -195,15 +233,13 @@ class Explanation:
 
     def _missing_barrier(self, between: str) -> _Reason:
         """Where the two warps talk through mbarriers, the later warp's last wait is the likely fault."""
-        per_block = self._launch.warps_in_block
-        is_one_block = self._race.warp // per_block == self._other // per_block
-        kind = "A block barrier, such as __syncthreads()," if is_one_block else "A cluster barrier"
+        kind = self._barrier_kind()
         if self._is_init:
             return _Reason(f"{kind} is missing after the mbarrier.init.")
         if empty_wait := self._empty_wait_before_read():
             return self._short_mbarrier_wait(empty_wait)
         last = self._last_sync()
-        if last and _code(last) == Code.MBARRIER_TEST:
+        if last and _code(last) == Code.MBARRIER_TEST and not self._is_waited_for_by_both(last.address):
             if last.phase < 0:
                 return self._short_mbarrier_wait(last)
             seen = f"phase {last.phase}"
@@ -213,7 +249,12 @@ class Explanation:
             )
             return _Reason(text, (_site(last),))
         text = f"{kind} is missing between {between}."
-        if last and last.stamp < self._earlier.stamp and between == "them":
+        if (
+            last
+            and _ROLES[_code(last)] == "barrier"
+            and last.stamp < self._earlier.stamp
+            and between == "them"
+        ):
             # In a loop, the source may well show a barrier between the two lines, but the other way round.
             earlier = f"the {self._earlier_action} at {self._line(self._earlier)}"
             text += (
@@ -222,12 +263,30 @@ class Explanation:
             )
         return _Reason(text)
 
+    def _barrier_kind(self) -> str:
+        per_block = self._launch.warps_in_block
+        is_one_block = self._race.warp // per_block == self._other // per_block
+        return "A block barrier, such as __syncthreads()," if is_one_block else "A cluster barrier"
+
+    def _is_waited_for_by_both(self, address: int) -> bool:
+        """Such an mbarrier is not meant to order the two, unless the other warp goes on to arrive at it."""
+        after = self._syncs_after_earlier(self._other)
+        arrives = any(_code(each) == Code.MBARRIER_UPDATE and each.address == address for each in after)
+        return not arrives and any(
+            each.address == address for each in self._syncs(self._other, Code.MBARRIER_TEST)
+        )
+
     def _empty_wait_before_read(self) -> Event | None:
         """A reader that waited for nothing has run ahead of the write that it was meant to read."""
         syncs = self._syncs(self._other, *_BLOCKING)
         last = next((each for each in syncs if each.stamp < self._earlier.stamp), None)
         is_empty = last and _code(last) == Code.MBARRIER_TEST and last.phase < 0
-        return last if is_empty and self._earlier_action == "load" else None
+        if not last or not is_empty or self._earlier_action != "load":
+            return None
+        is_shared = any(
+            each.address == last.address for each in self._syncs(self._race.warp, Code.MBARRIER_TEST)
+        )
+        return None if is_shared else last
 
     def _subject(self) -> str:
         warp = self._warp(self._race.warp)

@@ -78,7 +78,8 @@ class EncodedProgram:
     def place(self, site: int) -> Place:
         sites = self.calls(site)
         operations = tuple(self.program.operations[self.position(each)] for each in sites)
-        return Place(operations, tuple(self._context_of(each).routine.source for each in sites))
+        functions = tuple(self._context_of(each).routine.source for each in sites)
+        return Place(operations, functions, tuple(self.path(site)))
 
     def site_offset(self, call: int, routine: ir.Routine) -> int:
         """For a call of a function. A recursion keeps the sites that it has."""

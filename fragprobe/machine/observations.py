@@ -17,6 +17,8 @@ class Place(NamedTuple):
 
     operations: tuple[Operation, ...]
     functions: tuple[Function, ...]
+    path: tuple[int, ...]
+    """Places that compare as lower come earlier in the program."""
 
     @property
     def operation(self) -> Operation:
