@@ -120,6 +120,8 @@ class Code(Opcode):
     """Closes a group of the engine's operations."""
     AWAIT = 30
     """All but the latest `number` groups of the engine's operations."""
+    CHECK_BOUNDS = 31
+    """The address of the access whose code is in `mode`. It only checks the `bounds`."""
 
     # Bulk copies have the numbers from 32 to 47. Their `mode` is an `Update`, and `number` a `Route`.
     # A *destination* is an address and an mbarrier, of one word each, and the mask of a multicast.

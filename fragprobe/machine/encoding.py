@@ -10,13 +10,14 @@ import numpy as np
 
 from fragprobe.ir import program as ir
 from fragprobe.ir.codes import ALL, Code, Effect
-from fragprobe.ir.operation import Operation
+from fragprobe.ir.operation import Bounds, Operation
 from fragprobe.machine.c import Address, Bytes, Words, packer, record
 from fragprobe.machine.observations import Place
 from fragprobe.machine.records.program import SITE_MASK, Op, Routine
 from fragprobe.ptx.types import Array
 
 _OP = packer(Op)
+_FARTHEST = 2**31 - 1
 
 
 @singledispatch
@@ -78,7 +79,8 @@ class EncodedProgram:
     def place(self, site: int) -> Place:
         sites = self.calls(site)
         operations = tuple(self.program.operations[self.position(each)] for each in sites)
-        return Place(operations, tuple(self._context_of(each).routine.source for each in sites))
+        functions = tuple(self._context_of(each).routine.source for each in sites)
+        return Place(operations, functions, tuple(self.path(site)))
 
     def site_offset(self, call: int, routine: ir.Routine) -> int:
         """For a call of a function. A recursion keeps the sites that it has."""
@@ -132,6 +134,7 @@ class EncodedProgram:
             len(results),
             len(sources),
             size,
+            *_encode_bounds(operation.bounds),
             operation.width,
             operation.type,
             code.spread,
@@ -143,6 +146,13 @@ class EncodedProgram:
             operation.engine,
             operation.banks,
         )
+
+
+def _encode_bounds(bounds: Bounds | None) -> tuple[int, int, int]:
+    if bounds is None:
+        return 0, _FARTHEST, 0
+    end = bounds.start + bounds.size + bounds.spare if bounds.size else _FARTHEST
+    return min(bounds.start, _FARTHEST), min(end, _FARTHEST), bounds.space
 
 
 def _encode_routine(routine: ir.Routine) -> Routine:
