@@ -18,3 +18,15 @@ def run_program(run, toolchain, capfd):
         return result
 
     return run_it
+
+
+@pytest.fixture
+def line_of(programs):
+    """The number of the line of a program that ends with a comment."""
+
+    def find(name, comment):
+        lines = (programs / name).read_text().splitlines()
+        (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
+        return number
+
+    return find
