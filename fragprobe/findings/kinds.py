@@ -2,17 +2,8 @@
 
 LOOKED_FOR = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock", "divergent", "trap")
 """The faults of a kernel that every run looks for."""
-OF_THE_CODE = (
-    *LOOKED_FOR,
-    "bank-conflict",
-    "changed-input",
-    "failed-call",
-    "lost-output",
-    "proxy-fence",
-    "refused-launch",
-    "tensor-map",
-    "wrong-result",
-)
+ALWAYS_WARNINGS = ("proxy-fence", "changed-input", "failed-call", "lost-output")
+OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
 UNUSED_ACCEPT = "unused-accept"
 OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)
 """Warnings of fragprobe's own limits and options. They never fail, since the user's code is not at fault."""

@@ -183,7 +183,8 @@ def trace(run, call, *options):
 
 
 def entry(call, more=""):
-    return f'[[trace]]\nfile = "src/k.cu"\narch = "sm_80"\ntensor = {TENSORS}\ncall = "{call}"\nexpect = "Y=2*X"\n{more}\n'
+    keys = {"file": "src/k.cu", "arch": "sm_80", "tensor": TENSORS, "call": call, "expect": "Y=2*X"}
+    return "\n".join(["[[trace]]", *(f"{key} = {value!r}" for key, value in keys.items()), more, ""])
 
 
 def accept_entry(kind, file="src/k.cu", more=""):
@@ -215,6 +216,10 @@ def test_a_warning_fails_only_a_strict_run(run, project, line_of):
     assert code == 0 and "  changed-input" in text
     code, report = trace(run, SPOILING, "--strict", "--format=json")
     assert code == 1 and not report["ok"] and not report["findings"]
+    assert (
+        "changed-input" in report["checked"]["kinds"]
+        and "changed-input" not in text.split("Looked")[1].split("\n")[0]
+    )
     assert [(each["kind"], each["fails"]) for each in report["warnings"]] == [("changed-input", True)]
     place = f"k.cu:{line_of('accepting.cu', 'spoil')}"
     assert trace(run, SPOILING, "--strict")[1].startswith(f"FAIL {place}: The call changed")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fragprobe.findings.kinds import LOOKED_FOR
+from fragprobe.findings.kinds import ALWAYS_WARNINGS, LOOKED_FOR
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.trace.outcome import CONTENTS_ADVICE, OutputCheck, TraceOutcome, TriedInputs
 from fragprobe.ptx.errors import Site, SourceLine
@@ -90,7 +90,8 @@ def fields(outcome: TraceOutcome) -> dict[str, Any]:
 
 
 def _faults(outcome: TraceOutcome) -> list[str]:
-    return [*LOOKED_FOR, "bank-conflict"] if outcome.request.settings.max_ways else [*LOOKED_FOR]
+    settings = outcome.request.settings
+    return [*LOOKED_FOR, *["bank-conflict"] * bool(settings.max_ways), *ALWAYS_WARNINGS * settings.strict]
 
 
 def _what_was_checked(outcome: TraceOutcome) -> Iterator[str]:
