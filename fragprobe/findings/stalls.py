@@ -7,7 +7,18 @@ from fragprobe.findings.faults import describe_mbarrier
 from fragprobe.findings.names import thread_name
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.launch import Launch
-from fragprobe.machine.observations import BarrierWait, MaskWait, MbarrierState, Stall, TeamWait, Waiter
+from fragprobe.machine.observations import (
+    BarrierWait,
+    Crowding,
+    MaskWait,
+    MbarrierState,
+    PeerWait,
+    RegisterWait,
+    RoomWait,
+    Stall,
+    TeamWait,
+    Waiter,
+)
 from fragprobe.ptx.errors import Finding, LimitReached, Site
 
 _MOST_PLACES = 8
@@ -15,7 +26,10 @@ _MOST_PLACES = 8
 
 def word_stall(stall: Stall, launch: Launch) -> Finding:
     """Raises `LimitReached` unless it is a deadlock."""
-    if stall.cause == "deadlock":
+    lacks_resource = stall.cause == "polling" and any(map(_lacks_resource, stall.waiters))
+    if stall.crowding and (stall.crowding.without_columns or not lacks_resource):
+        return _crowded(stall, stall.crowding, launch)
+    if stall.cause == "deadlock" or lacks_resource:
         return _deadlock(stall.waiters, launch)
     account, sites = _whereabouts(sorted(stall.waiters, key=lambda each: each.wait is not None), launch)
     if stall.cause == "looping":
@@ -77,6 +91,7 @@ def _deadlock(waiters: Sequence[Waiter], launch: Launch) -> Finding:
         waiters,
         key=lambda each: (
             not _is_divergent(each),
+            not _lacks_resource(each),
             not _suspects(each),
             not isinstance(each.wait, MbarrierState),
             each.wait is None,
@@ -91,6 +106,32 @@ def _deadlock(waiters: Sequence[Waiter], launch: Launch) -> Finding:
     count = sum(each.threads for each in ranked if _is_divergent(each) == _is_divergent(first))
     kind = "divergent" if _is_divergent(first) else "deadlock"
     return Finding(kind, f"{opening} {account}", (sites[0], *_suspects(first), *sites[1:]), count)
+
+
+def _crowded(stall: Stall, crowding: Crowding, launch: Launch) -> Finding:
+    ranked = sorted(stall.waiters, key=lambda each: each.wait is not None)
+    count, resident, starved = crowding
+    device = f"{count:,} multiprocessor{'s hold' if count > 1 else ' holds'}"
+    if starved:
+        problem = (
+            f"Blocks share the tensor memory of their multiprocessor, and {starved:,} of the {resident:,} "
+            f"that the device's {device} wait for columns which the others never free."
+        )
+    else:
+        problem = (
+            f"The device's {device} {resident:,} of the {launch.block_count:,} blocks, with at most "
+            f"{launch.blocks_per_multiprocessor} on each. The others cannot start until one of those exits."
+        )
+    message = (
+        f"{thread_name(launch, ranked[0].thread)} waits for blocks that cannot run. {problem} "
+        "Launch fewer blocks, or wait only for earlier ones."
+    )
+    return Finding("deadlock", message, (Site("wait", ranked[0].place.stack),), ranked[0].threads)
+
+
+def _lacks_resource(waiter: Waiter) -> bool:
+    """Only the block itself or its peer could end such a wait."""
+    return isinstance(waiter.wait, RegisterWait | RoomWait | PeerWait)
 
 
 def _is_divergent(waiter: Waiter) -> bool:

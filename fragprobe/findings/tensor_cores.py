@@ -3,13 +3,13 @@
 import re
 
 from fragprobe.findings.faults import VERBS, WARNINGS, WORDINGS, Case, bad_access, plainly
-from fragprobe.findings.names import block_name, shared_extent
+from fragprobe.findings.names import block_name, shared_extent, warp_name
 from fragprobe.findings.stalls import explain_wait
 from fragprobe.ir.codes import PIECE, TENSOR_COLUMNS, TENSOR_LANES, WARP, Code
 from fragprobe.ir.rules import Basic, Tensor, Touch, Uniform
+from fragprobe.machine.observations import PeerWait, RegisterWait, RoomWait
 from fragprobe.machine.records.matrix import ALLOCATION_UNIT, Role
-from fragprobe.machine.tensor_cores import RoomWait
-from fragprobe.ptx.errors import Finding
+from fragprobe.ptx.errors import Finding, Site
 
 _UNIFORMS = {
     Uniform.ADDRESS: "address",
@@ -42,6 +42,44 @@ def _for_room(wait: RoomWait) -> str:
     return (
         f"{wait.columns} free columns of tensor memory; of {TENSOR_COLUMNS}, its block has allocated {held}"
     )
+
+
+@explain_wait.register
+def _for_peer(wait: PeerWait) -> str:
+    return "the other block of its pair, since a cta_group::2 allocation or free may block until both come"
+
+
+@explain_wait.register
+def _for_registers(wait: RegisterWait) -> str:
+    shares, count = " + ".join(map(str, wait.shares)), len(wait.shares)
+    return (
+        f"{wait.wanted} registers. One thread of each warpgroup would then have {shares} = "
+        f"{sum(wait.shares):,}, but they started with only {count} x {wait.entry} = {count * wait.entry:,}"
+    )
+
+
+def _part_of_warpgroup(case: Case) -> Finding:
+    message = (
+        f"{case.who} executes setmaxnreg, and {warp_name(case.launch, case.fault.values[0])} of the same "
+        "warpgroup exits without doing so. All its warps must."
+    )
+    return case.finding("divergent", "instruction", message)
+
+
+def _no_fence(case: Case) -> Finding:
+    gap = "since it last wrote the accumulator" if case.fault.values[0] else "before it"
+    message = f"{case.who} starts a wgmma with no wgmma.fence {gap}. ptxas adds one, which can cost speed."
+    return case.finding("wgmma-fence", "wgmma", message)
+
+
+def _no_wait(case: Case) -> Finding:
+    wgmma, touch = case.fault.values[:2]
+    message = (
+        f"{case.who} {VERBS[touch]} an accumulator before a commit_group and a wait_group have covered its "
+        "wgmma. ptxas makes it wait, and may run all multiplies one after the other for that."
+    )
+    finding = case.finding("wgmma-wait", Touch(touch).name.lower(), message)
+    return finding._replace(sites=(*finding.sites, Site("wgmma", wgmma.stack)))
 
 
 def _not_uniform(case: Case) -> Finding:
@@ -186,5 +224,36 @@ WORDINGS |= {
         "gives the shared offset {0:,} to a tcgen05.commit that takes a generic address. "
         "That works only because ptxas drops the address's upper half. Add .shared::cluster.",
     ),
+    Tensor.LANE_OF_PAIR: plainly(
+        "out-of-bounds",
+        "instruction",
+        "uses lane {0} of tensor memory, which has 128. The second block of a pair counts its lanes from 0 "
+        "too. Published kernels count on a GPU to ignore the extra bit.",
+    ),
+    Tensor.GROWING_ALLOCATION: plainly(
+        "allocation",
+        "alloc",
+        "allocates {0} columns after its block has allocated {1}. The ISA says that the number should not "
+        "grow. Allocate the larger part first.",
+    ),
+    Tensor.HOLDS_AND_WAITS: plainly(
+        "allocation",
+        "alloc",
+        "allocates {0} columns while it holds {1}. {2} such blocks fit on a multiprocessor, and if each got "
+        "its first columns, all would wait for ever. Allocate them at once.",
+    ),
+    Tensor.REGISTERS_WRONG_WAY: plainly(
+        "trap", "instruction", "has {1} registers, so {opcode} cannot make them {0}."
+    ),
+    Tensor.REGISTERS_OF_PART: _part_of_warpgroup,
+    Tensor.NO_WGMMA_FENCE: _no_fence,
+    Tensor.NO_WGMMA_WAIT: _no_wait,
 }
-WARNINGS |= {Tensor.OFFSET_AS_ADDRESS}
+WARNINGS |= {
+    Tensor.OFFSET_AS_ADDRESS,
+    Tensor.LANE_OF_PAIR,
+    Tensor.GROWING_ALLOCATION,
+    Tensor.HOLDS_AND_WAITS,
+    Tensor.NO_WGMMA_FENCE,
+    Tensor.NO_WGMMA_WAIT,
+}

@@ -1,4 +1,4 @@
-"""Watch the registers that a wgmma may still be using. Functions without one pay nothing for this.
+"""Watch the registers that a wgmma may still be using, or is about to. Functions without one pay nothing.
 
 The compiler copies registers freely with mov, and ptxas removes the copies again. So a mov is no use of a
 register, and its result is as busy as its source.
@@ -17,27 +17,34 @@ def watch_busy_registers(function: LoweredFunction, instructions: Sequence[list[
         return
     declared = {word for register in function.registers for word in register.words}
     results = declared.intersection(word for own in multiplies for word in _written(own))
-    _add_copies(results, [own for own in instructions if own and _is_move(own)], declared)
-    used = results | declared.intersection(word for own in multiplies for word in _read(own))
+    moves = [
+        (_read(own) & declared, _written(own) & declared) for own in instructions if own and _is_move(own)
+    ]
+    addends = _with_copies(results, [(written, read) for read, written in moves])
+    results = _with_copies(results, moves)
+    used = results | addends | declared.intersection(word for own in multiplies for word in _read(own))
     for own in instructions:
-        read, written = sorted(results & _read(own)), sorted(used & _written(own))
+        read, written = results & _read(own), used & _written(own)
+        if written and _is_move(own):
+            read |= addends & _read(own)
         if (read or written) and not any(each.code == Code.WARPGROUP_MULTIPLY for each in own):
-            watch = Operation(Code.WATCH_REGISTERS, (), (*read, *written), own[0].statement)
+            watch = Operation(Code.WATCH_REGISTERS, (), (*sorted(read), *sorted(written)), own[0].statement)
             watch.guard, watch.is_negated = own[0].guard, own[0].is_negated
             watch.number, watch.mode = len(read), _is_move(own)
             own.insert(0, watch)
 
 
-def _add_copies(words: set[int], moves: Sequence[list[Operation]], declared: set[int]) -> None:
+def _with_copies(originals: set[int], moves: Sequence[tuple[set[int], set[int]]]) -> set[int]:
     copies: dict[int, set[int]] = {}
-    for move in moves:
-        for word in _read(move):
-            copies.setdefault(word, set()).update(_written(move) & declared)
-    waiting = list(words)
+    for sources, results in moves:
+        for word in sources:
+            copies.setdefault(word, set()).update(results)
+    words, waiting = set(originals), list(originals)
     while waiting:
         new = copies.get(waiting.pop(), set()) - words
         words |= new
         waiting += new
+    return words
 
 
 def _is_move(operations: Sequence[Operation]) -> bool:

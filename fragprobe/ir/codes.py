@@ -166,9 +166,13 @@ class Code(Opcode):
     """The same, for a `Copy`. From TENSOR_MULTIPLY on, `mode` says whether a pair of blocks is meant."""
     TENSOR_ALLOCATE = 58, _SYNCS
     """A number of columns. It gives their address."""
-    TENSOR_FREE = 59, Effect.WRITES
+    TENSOR_FREE = 59, _SYNCS
     """A number of columns, and their address."""
     TENSOR_RELINQUISH = 60, Effect.WRITES
+    SET_REGISTERS = 61, _SYNCS
+    """Each thread is to have `number` registers. `mode` says whether that is meant to be more."""
+    FENCE_REGISTERS = 62
+    """A wgmma may use what has been written to them so far."""
 
 
 FIRST_BULK, FIRST_MATRIX, FIRST_ARITHMETIC = 32, 48, 64

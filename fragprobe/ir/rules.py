@@ -113,6 +113,21 @@ class Tensor(Rule):
     """What is allocated."""
     OFFSET_AS_ADDRESS = 126
     """The offset."""
+    LANE_OF_PAIR = 127
+    """The lane."""
+    GROWING_ALLOCATION = 128
+    """The count, and the one before."""
+    HOLDS_AND_WAITS = 129
+    """The count, the columns that the warp holds, and how many blocks could hold as many."""
+
+    REGISTERS_WRONG_WAY = 130
+    """The count that is asked for, and the present one."""
+    REGISTERS_OF_PART = 131
+    """A warp that does not follow."""
+    NO_WGMMA_FENCE = 132
+    """Whether the warp has executed any."""
+    NO_WGMMA_WAIT = 133
+    """The site of the wgmma, and the `Touch`."""
 
 
 class Uniform(IntEnum):

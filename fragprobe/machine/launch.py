@@ -9,6 +9,7 @@ from fragprobe.machine.log import Log
 from fragprobe.ptx.kernel import Kernel
 
 Dim3 = tuple[int, int, int]
+_RESIDENT_WARPS = 64
 
 
 @dataclass
@@ -23,6 +24,10 @@ class Launch:
     """None unless the launch or the kernel asked for clusters. The grid is a multiple of it."""
     environment: dict[int, int] = field(default_factory=dict)
     """%envreg0 to %envreg31, through which the driver speaks to cooperative groups. The others are 0."""
+    entry_registers: int = 0
+    """That each thread starts with, or 0 if ptxas has left no setmaxnreg in the kernel."""
+    occupancy: Callable[[], int] | None = None
+    """Gives the blocks that fit on a multiprocessor. Without it, only their threads count."""
     is_checked: bool = True
     """Whether to look for races, undefined values and bank conflicts. The results are the same."""
     has_structs: bool = True
@@ -66,6 +71,11 @@ class Launch:
     @property
     def warps_in_block(self) -> int:
         return -(-self.block_size // WARP)
+
+    @property
+    def blocks_per_multiprocessor(self) -> int:
+        """It may take long, so ask only once it matters."""
+        return max(1, self.occupancy() if self.occupancy else _RESIDENT_WARPS // self.warps_in_block)
 
     @property
     def shared_range(self) -> range:

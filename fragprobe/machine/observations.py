@@ -88,6 +88,27 @@ class TeamWait(NamedTuple):
     """Or only the living ones."""
 
 
+class RoomWait(NamedTuple):
+    """For free columns of tensor memory."""
+
+    columns: int
+    allocated: int
+    """A bit for each unit."""
+
+
+class PeerWait(NamedTuple):
+    """For the other block of a pair to allocate or free as well."""
+
+
+class RegisterWait(NamedTuple):
+    """In setmaxnreg.inc. All counts are for one thread."""
+
+    wanted: int
+    entry: int
+    shares: Sequence[int]
+    """What the warps of its pool would have then, of which each warpgroup has one."""
+
+
 class Waiter(NamedTuple):
     """The threads of a cluster that are at one place."""
 
@@ -98,12 +119,22 @@ class Waiter(NamedTuple):
     """One of the records above, or another family's. None if they are running."""
 
 
+class Crowding(NamedTuple):
+    """The device is too small for the blocks that could end a wait."""
+
+    multiprocessors: int
+    resident: int
+    without_columns: int
+    """Of those blocks: the ones that wait for tensor memory which others hold."""
+
+
 class Stall(NamedTuple):
     cause: str
     """deadlock, polling, looping, time or steps."""
     waiters: Sequence[Waiter]
     unstarted: int
     """Blocks."""
+    crowding: Crowding | None = None
 
 
 class Event(NamedTuple):

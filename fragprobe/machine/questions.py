@@ -92,3 +92,8 @@ def find_live_registers(scene: Scene, key: Sequence[int]) -> Address:
     if base:  # a recursion has more calls than its site shows
         live = list(range(key[1] + encoded.program.routine_at(encoded.position(key[0])).register_count))
     return Words(np.array([len(live), *live], np.uint32))
+
+
+@answers(Topic.OCCUPANCY)
+def find_occupancy(scene: Scene, key: Sequence[int]) -> Address:
+    return Address(scene.launch.blocks_per_multiprocessor)

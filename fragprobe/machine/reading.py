@@ -3,7 +3,7 @@
 from typing import Any
 
 from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
-from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Touch
+from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Tensor, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, Broken, Event, Fault, Race
 from fragprobe.machine.records.program import SITE_MASK
@@ -20,6 +20,8 @@ def read_fault(scene: Scene, report: Report) -> Fault:
         values = [mbarrier_state(scene, (scene.w.cluster.blocks + values[0]).mbarriers[values[1] // 8])]
     elif rule == Basic.BARRIERS_OUT_OF_STEP:
         values = [scene.encoded.place(site) for site in values[:2]]
+    elif rule == Tensor.NO_WGMMA_WAIT:
+        values[0] = scene.encoded.place(values[0])
     thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
     return Fault(rule, scene.encoded.place(report.site), thread, report.count, values)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from fragprobe.ir.codes import RANK_SHIFT, WARP, Code, Opcode, Space, Team
+from fragprobe.ir.codes import RANK_SHIFT, WARP, Code, Opcode, Order, Setting, Space, Team
 from fragprobe.ir.operation import Operation
-from fragprobe.machine.observations import BarrierWait, MaskWait, MbarrierState, TeamWait, Waiter
+from fragprobe.machine.observations import BarrierWait, Crowding, MaskWait, MbarrierState, TeamWait, Waiter
 from fragprobe.machine.records.state import Group, Mbarrier, Stage, Warp
 from fragprobe.machine.scene import Scene, first_lane, register_of
 
@@ -39,6 +39,23 @@ def waiters(scene: Scene) -> list[Waiter]:
                 place, scene.thread(cluster.number, warp.number, first_lane(group.lanes)), count, wait
             )
     return [found[site] for site in sorted(found, key=scene.encoded.path)]
+
+
+def crowding(scene: Scene, unstarted: int) -> Crowding | None:
+    """When all resident clusters poll. None if no other block could write what they read."""
+    w, size, starved = scene.w, scene.launch.cluster_size, 0
+    cluster = w.cluster
+    for _ in range(w.resident_count):
+        starved, cluster = starved + bool(cluster.waits_for_columns), cluster.following
+    can_signal = any(map(_may_signal_blocks, scene.encoded.program.operations))
+    if not (starved or (unstarted and can_signal and w.cluster.waits_for_memory)):
+        return None
+    return Crowding(w.launch.settings[Setting.MULTIPROCESSORS], w.resident_count * size, starved * size)
+
+
+def _may_signal_blocks(operation: Operation) -> bool:
+    is_write = operation.code in (Code.STORE, Code.ATOMIC) and operation.order != Order.WEAK
+    return is_write and operation.space in (Space.GLOBAL, Space.GENERIC)
 
 
 def mbarrier_state(scene: Scene, mbarrier: Mbarrier) -> MbarrierState:

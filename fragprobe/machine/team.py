@@ -26,14 +26,15 @@ from fragprobe.machine.scene import Scene
 from fragprobe.machine.threads import ExtraThread
 from fragprobe.machine.worker import HostWorker
 from fragprobe.ptx.errors import CannotRun
+from fragprobe.ptx.types import round_up
 
 _ASYNC_PROXY = {Engine.TMA, Engine.WGMMA, Engine.TCGEN05}
 _COUNTED_BY_MBARRIERS = {Engine.TMA, Engine.ST_ASYNC, Engine.LAUNCH_CONTROL}
 _MOST_MBARRIERS = 2048
 """That count copies, in one cluster."""
-_MOST_CANCELLED = 2
+_LEAST_CANCELLED = 2
 """By one cluster. So even a small grid goes round its work-stealing loop, as a large one does on a GPU."""
-_THREADS_PER_MULTIPROCESSOR = 2048
+_REGISTER_UNIT = 8
 _FIRST_SLICE, _SLICE = 20_000, 1_000_000
 """In operations. A launch that ends within the first is not worth starting threads for."""
 _LONGEST_SLICE = 0.05
@@ -77,8 +78,6 @@ class Team:
             is_checked=launch.is_checked,
             polls=program.polls,
             communicates=program.communicates,
-            clusters_at_once=1 + _MOST_CANCELLED * (Engine.LAUNCH_CONTROL in program.engines),
-            most_resident=max(1, multiprocessors * _THREADS_PER_MULTIPROCESSOR // (WARP * warps)),
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
         self._next_cluster = self._record.next_cluster.array(1).data
@@ -134,6 +133,7 @@ class Team:
         if shape != self._prepared or launch.only_clusters is not None:
             self._prepare_grid(launch)
             self._prepared = shape if launch.only_clusters is None else ()
+        self._record.entry_registers = round_up(launch.entry_registers, _REGISTER_UNIT)
         self._record.cluster_count, self._next_cluster[0] = self._count, 0
         self._parameters.data[: len(launch.parameters)] = launch.parameters
         self._settings[Setting.LAUNCH_NUMBER] = number % 2**32
@@ -141,6 +141,7 @@ class Team:
     def _prepare_grid(self, launch: Launch) -> None:
         chosen = launch.only_clusters
         self._count = launch.block_count // launch.cluster_size if chosen is None else len(chosen)
+        self._record.clusters_at_once = self._clusters_at_once(launch)
         self._record.chosen_clusters = Longs(None if chosen is None else np.array(chosen, np.int64))
         self._record.logs = launch.log.detail if launch.log else Detail.NONE
         sizes = (*launch.block, *launch.grid, *(launch.cluster or (1, 1, 1)), launch.cluster_size)
@@ -154,6 +155,13 @@ class Team:
         worker = HostWorker(self._record)
         worker.w.marks = self._encoded.marks_for(number)
         return worker
+
+    def _clusters_at_once(self, launch: Launch) -> int:
+        """With launch control, those that fill the multiprocessors cancel equal shares of the others."""
+        if Engine.LAUNCH_CONTROL not in self._encoded.program.engines:
+            return 1
+        first_wave = max(1, self._multiprocessors // launch.cluster_size)
+        return max(1 + _LEAST_CANCELLED, -(-self._count // first_wave))
 
     def _scene(self, worker: HostWorker) -> Scene:
         worker.w.steps = worker.w.finished_clusters = 0
@@ -234,7 +242,9 @@ class Team:
             unstarted = self._unstarted() if self._record.communicates else 0
             reads = any(Effect.READS in each.code.effect for each in self._encoded.program.operations)
             cause = cause if reads else "looping"
-            self._polling[number] = Stall(cause, stalls.waiters(scene), unstarted)
+            self._polling[number] = Stall(
+                cause, stalls.waiters(scene), unstarted, stalls.crowding(scene, unstarted)
+            )
         elif cause:
             self._stop(order, Stall(cause, stalls.waiters(scene) if w.cluster else [], self._unstarted()))
         return not (worker.fault or cause)

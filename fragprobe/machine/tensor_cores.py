@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from fragprobe.ir.shared_operand import SharedOperand
 from fragprobe.machine.c import Address, Words, record
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.encoding import encode_detail
-from fragprobe.machine.observations import Broken, TeamWait
+from fragprobe.machine.observations import Broken, PeerWait, RegisterWait, RoomWait, TeamWait
 from fragprobe.machine.plans import SHAPES, encode_copy, encode_product, encode_rearrangement
 from fragprobe.machine.questions import answers
 from fragprobe.machine.records.matrix import TensorMemory, Transfer
 from fragprobe.machine.records.reports import Topic
-from fragprobe.machine.records.state import Group, Warp
+from fragprobe.machine.records.state import Group, Stage, Warp
 from fragprobe.machine.rounding_rules import find_rule
 from fragprobe.machine.scene import Scene, register_of
 from fragprobe.machine.stalls import WAIT_READERS, groups_of, reads_wait
@@ -34,14 +33,6 @@ _NEWER_DESCRIPTORS = 107
 """This architecture gives a meaning to bits that the others reserve."""
 
 _table_of = lru_cache(maxsize=256)(encode_rearrangement)
-
-
-class RoomWait(NamedTuple):
-    """For free columns of tensor memory."""
-
-    columns: int
-    allocated: int
-    """A bit for each unit."""
 
 
 @encode_detail.register
@@ -148,7 +139,22 @@ def _for_warpgroup(scene: Scene, warp: Warp, group: Group, operation: Operation)
     )
 
 
+@reads_wait(Code.SET_REGISTERS)
+def _for_registers(scene: Scene, warp: Warp, group: Group, operation: Operation) -> object:
+    """Other warps that wait as well count with what they ask for."""
+    entry, operations = scene.w.launch.entry_registers, scene.encoded.program.operations
+    warps, shares = list(warp.block.warps.each(scene.launch.warps_in_block)), []
+    for each in warps[warp.number % len(warps) % WARPS_IN_WARPGROUP :: WARPS_IN_WARPGROUP]:
+        waits = (operations[own.place] for own in groups_of(each))
+        asked = (wait.number for wait in waits if wait.code == Code.SET_REGISTERS)
+        shares.append(next(asked, entry + each.extra_registers))
+    return RegisterWait(operation.number, entry, shares)
+
+
+@reads_wait(Code.TENSOR_FREE)
 @reads_wait(Code.TENSOR_ALLOCATE)
 def _for_room(scene: Scene, warp: Warp, group: Group, operation: Operation) -> object:
+    if group.stage == Stage.ARRIVED:
+        return PeerWait()
     columns = int(register_of(warp, group, operation.sources[0])[0])
     return RoomWait(columns, TensorMemory(warp.block.tensor_memory).allocated)

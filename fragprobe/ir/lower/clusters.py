@@ -38,10 +38,11 @@ def _take_address_type(op: Builder) -> str:
 
 @opcode("setmaxnreg")
 def set_register_count(op: Builder) -> None:
-    """The machine has registers without end, so no warp has to wait for another's."""
-    for choices in (("inc", "dec"), ("sync",), ("aligned",), ("u32",)):
+    increases = op.require(("inc", "dec")) == "inc"
+    for choices in (("sync",), ("aligned",), ("u32",)):
         op.require(choices)
     count = op.immediate(op.operands(1)[0])
     if count not in range(24, 257, 8):
         raise op.malformed(f"takes a multiple of 8 from 24 to 256, and not {count}")
     op.emit(Code.TOGETHER, mode=Team.WARP)
+    op.emit(Code.SET_REGISTERS, number=count, mode=increases)

@@ -15,17 +15,21 @@ class Resources(NamedTuple):
     local: int
     """Bytes of each thread's stack."""
     barriers: int
+    may_ignore_setmaxnreg: bool
+    """ptxas says that it does, but not in which kernel."""
 
 
 def read_resources(log: str) -> dict[str, Resources]:
     """By the kernels' mangled names."""
     _, *parts = _KERNEL.split(log)
+    may_ignore = "'setmaxnreg' ignored" in log
     return {
         name: Resources(
             _number(r"[Uu]sed (\d+) registers", text),
             _number(r"(\d+) bytes smem", text),
             _number(r"(\d+) (?:bytes )?stack", text),
             _number(r"used (\d+) barriers", text),
+            may_ignore,
         )
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     }
@@ -35,7 +39,7 @@ def read_linked_resources(log: str, arch_number: int) -> dict[str, Resources]:
     """For sm_90 alone, nvlink counts the shared memory that CUDA reserves, unless the kernel uses none."""
     reserved = _RESERVED_ON_SM_90 if arch_number == 90 else 0
     return {
-        name: resources._replace(shared=max(0, resources.shared - reserved))
+        name: resources._replace(shared=max(0, resources.shared - reserved), may_ignore_setmaxnreg=True)
         for name, resources in read_resources(log).items()
     }
 

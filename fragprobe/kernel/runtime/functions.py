@@ -101,7 +101,7 @@ def active_clusters(context: Context, out: int, function: int, block: Dim3, shar
     require(context.chip.max_cluster, Status.NOT_SUPPORTED)
     cluster = cluster_of(context, kernel, asked)
     require(cluster, Status.INVALID_CLUSTER_SIZE)
-    clusters = context.chip.multiprocessors // prod(cluster or ())
+    clusters = max(1, context.chip.multiprocessors // prod(cluster or ()))
     context.host.write_int(out, clusters * _blocks(context, kernel, prod(block), shared))
 
 

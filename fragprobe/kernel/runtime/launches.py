@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 from fragprobe.kernel.runtime import chips
@@ -10,7 +11,7 @@ from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
-from fragprobe.kernel.runtime.occupancy import resident_blocks
+from fragprobe.kernel.runtime.occupancy import registers_in_pool, resident_blocks
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import check_stream
 from fragprobe.machine.launch import Dim3, Launch
@@ -51,7 +52,10 @@ def launch(
         context.result.refused_launches += 1
         raise
     if not context.fault:  # a GPU runs nothing after a kernel has failed
-        _run(context, Launch(kernel, grid, block, parameters, shared, cluster), bool(is_cooperative))
+        accepted = Launch(kernel, grid, block, parameters, shared, cluster)
+        accepted.entry_registers = registers_in_pool(context, registered, kernel)
+        accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
+        _run(context, accepted, bool(is_cooperative))
 
 
 @answers("describeParameters", needs_device=False)

@@ -1,9 +1,11 @@
 """How many blocks of a kernel fit on a multiprocessor, given how the program has split its L1 cache."""
 
+from fragprobe.kernel.entry_registers import entry_registers
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.status import require
+from fragprobe.ptx.kernel import Kernel
 
 _PERCENT_SHARED = {0: 100, 1: 100, 2: 0, 3: 50}  # by cudaFuncCache: no preference, shared, L1, equal
 
@@ -25,6 +27,13 @@ def resident_blocks(context: Context, kernel: RegisteredKernel, threads: int, dy
     return context.chip.blocks_per_multiprocessor(
         threads, needs.registers, needs.shared + dynamic_shared, needs.barriers, carve_out(context, kernel)
     )
+
+
+def registers_in_pool(context: Context, registered: RegisteredKernel, kernel: Kernel) -> int:
+    """For each thread. Where ptxas has ignored setmaxnreg, the count is not the one that the PTX implies."""
+    needs = registered.resources
+    is_ignored = needs.may_ignore_setmaxnreg and needs.registers != entry_registers(kernel, context.chip)
+    return 0 if is_ignored else needs.registers
 
 
 @answers("cudaFuncSetCacheConfig")

@@ -135,6 +135,8 @@ def _start_warp(w: Worker, warp: Warp) -> None:
     memset(warp.groups, 0, size_of(Group))
     warp.groups.lanes = warp.existing
     warp.detour_count = warp.sync_count = warp.latest_wgmma = 0
+    warp.extra_registers = warp.register_changes = 0
+    warp.has_fenced_registers = False
     warp.skipping = warp.cluster_arrived = warp.cluster_released = 0
     warp.is_at_barrier = warp.has_ended_phase = False
     for engine in range(ENGINE_COUNT):

@@ -6,11 +6,17 @@ from fragprobe.ir.codes import ALL, Code
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK
 from fragprobe.machine.core.addresses import next_lanes, read_addresses
-from fragprobe.machine.core.allocation import allocate_columns, free_columns, relinquish_columns
+from fragprobe.machine.core.allocation import allocate_columns, relinquish_columns
 from fragprobe.machine.core.multiply import find_plan, multiply
+from fragprobe.machine.core.register_pool import set_register_count
 from fragprobe.machine.core.staging import add_holder, clear_bench, rearrange, stage_registers
-from fragprobe.machine.core.tensor_memory import issue_to_tensor_memory, transfer
-from fragprobe.machine.core.warpgroups import multiply_in_warpgroup, require_uniform, watch_registers
+from fragprobe.machine.core.tensor_memory import deallocate, issue_to_tensor_memory, transfer
+from fragprobe.machine.core.warpgroups import (
+    fence_registers,
+    multiply_in_warpgroup,
+    require_uniform,
+    watch_registers,
+)
 from fragprobe.machine.records.matrix import ROLE_COUNT, Role
 from fragprobe.machine.records.state import Addresses, Outcome, Worker
 
@@ -25,6 +31,10 @@ def run_matrix_operation(w: Worker) -> int:
         return issue_to_tensor_memory(w)
     if code == Code.TENSOR_ALLOCATE:
         return allocate_columns(w)
+    if code == Code.TENSOR_FREE:
+        return deallocate(w)
+    if code == Code.SET_REGISTERS:
+        return set_register_count(w)
     if code == Code.REARRANGE:
         rearrange(w)
     elif code == Code.WATCH_REGISTERS:
@@ -33,8 +43,8 @@ def run_matrix_operation(w: Worker) -> int:
         require_uniform(w)
     elif code in (Code.TENSOR_LOAD, Code.TENSOR_STORE):
         transfer(w)
-    elif code == Code.TENSOR_FREE:
-        free_columns(w)
+    elif code == Code.FENCE_REGISTERS:
+        fence_registers(w)
     elif code == Code.TENSOR_RELINQUISH:
         relinquish_columns(w)
     else:

@@ -12,7 +12,9 @@ from fragprobe.machine.core.allocation import require_all_freed
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
 from fragprobe.machine.core.native import lane_flag
+from fragprobe.machine.core.register_pool import require_whole_warpgroups
 from fragprobe.machine.core.reports import ask
+from fragprobe.machine.core.residency import has_room_for_cluster
 from fragprobe.machine.records.reports import Status, Topic
 from fragprobe.machine.records.state import Cluster, Warp, Worker
 
@@ -40,8 +42,6 @@ def run_clusters(w: Worker) -> None:
 
 def _admit(w: Worker) -> bool:
     """Start another cluster, if there is one, and make it the current one."""
-    if w.resident_count >= w.launch.most_resident:
-        return False
     order = take_order(w)
     if order < 0:
         return False
@@ -97,9 +97,12 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
         return
     if cluster.living_warps == 0:
         require_all_freed(w)
+        require_whole_warpgroups(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return
-    fingerprint: u64 = 0  # first, since a question starts this again
+    # These come first, since a question starts this again.
+    has_room = (cluster.has_polled or cluster.idle_rounds > 0) and has_room_for_cluster(w)
+    fingerprint: u64 = 0
     is_idle = cluster.seen_changes == w.changes and cluster.idle_rounds >= _PATIENCE + _TIMER_ROUNDS
     for number in range(w.launch.warps_in_cluster if is_idle else 0):
         fingerprint = _mixed_with(w, cluster.warps + number, fingerprint)
@@ -118,7 +121,7 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
             w.status = Status.DEADLOCK
     elif cluster.is_stuck or (w.launch.communicates and _keeps_polling(cluster, has_polled)):
         cluster.polling_rounds = 0
-        if not _admit(w):
+        if not (has_room and _admit(w)):
             w.cluster = cluster.following
             if _are_all_stuck(w):
                 w.cluster = _first_resident(w)

@@ -5,10 +5,18 @@ An address has the lane in its upper half, and the column in its lower half.
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, RANK_SHIFT, TENSOR_COLUMNS, WARP, Code, Engine, Space
+from fragprobe.ir.codes import ALL, PIECE, RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES, WARP, Code, Engine, Space
 from fragprobe.ir.rules import Basic, Tensor, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32
-from fragprobe.machine.core.allocation import QUARTERS, RACE_LANES, tensor_memory_of, units_of
+from fragprobe.machine.core.allocation import (
+    QUARTERS,
+    RACE_LANES,
+    free_columns,
+    may_still_be_allocated,
+    meet_peer,
+    tensor_memory_of,
+    units_of,
+)
 from fragprobe.machine.core.clocks import agent_of, tick
 from fragprobe.machine.core.lanes import advance, source, split
 from fragprobe.machine.core.memory import bad_access
@@ -16,7 +24,7 @@ from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import first_lane, memcmp, memcpy
 from fragprobe.machine.core.pages import begin_accesses
 from fragprobe.machine.core.races import check_bytes, check_pieces
-from fragprobe.machine.core.reports import fault
+from fragprobe.machine.core.reports import breach, fault
 from fragprobe.machine.core.staging import (
     add_holder,
     clear_bench,
@@ -29,7 +37,7 @@ from fragprobe.machine.core.staging import (
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role, Transfer
-from fragprobe.machine.records.state import Block, Outcome, Worker
+from fragprobe.machine.records.state import Block, Outcome, Stage, Worker
 
 _COLUMN_BITS = 16
 _COLUMN = (1 << _COLUMN_BITS) - 1
@@ -44,6 +52,9 @@ def transfer(w: Worker) -> None:
     require_defined(w, 0, 1, Basic.UNDEFINED_ADDRESS)
     lane, start = int(source(w, 0)[0] >> _COLUMN_BITS), int(source(w, 0)[0] & _COLUMN)
     quarter = w.warp.number % w.launch.warps_in_block % QUARTERS
+    if lane // WARP == QUARTERS + quarter and block.rank & 1:
+        breach(w, Tensor.LANE_OF_PAIR, ALL, lane, 0)
+        lane -= TENSOR_LANES
     if lane // WARP != quarter or lane % WARP + shape.lanes > WARP:
         fault(w, Tensor.OTHER_QUARTER, ALL, shape.lanes, lane)
     if lane % shape.lanes:
@@ -94,6 +105,22 @@ def _store(bench: Bench, shape: Transfer, columns: Words, lane: int) -> bool:
         undefined = pick(bench, shape.table, bench.staged.undefined) - 4 * lane
     hand_out(bench, columns, count, values - 4 * lane, undefined)
     return is_same
+
+
+def deallocate(w: Worker) -> int:
+    """For races it counts as a store to the columns, since another block may get them at once.
+
+    Like a store it follows the loads, for which CuTe's own examples do not wait.
+    """
+    if w.group.stage == Stage.NEW:
+        free_columns(w)
+        if w.launch.is_checked:
+            bench = clear_bench(w)
+            _begin_issue(w, bench, Engine.TCGEN05_LOAD)
+            _begin_tensor_accesses(w, bench, w.warp.block, Access.WRITE)
+            for quarter in range(QUARTERS):
+                _check_columns(w, quarter, ALL, source(w, 1)[0], source(w, 0)[0], False)
+    return meet_peer(w)
 
 
 def issue_to_tensor_memory(w: Worker) -> int:
@@ -167,8 +194,11 @@ def _column(w: Worker, bench: Bench, place: int, offset: int, count: int, touch:
 
 
 def _require_columns(w: Worker, block: Block, column: int, count: int, touch: int, role: int) -> None:
-    allocated = tensor_memory_of(w, block).allocated
-    if units_of(column, count) & ~allocated:
+    """A free that only happened to come first is left to the check for races."""
+    memory = tensor_memory_of(w, block)
+    allocated = memory.allocated
+    stray = units_of(column, count) & ~allocated
+    if stray and not may_still_be_allocated(w, memory, stray):
         values = w.fault.values
         values[2], values[3], values[4], values[5] = touch, role, block.number, allocated
         fault(w, Tensor.STRAY_COLUMNS, w.lanes, column, column + count - 1)

@@ -6,23 +6,25 @@ A wgmma takes effect once all four warps have come to it. The check for races le
 from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP, Engine, Space
-from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Uniform
+from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Touch, Uniform
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
-from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
+from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, await_groups, commit, tick
 from fragprobe.machine.core.lanes import advance, focus, lanes_equal_to, source, source_of, wide_source
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
 from fragprobe.machine.core.pages import begin_accesses, record_pieces
 from fragprobe.machine.core.races import check_pieces, note_race
-from fragprobe.machine.core.reports import fault, grown
+from fragprobe.machine.core.reports import breach, fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role
+from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
 
-_READING, _WRITING = 0, 1
-"""Each register has two stamps in `Warp.busy`: those of the last wgmma that forbids these."""
+_READING, _WRITING, _UNFENCED, _MARKS = 0, 1, 2, 3
+"""Each register has three marks in `Warp.busy`: the stamps of the last wgmma that forbids reading it and of
+the last that forbids writing it, and the number of the wgmma.fence that its value needs."""
 
 
 def require_uniform(w: Worker) -> None:
@@ -113,7 +115,10 @@ def _multiply(w: Worker, first: Warp, groups: Pointer[Group]) -> None:
     if w.launch.is_checked:
         _check_reads(w, bench, plan, first, groups)
         for number in range(WARPS_IN_WARPGROUP):
+            focus(w, first + number, groups[number])
+            _require_fence(w, addends)
             _keep_busy(w, plan, first + number, groups[number].base)
+        focus(w, first, groups[0])
     multiply(w, bench, plan, addends, op.results)
 
 
@@ -141,41 +146,69 @@ def _check_reads(w: Worker, bench: Bench, plan: Plan, first: Warp, groups: Point
         check_pieces(w, 0, b, b_count)
 
 
+def fence_registers(w: Worker) -> None:
+    w.warp.register_fences += 1
+    w.warp.has_fenced_registers, w.warp.has_unfenced_registers = True, False
+
+
+def _require_fence(w: Worker, addends: Words) -> None:
+    """Where ptxas would add one. It does not for the registers of A, which Triton fills after the fence."""
+    warp = w.warp
+    is_missing = not warp.has_fenced_registers
+    if warp.has_unfenced_registers and addends != NULL:
+        busy = _busy(w, warp, w.group.base)
+        for place in range(w.op.result_count):
+            is_missing = is_missing or busy[_MARKS * addends[place] + _UNFENCED] > warp.register_fences
+    if is_missing:
+        breach(w, Tensor.NO_WGMMA_FENCE, ALL, warp.has_fenced_registers, 0)
+        fence_registers(w)
+
+
 def _keep_busy(w: Worker, plan: Plan, warp: Warp, base: int) -> None:
     """Until the warp has waited, nothing may touch D, or write A."""
     busy, a, op, stamp = _busy(w, warp, base), plan.operands[Role.A], w.op, w.stamp
     warp.latest_wgmma = stamp
     for place in range(op.result_count):
-        busy[2 * op.results[place] + _READING] = busy[2 * op.results[place] + _WRITING] = stamp
+        marks = busy + _MARKS * op.results[place]
+        marks[_READING] = marks[_WRITING] = stamp
+        marks[_UNFENCED] = 0
     for place in range(0 if a.space == Space.SHARED else a.count):
-        busy[2 * op.sources[a.source + place] + _WRITING] = stamp
+        busy[_MARKS * op.sources[a.source + place] + _WRITING] = stamp
 
 
 @inlined
 def _busy(w: Worker, warp: Warp, base: int) -> Longs:
     if warp.busy_room < warp.register_room:
-        warp.busy = Longs(grown(w, Bytes(warp.busy), 16 * warp.busy_room, 16 * warp.register_room))
+        size = 8 * _MARKS
+        warp.busy = Longs(grown(w, Bytes(warp.busy), size * warp.busy_room, size * warp.register_room))
         warp.busy_room = warp.register_room
-    return warp.busy + 2 * base
+    return warp.busy + _MARKS * base
 
 
 def watch_registers(w: Worker) -> None:
     warp, op = w.warp, w.op
-    finished = max((warp.commits + Engine.WGMMA).finished, w.cluster.started)
-    if warp.latest_wgmma <= finished:
-        return
     busy = _busy(w, warp, w.group.base)
     read: int = 0
     written: int = 0
+    overwritten: int = 0
+    fence: int = 0 if op.mode else warp.register_fences + 1
     for place in range(op.number):
-        read = max(read, busy[2 * op.sources[place] + _READING])
+        marks = busy + _MARKS * op.sources[place]
+        read, fence = max(read, marks[_READING]), max(fence, marks[_UNFENCED])
     for place in range(op.number, op.source_count):
-        written = max(written, busy[2 * op.sources[place] + _WRITING])
-        busy[2 * op.sources[place] + _READING] = read if op.mode else 0
-    if not op.mode and max(read, written) > finished:
+        marks = busy + _MARKS * op.sources[place]
+        written = max(written, marks[_WRITING])
+        overwritten = max(overwritten, min(marks[_READING], marks[_WRITING]))  # an accumulator has both
+        marks[_READING], marks[_UNFENCED] = read if op.mode else 0, fence
+        warp.has_unfenced_registers = True
+    finished = max((warp.commits + Engine.WGMMA).finished, w.cluster.started)
+    if op.mode or max(read, written) <= finished:
+        return
+    if max(read, overwritten) > finished:  # ptxas guards an accumulator with a wait of its own
+        touch: int = Touch.LOAD if read > finished else Touch.STORE
+        breach(w, Tensor.NO_WGMMA_WAIT, w.lanes, max(read, overwritten) & SITE_MASK, touch)
+        commit(w, Engine.WGMMA)
+        await_groups(w, Engine.WGMMA, 0)
+    else:
         tick(w)
-        agent = agent_of(w, warp, Engine.WGMMA)
-        if read > finished:
-            note_race(w, Basic.RACE, read, agent, 0, 0, 0, 0)
-        else:
-            note_race(w, Basic.RACE, written, agent, 0, 0, 0, LATER_WRITES)
+        note_race(w, Basic.RACE, written, agent_of(w, warp, Engine.WGMMA), 0, 0, 0, LATER_WRITES)

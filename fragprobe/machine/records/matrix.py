@@ -192,6 +192,17 @@ class TensorMemory(Record):
     has_relinquished: bool
     sites: Annotated[Words, TENSOR_COLUMNS // ALLOCATION_UNIT]
     """Where each unit was allocated."""
+    owners: Annotated[Words, TENSOR_COLUMNS // ALLOCATION_UNIT]
+    freers: Annotated[Words, TENSOR_COLUMNS // ALLOCATION_UNIT]
+    free_stamps: Annotated[Longs, TENSOR_COLUMNS // ALLOCATION_UNIT]
+    """The warps that last allocated and freed it, and when it was freed."""
+    latest_count: int
+    """Of the columns that were allocated last."""
+    multiprocessor: int
+    reserved: int
+    """The columns that it holds there."""
+    pair_operations: int
+    """How many allocations and frees of a pair this block has come to."""
     offered: Annotated[Words, TENSOR_COLUMNS // ALLOCATION_UNIT]
     offered_count: int
     taken_count: int

@@ -142,4 +142,5 @@ class Launch(Record):
     next_cluster: Annotated[Longs, 1]
     clusters_at_once: int
     """How many a worker takes. A cluster can cancel only those that were taken with it."""
-    most_resident: int
+    entry_registers: int
+    """Of each thread, or 0 if setmaxnreg does nothing."""

@@ -143,6 +143,15 @@ class Warp(Record):
     """At its cluster's first `griddepcontrol.wait`. -1 once the warp is sure to follow one."""
     busy: Longs
     busy_room: int
+    register_fences: int
+    """How many wgmma.fence it has executed, also for earlier clusters."""
+    has_fenced_registers: bool
+    has_unfenced_registers: bool
+    extra_registers: int
+    """What setmaxnreg has added for each thread. It may be negative."""
+    register_changes: int
+    register_site: int
+    """Of the latest."""
     sync_count: int
     syncs: Annotated[Sync, KEPT_SYNCS]
 
@@ -236,6 +245,8 @@ class Cluster(Record):
     is_stopping: bool
     """After a fault. The end of the round then counts as a deadlock."""
     waits_for_memory: bool
+    waits_for_columns: bool
+    """Of tensor memory, which other clusters hold."""
     has_notes: bool
     reads_clock: bool
     has_waited_for_grid: bool
@@ -314,6 +325,8 @@ class Worker(Record):
     changes_at_loop: int
     clock: int
     resident_count: int
+    held_columns: Longs
+    """Of each multiprocessor's tensor memory."""
     spare_clusters: Cluster
     finished_clusters: int
     next_order: int

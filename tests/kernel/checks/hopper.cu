@@ -104,8 +104,7 @@ KERNEL(operands) {
   FENCE();
   WGMMA(d, a, b);  // [product]
   COMMIT();
-  if (fault == 3) WAIT_GROUP(1);  // [too few]
-  else if (fault != 4) WAIT_GROUP(0);
+  WAIT_GROUP(0);
   KEEP(d);
   RESULT = d[0] + d[1] + d[2] + d[3];
 }

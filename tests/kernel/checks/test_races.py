@@ -60,8 +60,6 @@ FAULTS = {
     "operands": [
         "The wgmma of warp 1 reads b, and warp 0 writes it at [write b]",
         "The wgmma of warp 0 reads a, and warp 3 writes it at [write a]",
-        "reads an accumulator before the wgmma at [product] ... wait_group 1 at [too few]",
-        "reads an accumulator ... No wgmma.wait_group comes between them",
     ],
     "a_in_registers": ["writes a register of A or D before the wgmma"],
     "tensor_memory": [

@@ -130,7 +130,8 @@ def test_clusters_take_over_the_work_of_those_that_they_cancel(rows, jobs):
     data = np.zeros((rows, 6, 2), np.uint32)
     run_body(body, data, target="sm_100a", jobs=jobs, **PAIR | {"grid": (6, rows)})
     assert (data[..., 0] == 1).all()
-    assert data[..., 1].tolist() == [[6 * row, 6 * row + 1] * 3 for row in range(rows)]
+    share = max(3, 3 * rows // 8)  # the 16 multiprocessors hold 8 clusters
+    assert (data[..., 1].reshape(-1, 2) == 2 * (np.arange(3 * rows)[:, None] // share * share) + [0, 1]).all()
 
 
 def test_a_cluster_that_none_cancels_runs_itself():

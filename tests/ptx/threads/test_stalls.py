@@ -137,9 +137,9 @@ def test_polling_that_no_thread_will_end_stops_long_before_any_limit(ptx):
 
 def test_blocks_that_wait_for_one_another_must_all_fit_on_the_device(ptx):
     assert launch(ptx, "waits_for_the_grid", grid=512, max_steps=20_000)[0][:2].tolist() == [512, 512]
-    with pytest.raises(LimitReached, match="8 of the launch's blocks cannot start") as caught:
+    with pytest.raises(KernelFault, match="hold 512 of the 520 blocks") as caught:
         launch(ptx, "waits_for_the_grid", grid=520, max_steps=20_000)
-    assert marked_lines(caught.value.sites)[0] == "waits_for_the_grid"
+    assert marked_lines(caught.value.finding.sites)[0] == "waits_for_the_grid"
 
 
 def test_an_endless_kernel_stops_at_the_deadline(ptx):

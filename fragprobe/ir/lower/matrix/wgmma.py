@@ -76,6 +76,7 @@ def multiply_in_warpgroup(op: Builder) -> None:
 @opcode("wgmma.fence")
 def fence(op: Builder) -> None:
     _come_together(op)
+    op.emit(Code.FENCE_REGISTERS)
 
 
 @opcode("wgmma.commit_group")
