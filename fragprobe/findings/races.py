@@ -14,6 +14,8 @@ from fragprobe.machine.launch import Launch
 from fragprobe.machine.observations import Race
 from fragprobe.ptx.errors import Finding
 
+_UNUSED = "Nothing used the value that was read, so the race did not affect this run."
+
 
 @dataclass(eq=False)
 class _Cause:
@@ -28,11 +30,15 @@ def word_races(
     """The findings, and the warnings."""
     causes: dict[Hashable, _Cause] = {}
     counts = Counter[Hashable]()
+    used = {race.key for race in races if not race.is_unused}
     for race in races:
         counts[race.key] += race.count
     for race in races:
         if count := counts.pop(race.key, 0):
             finding, keys = Explanation(race, launch, paths).finding()
+            if race.key not in used:
+                finding = finding._replace(kind="unused-race", message=f"{finding.message}\n{_UNUSED}")
+                keys = [("unused", key) for key in keys]
             cause = next((causes[key] for key in keys if key in causes), _Cause(finding, {}))
             for key in keys:
                 causes.setdefault(key, cause)

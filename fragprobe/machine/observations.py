@@ -144,6 +144,8 @@ class Race:
     later_syncs: Mapping[int, Sequence[Event]] = field(default_factory=dict)
     """The same, when the cluster had ended. Empty if it never did."""
     count: int = 0
+    is_unused: bool = False
+    """Whether one access is a load, and nothing used its value at any time that it had this race."""
 
     @property
     def key(self) -> tuple[Place, Place, bool]:

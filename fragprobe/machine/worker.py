@@ -18,6 +18,7 @@ from fragprobe.machine.records.program import Detour, Launch
 from fragprobe.machine.records.reports import Report, Status
 from fragprobe.machine.records.state import Stage, Worker
 from fragprobe.machine.scene import Scene, first_lane
+from fragprobe.machine.unused import Follower
 from fragprobe.ptx.errors import CannotRun, Site
 
 _LAST_ROUND, _MOST_LAST_CALLS = 200_000, 2000
@@ -33,12 +34,13 @@ class HostWorker:
         if not self.w:
             raise MemoryError
         finalize(self, self._core.destroy_worker, self.w.address)
-        self.w.launch = launch
+        self.w.launch, self._trail = launch, self.w.trail
         self._answers: list[Address] = []
         self._notes: dict[Report, Race | None] = {}
         self._breaches: dict[Report, Fault] = {}
         self._first_counts: dict[Report, int] = {}
         """Of each note, when the cluster that made it had ended."""
+        self._follower: Follower | None = None
         self.fault: Fault | None = None
 
     @property
@@ -70,6 +72,9 @@ class HostWorker:
 
     def _run(self, scene: Scene, copies: Copies, budget: int) -> Status:
         status = Status(self._core.run(self.w.address, budget))
+        if self._trail.is_followed:
+            self._follower = self._follower or Follower(self._trail, scene.encoded.program)
+            self._follower.look()
         if status == Status.FINISHED:
             return status
         self._read_new_notes(scene)
@@ -88,9 +93,11 @@ class HostWorker:
 
     def races(self, only_first: bool) -> Iterator[tuple[int, Race]]:
         """Each with the order of its first cluster, and counted either in that one or in all."""
+        if self._follower:
+            self._follower.give_up()
         for report, race in self._notes.items():
             if race:
-                race.count = self._count(report, only_first)
+                race.count, race.is_unused = self._count(report, only_first), not report.matters
                 yield report.order, race
 
     def uses(self, scene: Scene, only_first: bool) -> Iterator[Use]:

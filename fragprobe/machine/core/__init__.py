@@ -10,6 +10,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     halves       f16 and bf16
     spreading    which bits of a result are undefined, and `terms` which garbage cancels
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
+    trail        keep the latest loads and jumps, which show whether a load with a race was used
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     footprints   the bytes of global memory that a launch touches, for the order between launches

@@ -38,11 +38,13 @@ from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, 
 from fragprobe.machine.core.reports import breach, fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
+from fragprobe.machine.core.trail import add_jump_step, begin_load_step, end_load_step
 from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
 from fragprobe.machine.records.marks import Mark
 from fragprobe.machine.records.program import Op
 from fragprobe.machine.records.reports import Status
 from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
+from fragprobe.machine.records.trail import NO_TARGET
 
 _NOWHERE = 0xFFFF_FFFF
 _LONGEST_TURN = 1 << 16
@@ -157,6 +159,7 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             place += done
             continue
         if op.code == Code.JUMP:
+            add_jump_step(w, place, lanes, op.number)
             w.budget -= place + 1 - start
             w.cluster.has_moved = True
             if is_rare(op.number <= place and warp.outer_jump <= place) and group.depth == 0:
@@ -275,7 +278,9 @@ def _run_operation(w: Worker) -> int:
     op = w.op
     code = op.code
     if code == Code.LOAD:
+        begin_load_step(w)
         load(w)
+        end_load_step(w)
     elif code == Code.STORE:
         store(w)
     elif code == Code.ATOMIC:
@@ -332,8 +337,10 @@ def _jump(w: Worker) -> int:
     if w.lanes != w.group.lanes:
         advance(split(w.warp, w.group, w.group.lanes & ~w.lanes))
     elif w.op.code == Code.EXIT:
+        add_jump_step(w, w.group.place, w.lanes, NO_TARGET)
         exit_lanes(w)
     elif w.op.code == Code.RETURN:
+        add_jump_step(w, w.group.place, w.lanes, NO_TARGET)
         return_to_caller(w)
     elif w.op.code == Code.CALL:
         call(w)  # a recursion is a loop too, but a call is no sign of polling

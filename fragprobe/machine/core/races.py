@@ -22,6 +22,7 @@ from fragprobe.machine.core.pages import (
     track_number,
 )
 from fragprobe.machine.core.reports import note
+from fragprobe.machine.core.trail import suspect_load
 from fragprobe.machine.records.checks import KEPT_FLAGS, Access, Races
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import Worker
@@ -122,6 +123,7 @@ def note_race(
 ) -> None:
     """Its count is the number of times that a warp executed the later operation."""
     report = note(w, rule, stamp & SITE_MASK, w.lanes)
+    suspect_load(w, report, stamp, agent, writes)
     if report.count == 0:
         report.values[0] = stamp
         report.values[1] = agent

@@ -59,6 +59,8 @@ class Report(Record):
     count: int
     is_breach: bool
     """Whether it is a note that is read and worded like a fault."""
+    matters: bool
+    """Of a race: whether it is known to be more than that of a load whose value nothing uses."""
     stamp: int
     values: Annotated[Longs, 6]
 

@@ -21,6 +21,7 @@ from fragprobe.machine.records.reports import (
     CopiedGarbage,
     Report,
 )
+from fragprobe.machine.records.trail import Trail
 
 BARRIER_COUNT = 16
 KEPT_PHASES = 4
@@ -245,6 +246,8 @@ class Cluster(Record):
     idle_rounds: int
     polling_rounds: int
     fingerprint: u64
+    first_step: int
+    """The count of the worker's trail when it started."""
 
 
 class Window(Record):
@@ -348,3 +351,4 @@ class Worker(Record):
     allocations: Pointer[Bytes]
     allocated_bytes: int
     escape: Annotated[Longs, 64]
+    trail: Annotated[Trail, 1]

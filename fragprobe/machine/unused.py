@@ -1,0 +1,199 @@
+"""Find the races that cannot matter, because nothing uses what the load brings.
+
+A race is often seen only at the store, when the loading warp has long gone on. So the value is followed
+afterwards, through the operations that the trail shows each lane to have run. The trail has no data. A value
+therefore counts as used once it reaches anything but arithmetic, and whenever it cannot be followed.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, RANK_SHIFT, Code
+from fragprobe.ir.program import Program
+from fragprobe.machine.c import NUMBERS, Bytes, layout
+from fragprobe.machine.records import trail as records
+from fragprobe.machine.records.reports import Report
+from fragprobe.machine.records.trail import KEPT_STEPS, NO_TARGET, Suspect, Trail
+from fragprobe.ptx.types import Array
+
+_MOST_ROUNDS = 16
+"""A value that is computed with between so many jumps has gone into a sum or the like, and counts as used."""
+_ADDRESSES = 1 << RANK_SHIFT
+"""Below this, the addresses of one byte are alike in every space."""
+_STEP = np.dtype([(name, NUMBERS[field.kind]) for name, field in layout(records.Step)[0].items()])
+
+Registers = frozenset[int]
+WarpKey = tuple[int, int]
+
+
+class _Step(NamedTuple):
+    stamp: int
+    cluster: int
+    warp: int
+    depth: int
+    place: int
+    lanes: int
+    first: int
+    last: int
+
+
+class _Position(NamedTuple):
+    """Of some lanes that hold what the load of a race has brought."""
+
+    report: Report
+    depth: int
+    place: int
+    lanes: int
+
+
+class _Value(NamedTuple):
+    registers: Registers
+    rounds: int = 0
+
+
+Values = dict[_Position, _Value]
+
+
+class Follower:
+    """Of one worker. It sets `matters` in the report of each race whose value is used."""
+
+    def __init__(self, trail: Trail, program: Program) -> None:
+        self._trail, self._program = trail, program
+        self._ring = Bytes(trail.steps).array(KEPT_STEPS * _STEP.itemsize).view(_STEP)
+        self._seen = 0
+        self._values: dict[WarpKey, Values] = {}
+        self._run, self._live_before = cache(self._run_uncached), cache(self._live_before_uncached)
+
+    def look(self) -> None:
+        """At the steps and the suspects that are new."""
+        trail = self._trail
+        oldest = max(0, trail.count - KEPT_STEPS + 1)  # a load that was cut short has begun to fill a step
+        steps = self._ring[np.arange(oldest, trail.count) % KEPT_STEPS]
+        if self._seen < oldest:
+            self.give_up()
+        for warp, values in self._values.items():
+            for _, step in _steps_of(warp, steps, self._seen - oldest):
+                values = self._advance(values, step)
+            self._values[warp] = values
+        loads: dict[WarpKey, dict[int, set[Report]]] = {}
+        for suspect in trail.suspects.each(trail.suspect_count):
+            for index, load in () if suspect.report.matters else self._loads_of(suspect, steps):
+                loads.setdefault((load.cluster, load.warp), {}).setdefault(index, set()).add(suspect.report)
+        for warp, reports in loads.items():
+            self._follow(warp, steps, reports)
+        self._values = {warp: values for warp, values in self._values.items() if values}
+        self._seen, trail.suspect_count, trail.is_followed = trail.count, 0, bool(self._values)
+
+    def give_up(self) -> None:
+        """On the values that may yet be used."""
+        for values in self._values.values():
+            for position in values:
+                position.report.matters = True
+        self._values.clear()
+
+    def _loads_of(self, suspect: Suspect, steps: Array) -> Iterator[tuple[int, _Step]]:
+        """A cell keeps only a warp's latest load, which so stands for its earlier ones of those bytes."""
+        indices = np.flatnonzero(steps["stamp"] == suspect.stamp).tolist()
+        suspect.report.matters = not indices
+        for index in indices:
+            load, since = _Step(*steps[index].item()), suspect.since
+            yield index, load
+            if since < load.stamp:
+                is_own = (steps["cluster"] == load.cluster) & (steps["warp"] == load.warp)
+                stamps = steps["stamp"][:index] * is_own[:index]
+                is_whole = (self._trail.count - load.cluster) & ALL <= len(steps)
+                if not (is_whole or ((stamps > 0) & (stamps <= since)).any()):
+                    suspect.report.matters = True
+                    return
+                earlier = np.flatnonzero(stamps > since)
+                for other, step in zip(
+                    earlier.tolist(), map(_Step._make, steps[earlier].tolist()), strict=True
+                ):
+                    if self._overlap(load, step):
+                        yield other, step
+
+    def _overlap(self, *loads: _Step) -> bool:
+        starts, sizes = [], []
+        for load in loads:
+            operation = self._program.operations[load.place]
+            starts.append(load.first + operation.number)
+            sizes.append(load.last - load.first + operation.size)
+        distance = starts[1] - starts[0]
+        return distance % _ADDRESSES < sizes[0] or -distance % _ADDRESSES < sizes[1]
+
+    def _follow(self, warp: WarpKey, steps: Array, reports: dict[int, set[Report]]) -> None:
+        """From the loads at some indices to the end of the trail."""
+        values: Values = {}
+        for index, step in _steps_of(warp, steps, min(reports)):
+            values = self._advance(values, step)
+            for report in reports.get(index, ()):
+                position = _Position(report, step.depth, step.place + 1, self._receivers(step))
+                _add(values, position, _Value(frozenset(self._program.operations[step.place].results)))
+        for position, value in values.items():
+            _add(self._values.setdefault(warp, {}), position, value)
+
+    def _receivers(self, load: _Step) -> int:
+        """An ldmatrix hands what some lanes have loaded to all."""
+        operations, place = self._program.operations, load.place
+        while operations[place].statement is operations[load.place].statement:
+            if operations[place].code == Code.REARRANGE:
+                return ALL
+            place += 1
+        return load.lanes
+
+    def _advance(self, values: Values, step: _Step) -> Values:
+        """Over a jump. The lanes that take it have gone straight there from their position."""
+        if step.stamp:
+            return values
+        advanced: Values = {}
+        for position, value in values.items():
+            if position.report.matters:
+                continue
+            lanes = position.lanes & step.lanes if position.depth == step.depth else 0
+            if lanes != position.lanes:
+                _add(advanced, position._replace(lanes=position.lanes & ~lanes), value)
+            if lanes:
+                outcome = self._run(position.place, step.place, value.registers, position.lanes == ALL)
+                if outcome is None or value.rounds == _MOST_ROUNDS:
+                    position.report.matters = True
+                elif step.first != NO_TARGET and (live := outcome.registers & self._live_before(step.first)):
+                    moved = position._replace(place=step.first, lanes=lanes)
+                    _add(advanced, moved, _Value(live, value.rounds + outcome.rounds))
+        return advanced
+
+    def _run_uncached(self, first: int, last: int, registers: Registers, is_whole: bool) -> _Value | None:
+        """Where the value is after some operations, or None if they use it. A whole warp has all lanes."""
+        holders, computes = set(registers), False
+        for operation in self._program.operations[first : last + 1]:
+            code = operation.code
+            if not holders:
+                break
+            if operation.guard in holders or code == Code.JUMP_TABLE:
+                return None
+            if holders.isdisjoint(operation.sources) or code == Code.WATCH_REGISTERS:
+                holders.difference_update(() if operation.guard else operation.results)
+            elif code >= FIRST_ARITHMETIC or (code == Code.REARRANGE and is_whole):
+                holders.update(operation.results)
+                computes = True
+            else:
+                return None
+        return _Value(frozenset(holders), computes) if first <= last else None
+
+    def _live_before_uncached(self, place: int) -> set[int]:
+        routine = self._program.routine_at(place)
+        return routine.flow.live_before(place - routine.start)
+
+
+def _steps_of(warp: WarpKey, steps: Array, start: int) -> Iterator[tuple[int, _Step]]:
+    later = steps[start:]
+    indices = start + np.flatnonzero((later["cluster"] == warp[0]) & (later["warp"] == warp[1]))
+    return zip(indices.tolist(), map(_Step._make, steps[indices].tolist()), strict=True)
+
+
+def _add(values: Values, position: _Position, value: _Value) -> None:
+    if other := values.get(position):
+        value = _Value(value.registers | other.registers, max(value.rounds, other.rounds))
+    values[position] = value

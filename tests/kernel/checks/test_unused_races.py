@@ -1,0 +1,135 @@
+"""The race of a load is only a warning if nothing uses its value, whichever access ran first."""
+
+import random
+
+import numpy as np
+import pytest
+
+import fragprobe
+from fragprobe.machine.records.trail import KEPT_STEPS
+from tests.ptx.handwritten import module_text
+
+BEFORE = ".shared .align 128 .b8 rows[512]; .func nothing() { ret; }"
+# Both warps fill four rows. Then one overwrites the last row, while the other runs the reader.
+KERNEL = """
+    mov.u32 %r1, rows; mad.lo.u32 %r2, %t, 8, %r1; st.shared.v2.b32 [%r2], {{%t, %t}};
+    and.b32 %r2, %t, 31; mad.lo.u32 %r1, %r2, 4, %r1; mul.wide.u32 %d1, %r2, 4; add.u64 %d1, %d1, %data;
+    mov.u32 %r3, 0; mov.u32 %r4, 0; mov.u32 %r5, 0; mov.u32 %r6, 0; mov.u32 %r7, 0; mov.u32 %r8, {value};
+    shr.u32 %r9, %t, 5; setp.eq.u32 %p1, %r9, 0; bar.sync 0; @%p1 bra reader;
+    {writer} exit;
+    reader: {reader} st.global.b32 [%d1], %r5;
+"""
+STORE = "st.shared.b32 [%r1+384], %r8;"
+DELAY = "mov.u32 %r9, 0; {0}: add.u32 %r9, %r9, 1; setp.lt.u32 %p8, %r9, {1}; @%p8 bra {0};"
+LOAD = "ld.shared.b32 %r4, [%r1+384];"
+PREFETCH = """
+    ld.shared.b32 %r4, [%r1];
+    again: add.u32 %r5, %r5, %r4; add.u32 %r1, %r1, 128; ld.shared.b32 %r6, [%r1]; shl.b32 %r4, %r6, 1;
+    add.u32 %r3, %r3, 1; setp.lt.u32 %p2, %r3, 3; @%p2 bra again;
+"""
+MATRIX = "mad.lo.u32 %r1, %r2, 12, %r1; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r4}, [%r1+384];"
+
+UNUSED = {
+    "never read": LOAD,
+    "overwritten": f"{LOAD} mov.u32 %r4, 1; mov.u32 %r5, %r4;",
+    "only computed with": f"{LOAD} mul.lo.u32 %r6, %r4, %r4;",
+    "the last prefetch": PREFETCH,
+    "no lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 32; @%p2 bra end; mov.u32 %r5, %r4; end:",
+    "kept across a call": f"{LOAD} call nothing; @%p1 bra end; mov.u32 %r5, %r4; end:",
+    "ldmatrix": MATRIX,
+}
+USED = {
+    "stored": f"{LOAD} add.u32 %r5, %r4, 1;",
+    "stored in shared memory": f"{LOAD} st.shared.b32 [%r1], %r4;",
+    "a branch": f"{LOAD} setp.eq.u32 %p2, %r4, 0; @%p2 bra end; mov.u32 %r5, 1; end:",
+    "a guard": f"{LOAD} setp.eq.u32 %p2, %r4, 0; @%p2 mov.u32 %r5, 1;",
+    "an address": f"{LOAD} and.b32 %r4, %r4, 4; add.u32 %r4, %r4, %r1; ld.shared.b32 %r6, [%r4];",
+    "a shuffle": f"{LOAD} shfl.sync.idx.b32 %r5, %r4, 0, 31, -1;",
+    "after the loop": f"{PREFETCH} add.u32 %r5, %r5, %r4;",
+    "one lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 31; @%p2 bra end; mov.u32 %r5, %r4; end:",
+    "overwritten under a false guard": f"{LOAD} @!%p1 mov.u32 %r4, 1; mov.u32 %r5, %r4;",
+    "after a call": f"{LOAD} call nothing; mov.u32 %r5, %r4;",
+    "after a jump table": f"{LOAD} all: .branchtargets far; brx.idx %r3, all; exit; far: mov.u32 %r5, %r4;",
+    "an earlier load of the same bytes": f"ld.shared.b32 %r5, [%r1+384]; {LOAD}",
+    "the same, longer ago than the trail": (
+        f"ld.shared.b32 %r5, [%r1+384]; {DELAY.format('long', 2 * KEPT_STEPS)} {LOAD}"
+    ),
+    "later than the trail is long": f"{LOAD} {DELAY.format('long', 2 * KEPT_STEPS)} mov.u32 %r5, %r4;",
+    "by a lane that gave ldmatrix no address": (
+        f"{MATRIX} setp.lt.u32 %p2, %r2, 31; @%p2 bra end; mov.u32 %r5, %r4; end:"
+    ),
+}
+
+
+def run(reader, first, value=1000):
+    """The report, and the output. A warp in a loop that reads the clock lets the other go on."""
+    wait = DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")
+    writer, reader = (f"{wait} {STORE}", reader) if first == "load" else (STORE, f"{wait} {reader}")
+    out = np.zeros(32, np.uint32)
+    body = KERNEL.format(writer=writer, reader=reader, value=value)
+    report = fragprobe.launch(module_text(body, BEFORE), [out], block=64)
+    for race in report.findings + report.warnings:
+        assert race["sites"][1]["role"] == first
+    return report, out
+
+
+def kinds(report):
+    return {each["kind"] for each in report.findings}, {each["kind"] for each in report.warnings}
+
+
+@pytest.mark.parametrize("first", ["load", "store"])
+@pytest.mark.parametrize("name", UNUSED)
+def test_a_value_that_nothing_uses_is_a_warning(name, first):
+    report, _ = run(UNUSED[name], first)
+    assert kinds(report) == (set(), {"unused-race"})
+    assert "Nothing used the value" in report.warnings[0]["message"]
+
+
+@pytest.mark.parametrize("first", ["load", "store"])
+@pytest.mark.parametrize("name", USED)
+def test_a_value_that_is_used_is_a_finding(name, first):
+    assert kinds(run(USED[name], first)[0])[0] == {"race"}
+
+
+def test_a_value_is_followed_for_longer_than_the_trail():
+    reader = f"{LOAD} {DELAY.format('long', 3 * KEPT_STEPS)} @%p1 bra end; mov.u32 %r5, %r4; end:"
+    assert kinds(run(reader, "store")[0]) == (set(), {"unused-race"})
+
+
+def test_one_block_that_uses_the_value_makes_it_a_finding():
+    reader = f"{LOAD} mov.u32 %r6, %ctaid.x; setp.ne.u32 %p2, %r6, 700; @%p2 bra end;"
+    reader += " st.shared.b32 [%r1], %r4; end: exit;"
+    ptx = module_text(KERNEL.format(writer=STORE, reader=reader, value=1000), BEFORE)
+    for grid, is_ok in ((700, True), (900, False)):
+        assert fragprobe.launch(ptx, [np.zeros(32, np.uint32)], block=64, grid=grid).ok == is_ok
+
+
+def random_reader(rng):
+    """A loop whose lanes part, with loads of all rows, and copies and sums among three registers."""
+    lines = ["again:"]
+    for number in range(rng.randint(3, 7)):
+        target, source = (f"%r{rng.choice((4, 5, 6))}" for _ in range(2))
+        line = rng.choice(
+            [
+                f"ld.shared.b32 {target}, [%r1+{rng.choice((0, 384, 384))}];",
+                f"mov.u32 {target}, {source};",
+                f"add.u32 {target}, {target}, {source};",
+            ]
+        )
+        test = f"setp.lt.u32 %p2, {rng.choice(('%r2', '%r3'))}, {rng.choice((0, 1, 2, 16, 32))};"
+        skip = f"{test} @%p2 bra past{number}; {line} past{number}:"
+        lines.append(rng.choice([line, skip, skip, f"{test} @%p2 {line}"]))
+    return "\n".join(
+        [*lines, f"add.u32 %r3, %r3, 1; setp.lt.u32 %p2, %r3, {rng.randint(1, 3)}; @%p2 bra again;"]
+    )
+
+
+def test_a_race_that_changes_the_output_is_always_a_finding():
+    rng, verdicts = random.Random(1), []
+    for _ in range(60):
+        reader = random_reader(rng)
+        (early, old), (late, new) = run(reader, "load"), run(reader, "store")
+        assert early.ok == late.ok, reader
+        assert not early.ok or (old == new).all(), reader
+        verdicts.append((early.ok, bool(early.warnings)))
+    assert verdicts.count((True, True)) >= 10 and verdicts.count((False, False)) >= 5
