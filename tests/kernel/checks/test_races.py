@@ -128,7 +128,7 @@ def test_a_race_comes_before_the_fault_that_stops_the_kernel():
 
 def test_a_load_that_strays_through_a_stage_and_off_the_end_is_first_of_all_out_of_bounds():
     body = """mov.u32 %r1, tile; cp.async.ca.shared.global [tile+4], [%data], 4;
-        again: ld.shared.u32 %r2, [%r1];
+        again: ld.shared.u32 %r2, [%r1]; st.shared.u32 [tile], %r2;
         add.u32 %r1, %r1, 4; bra again;"""
     ptx = module_text(body, ".shared .align 4 .b8 tile[8];")
     report = fragprobe.launch(ptx, [np.zeros(4, np.uint32)], block=1)
@@ -164,7 +164,10 @@ def test_blocks_whose_operands_start_alike_are_checked_by_their_own_strides(stri
 def random_program(random):
     """Loads and stores of any size at addresses from a table, with barriers that only some blocks execute."""
     lines, steps = (
-        ["mov.u32 %r1, %ctaid.x; mad.lo.u32 %r2, %r1, 96, %t; mad.wide.u32 %d1, %r2, 64, %data;"],
+        [
+            ".local .b64 kept;",
+            "mov.u32 %r1, %ctaid.x; mad.lo.u32 %r2, %r1, 96, %t; mad.wide.u32 %d1, %r2, 64, %data;",
+        ],
         [],
     )
     table = np.zeros((6, 96, 16), np.int32)
@@ -178,6 +181,7 @@ def random_program(random):
         table[..., step] = variants[(random.random(6) < 0.15).astype(int)]
         access = "[%r3], %d2" if kind == "st" else "%d3, [%r3]"
         action = "bar.sync 0" if kind == "bar" else f"{kind}.shared.u{8 * size} {access}"
+        action += "; st.local.u64 [kept], %d3" * (kind == "ld")  # a load's race counts only if it is used
         # No two stores have a byte in common, unless they are of the same warp and step.
         lines.append(f"""ld.u32 %r3, [%d1+{4 * step}]; setp.ge.s32 %p1, %r3, 0; mov.u32 %r4, tile;
             add.u32 %r3, %r3, %r4; shr.u32 %r4, %t, 5; add.u32 %r4, %r4, {1 + 3 * step}; cvt.u64.u32 %d2, %r4;

@@ -175,7 +175,7 @@ def operations_of(body, code):
 @pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race"])])
 def test_only_its_mbarrier_completes_a_load(wait, kinds):
     body = f"""{START} mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {LOAD} [tile], [%data], 16, [full];
-        {wait} ld.shared.u32 %r1, [tile];"""
+        {wait} ld.shared.u32 %r1, [tile]; st.u32 [%data+128], %r1;"""
     assert kinds_found(body) == kinds
 
 
