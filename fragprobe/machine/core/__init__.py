@@ -10,6 +10,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     halves       f16 and bf16
     spreading    which bits of a result are undefined, and `terms` which garbage cancels
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
+    trail        keep the latest loads and jumps, which show whether a load with a race was used
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     bounds       keep an access within its own variable
@@ -19,6 +20,8 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
     matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
     warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
+    register_pool    setmaxnreg
+    residency    the room and the tensor memory that resident blocks share
     calls        functions and their stacks
     log          write down what a launch's log asks for
     execute      run one group of lanes

@@ -40,6 +40,7 @@ class Topic(IntEnum):
     TENSOR_MAP = 3
     DESCRIPTOR = 4
     MULTIPLY = 5
+    OCCUPANCY = 14
     LIVE_REGISTERS = 15
 
 
@@ -59,6 +60,8 @@ class Report(Record):
     count: int
     is_breach: bool
     """Whether it is a note that is read and worded like a fault."""
+    matters: bool
+    """Of a race: whether it is known to be more than that of a load whose value nothing uses."""
     stamp: int
     values: Annotated[Longs, 6]
 

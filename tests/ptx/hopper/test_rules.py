@@ -130,7 +130,8 @@ def test_clusters_take_over_the_work_of_those_that_they_cancel(rows, jobs):
     data = np.zeros((rows, 6, 2), np.uint32)
     run_body(body, data, target="sm_100a", jobs=jobs, **PAIR | {"grid": (6, rows)})
     assert (data[..., 0] == 1).all()
-    assert data[..., 1].tolist() == [[6 * row, 6 * row + 1] * 3 for row in range(rows)]
+    share = max(3, 3 * rows // 8)  # the 16 multiprocessors hold 8 clusters
+    assert (data[..., 1].reshape(-1, 2) == 2 * (np.arange(3 * rows)[:, None] // share * share) + [0, 1]).all()
 
 
 def test_a_cluster_that_none_cancels_runs_itself():
@@ -175,7 +176,7 @@ def operations_of(body, code):
 @pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race"])])
 def test_only_its_mbarrier_completes_a_load(wait, kinds):
     body = f"""{START} mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {LOAD} [tile], [%data], 16, [full];
-        {wait} ld.shared.u32 %r1, [tile];"""
+        {wait} ld.shared.u32 %r1, [tile]; st.u32 [%data+128], %r1;"""
     assert kinds_found(body) == kinds
 
 
