@@ -21,7 +21,9 @@ def set_apart(observations: Observations, acceptances: Sequence[Acceptance]) -> 
 
     parts = defaultdict[Accepting, Observations](Observations)
     for race in observations.races:
-        parts[naming(("race", "proxy-fence"), race.later.place, race.earlier.place)].races.append(race)
+        parts[
+            naming(("race", "proxy-fence", "lane-order"), race.later.place, race.earlier.place)
+        ].races.append(race)
     for use in observations.undefined:
         parts[naming(("uninitialized",), use.place)].undefined.append(use)
     rest = parts.pop((), Observations())

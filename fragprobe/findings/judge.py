@@ -43,7 +43,9 @@ def judge(
     first_uses: FirstUses,
     max_ways: int | None = None,
 ) -> Judgement:
-    findings, warnings = word_races(observations.races, launch, paths) if observations.races else ([], [])
+    findings, warnings = (
+        word_races(observations.races, launch, memory, paths) if observations.races else ([], [])
+    )
     if observations.undefined:
         findings += word_undefined(observations.undefined, launch, first_uses)
     for breach in observations.breaches:

@@ -2,7 +2,7 @@
 
 LOOKED_FOR = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock", "divergent", "trap")
 """The faults of a kernel that every run looks for."""
-ALWAYS_WARNINGS = ("proxy-fence", "changed-input", "failed-call", "lost-output")
+ALWAYS_WARNINGS = ("proxy-fence", "lane-order", "changed-input", "failed-call", "lost-output")
 OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
 UNUSED_ACCEPT = "unused-accept"
 OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from fragprobe.findings.race_reasons import Explanation
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.machine.launch import Launch
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Race
 from fragprobe.ptx.errors import Finding
 
@@ -25,7 +26,7 @@ class _Cause:
 
 
 def word_races(
-    races: Sequence[Race], launch: Launch, paths: SourcePaths
+    races: Sequence[Race], launch: Launch, memory: GlobalMemory, paths: SourcePaths
 ) -> tuple[list[Finding], list[Finding]]:
     """The findings, and the warnings."""
     causes: dict[Hashable, _Cause] = {}
@@ -33,9 +34,10 @@ def word_races(
     used = {race.key for race in races if not race.is_unused}
     for race in races:
         counts[race.key] += race.count
-    for race in races:
+    # A barrier that two warps lack would order their lanes too.
+    for race in sorted(races, key=lambda each: each.is_of_lanes):
         if count := counts.pop(race.key, 0):
-            finding, keys = Explanation(race, launch, paths).finding()
+            finding, keys = Explanation(race, launch, memory, paths).finding()
             if race.key not in used:
                 finding = finding._replace(kind="unused-race", message=f"{finding.message}\n{_UNUSED}")
                 keys = [("unused", key) for key in keys]

@@ -97,6 +97,7 @@ class Code(Opcode):
     ATOMIC = 12, Effect.READS | Effect.WRITES
     """As a store, with an `Update` as `mode` and a `Number` as `type`. A swap has its comparand first."""
     FENCE = 13
+    """`mode` says whether it is only for the initialisation of mbarriers."""
     PROXY_FENCE = 14
     GRID_DEPENDENCY = 19
     """`mode` says whether it waits for the previous launch, or lets the next one start."""
@@ -119,7 +120,7 @@ class Code(Opcode):
     COMMIT = 29
     """Closes a group of the engine's operations."""
     AWAIT = 30
-    """All but the latest `number` groups of the engine's operations."""
+    """All but the latest `number` groups of the engine's operations. With a `mode`, only for their reads."""
     CHECK_BOUNDS = 31
     """The address of the access whose code is in `mode`. It only checks the `bounds`."""
 
@@ -230,9 +231,22 @@ class Engine(IntEnum):
     TCGEN05 = 6
     TCGEN05_LOAD = 7
     TCGEN05_STORE = 8
+    TMA_WRITE = 9
+    """No operation names it: it stands for the writes of TMA stores, which finish after their reads."""
 
 
 ENGINE_COUNT = len(Engine)
+
+
+class Watch(IntFlag):
+    """What the check for races needs to know of an operation."""
+
+    LANES = 1
+    """Another lane of the warp may use the same shared memory before they next sync."""
+    FLAG = 2
+    """A volatile access to shared memory that may poll a flag, or set one."""
+    TOGETHER = 4
+    """It is part of an instruction that the warp executes as one."""
 
 
 class Banks(IntEnum):

@@ -62,6 +62,8 @@ class Operation:
     proxy: Proxy = Proxy.GENERIC
     engine: Engine = Engine.THREAD
     banks: Banks = Banks.UNCOUNTED
+    watch: int = 0
+    """A `Watch`."""
     size: int = 0
     """The bytes that each lane accesses, to which its address must be aligned."""
     width: int = 4

@@ -11,6 +11,8 @@ from fragprobe.ir.codes import Banks, Code, Effect, Fixed, Number, Order, Preset
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
+from fragprobe.ir.ordering import ordering_of
+from fragprobe.ir.sharing import Reach, Sharing
 from fragprobe.ir.symbols import Target
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
@@ -44,6 +46,7 @@ class Routine:
     register_count: int
     local_size: int
     local_alignment: int
+    reaches: set[Reach]
 
     @cached_property
     def flow(self) -> Flow:
@@ -65,6 +68,8 @@ class Program:
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
         self.engines = {each.engine for each in self.operations}
+        self.ordering = ordering_of(self.operations)
+        self.reaches = {each for routine in self._in_order for each in routine.reaches}
         self.communicates = any(map(_communicates, self.operations)) or _mixes_updates(self.operations)
         """Whether what one block does may depend on when another runs."""
         self.polls = any(
@@ -124,6 +129,9 @@ def _is_on_mbarrier(operation: Operation) -> bool:
 def _arrange(function: LoweredFunction, start: int) -> Routine:
     operations, starts = _in_running_order(function.operations)
     _drop_unused_results(operations)
+    sharing = Sharing(function, operations)
+    sharing.mark()
+    reaches = sharing.reaches()
     first = Fixed.ARGUMENTS + (
         0 if function.source.is_kernel else len(function.source.results + function.source.parameters)
     )
@@ -147,6 +155,7 @@ def _arrange(function: LoweredFunction, start: int) -> Routine:
         count,
         function.local_size,
         function.local_alignment,
+        reaches,
     )
 
 

@@ -63,11 +63,20 @@ class Basic(Rule):
     # These do not stop the kernel.
     RACE = 50
     NO_PROXY_FENCE = 51
-    """Both: the earlier access's stamp and agent, the space, the block's rank, the offset, and who writes."""
+    """After a plain write, and before an asynchronous read."""
+    CROSSED_PROXIES = 45
+    """Any other two accesses with no proxy fence between them."""
+    LANES_IN_STEP = 46
+    LOST_UPDATE = 47
+    CLASHING_LANES = 48
+    """All six: the earlier access's stamp and agent, the space, the rank, the offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
     UNDEFINED_STORE = 54
     """All three: the origin."""
+
+
+RACE_RULES = frozenset(each for each in Basic if Basic.CROSSED_PROXIES <= each <= Basic.NO_PROXY_FENCE)
 
 
 class Tensor(Rule):

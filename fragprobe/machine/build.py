@@ -108,6 +108,13 @@ class _Translator(ast.NodeTransformer):
             return ast.Name(f"(<{c_type(name)}>({ast.unparse(self.visit(node.args[0]))}))")
         return self.generic_visit(node)
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """Cython warns of a constant index below zero, though for a pointer it means what it does in C."""
+        self.generic_visit(node)
+        if ast.unparse(node.slice).startswith("(-"):
+            node.slice = ast.Name(f"<int64_t>{ast.unparse(node.slice)}")
+        return node
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         value = self._names.get(node.id)
         if isinstance(value, int | float):

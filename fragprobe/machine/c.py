@@ -160,6 +160,7 @@ class Record(Address):
     _annotations: ClassVar[dict[str, str]]
 
     def __init_subclass__(cls) -> None:
+        assert cls.__name__ not in RECORDS, f"two records are named {cls.__name__}"
         RECORDS[cls.__name__], cls._annotations = cls, dict(cls.__annotations__)
         for name in cls._annotations:
             assert not hasattr(Record, name), name

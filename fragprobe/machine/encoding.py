@@ -145,6 +145,7 @@ class EncodedProgram:
             operation.proxy,
             operation.engine,
             operation.banks,
+            operation.watch,
         )
 
 

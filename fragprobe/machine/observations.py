@@ -156,7 +156,7 @@ class Agent(NamedTuple):
 class Race:
     """The first between two places, with what is needed to explain it. Warps are counted in their cluster."""
 
-    lacks_only_fence: bool
+    rule: Rule
     space: Space | None
     """None for registers."""
     rank: int
@@ -172,6 +172,16 @@ class Race:
     """For the earlier warp and the others of its warpgroup: their last event that the later warp follows."""
     syncs: Mapping[int, Sequence[Event]]
     """Of the same warps and the later one, the latest first."""
+    cluster: int
+    earlier_cluster: int
+    lanes: tuple[int, int]
+    """The later and the earlier, if both are of one warp."""
+    is_observed: bool
+    is_partly_known: bool
+    poll: Event | None
+    signal: Event | None
+    release: Event | None
+    """These five are as in the core's `Conflict`."""
     later_syncs: Mapping[int, Sequence[Event]] = field(default_factory=dict)
     """The same, when the cluster had ended. Empty if it never did."""
     count: int = 0
@@ -179,9 +189,13 @@ class Race:
     """Whether one access is a load, and nothing used its value at any time that it had this race."""
 
     @property
-    def key(self) -> tuple[Place, Place, bool]:
+    def is_of_lanes(self) -> bool:
+        return self.cluster == self.earlier_cluster and self.agent[:2] == (Engine.THREAD, self.warp)
+
+    @property
+    def key(self) -> tuple[Place, Place, Rule, bool]:
         """Workers count apart, and their races with equal keys are one."""
-        return self.later.place, self.earlier.place, self.lacks_only_fence
+        return self.later.place, self.earlier.place, self.rule, self.is_of_lanes
 
 
 class Source(NamedTuple):

@@ -1,5 +1,6 @@
 """Copy the core's reports into observations."""
 
+from dataclasses import replace
 from typing import Any
 
 from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
@@ -36,9 +37,12 @@ def fault_of(scene: Scene, broken: Broken) -> Fault:
 def read_race(scene: Scene, report: Report) -> Race:
     """At once, while the clocks are as they were."""
     stamp, number, space, rank, offset, writes = report.values.array(6).tolist()
-    agent, clock = _agent(scene, number), (scene.w.cluster.warps + report.warp).clock
+    conflict, chosen = report.conflict, scene.launch.only_clusters
+    order = conflict.order_plus_one - 1
+    is_near = order == report.order
+    agent, clock = _agent(scene, number, is_near), (scene.w.cluster.warps + report.warp).clock
     others: range = range(0)
-    if agent.warp is not None:
+    if agent.warp is not None and is_near:
         in_block = agent.warp % scene.launch.warps_in_block
         first = agent.warp - in_block % WARPS_IN_WARPGROUP
         others = range(
@@ -51,8 +55,12 @@ def read_race(scene: Scene, report: Report) -> Race:
     later, earlier = _event(scene, report.stamp), _event(scene, stamp)
     touches = _touch(later, writes & LATER_WRITES), _touch(earlier, writes & EARLIER_WRITES)
     where = Space(space) if space else None
-    return Race(
-        report.rule == Basic.NO_PROXY_FENCE,
+    poll, signal, release = (
+        _event(scene, each) if each else None
+        for each in (conflict.poll, conflict.signals.write, conflict.signals.release)
+    )
+    race = Race(
+        Basic(report.rule),
         where,
         rank,
         offset,
@@ -63,6 +71,31 @@ def read_race(scene: Scene, report: Report) -> Race:
         agent,
         known,
         syncs,
+        report.cluster_number,
+        chosen[order] if chosen else order,
+        (conflict.lane, conflict.earlier_lane),
+        bool(conflict.is_observed),
+        bool(conflict.is_partly_known),
+        poll,
+        signal,
+        release,
+    )
+    return _turned_round(race) if order > report.order and scene.w.launch.is_parallel else race
+
+
+def _turned_round(race: Race) -> Race:
+    """As one core would have found it, which runs the clusters in their order."""
+    warp = race.agent.warp or 0
+    return replace(
+        race,
+        warp=warp,
+        later=race.earlier,
+        earlier=race.later,
+        touches=(race.touches[1], race.touches[0]),
+        agent=Agent(race.later.place.operation.engine, race.warp),
+        syncs={warp: ()},
+        cluster=race.earlier_cluster,
+        earlier_cluster=race.cluster,
     )
 
 
@@ -83,8 +116,10 @@ def _event(scene: Scene, stamp: int) -> Event:
     return Event(stamp, scene.encoded.place(stamp & SITE_MASK))
 
 
-def _agent(scene: Scene, number: int) -> Agent:
+def _agent(scene: Scene, number: int, is_near: bool) -> Agent:
     launch = scene.w.launch
+    if number >= launch.fixed_agents and not is_near:
+        return Agent(Engine.TMA, 0)
     if number >= launch.fixed_agents:
         mbarrier = scene.w.cluster.agent_mbarriers[number]
         return Agent(Engine.TMA, None, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset)

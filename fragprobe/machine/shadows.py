@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.machine.c import Bytes, Pointer, record
+from fragprobe.machine.c import Bytes, Pointer, layout, record
+from fragprobe.machine.records.order import Line
 from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
@@ -18,6 +19,9 @@ _DEFINED = 0xFF
 _FOR_HUGE_PAGES = range(1 << 23, 1 << 27)
 _MARGIN = 64
 """A bulk store may write its last piece past the end."""
+_LINE_SIZE = layout(Line)[1]
+_SPARE_LINES = 4 * _LINE_SIZE
+"""A line is no larger than the bytes that it stands for. An allocation may start and end within one."""
 _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
 """As many as an origin has room for. It keeps 0 for what comes from no allocation."""
 _FREED_REMEMBERED = 1 << 12
@@ -68,6 +72,9 @@ class GlobalShadows:
         region.number, region.data = self._number, Pointer(data)
         region.defined = Pointer(planes)
         region.origins = Pointer(region.defined.address + size)
+        lines = _zeros(size + _SPARE_LINES, dense=size // 4)
+        region.lines = Line(lines.ctypes.data + -lines.ctypes.data % _LINE_SIZE)
+        region.kept[1] = lines
         place = bisect_left(self._starts, allocation.start)
         self._starts.insert(place, allocation.start)
         self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))

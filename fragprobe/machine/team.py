@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
+from itertools import count
 from time import monotonic
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from fragprobe.ir.codes import WARP, Effect, Engine, Setting
 from fragprobe.machine import stalls
+from fragprobe.machine.agents import agents_of, plane_height
 from fragprobe.machine.banks import BankCounter
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
@@ -28,10 +30,7 @@ from fragprobe.machine.worker import HostWorker
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.types import round_up
 
-_ASYNC_PROXY = {Engine.TMA, Engine.WGMMA, Engine.TCGEN05}
-_COUNTED_BY_MBARRIERS = {Engine.TMA, Engine.ST_ASYNC, Engine.LAUNCH_CONTROL}
-_MOST_MBARRIERS = 2048
-"""That count copies, in one cluster."""
+_EPOCHS = count(1)
 _LEAST_CANCELLED = 2
 """By one cluster. So even a small grid goes round its work-stealing loop, as a large one does on a GPU."""
 _REGISTER_UNIT = 8
@@ -55,8 +54,6 @@ class Team:
     ) -> None:
         self._encoded, self._memory, self._multiprocessors = encoded, memory, multiprocessors
         program, warps = encoded.program, launch.warps_in_block * launch.cluster_size
-        engines = sorted(program.engines | {Engine.THREAD})
-        fixed = warps * (len(engines) + bool(program.engines & _ASYNC_PROXY))
         self._parameters = np.zeros(launch.kernel.parameter_size + _PARAMETER_ROOM, np.uint8)
         self._record = record(
             records.Launch,
@@ -71,10 +68,10 @@ class Team:
             first_variable=launch.kernel.shared_start,
             warps_in_block=launch.warps_in_block,
             warps_in_cluster=warps,
-            first_agents=[warps * engines.index(each) if each in engines else 0 for each in Engine],
-            first_fenced=warps * len(engines) if program.engines & _ASYNC_PROXY else 0,
-            fixed_agents=fixed,
-            most_agents=fixed + _MOST_MBARRIERS * bool(program.engines & _COUNTED_BY_MBARRIERS),
+            reach_count=len(program.reaches),
+            reaches=Longs(np.array([*program.reaches], np.int64)),
+            **program.ordering._asdict(),
+            **agents_of(program, warps),
             is_checked=launch.is_checked,
             polls=program.polls,
             communicates=program.communicates,
@@ -135,6 +132,7 @@ class Team:
             self._prepared = shape if launch.only_clusters is None else ()
         self._record.entry_registers = round_up(launch.entry_registers, _REGISTER_UNIT)
         self._record.cluster_count, self._next_cluster[0] = self._count, 0
+        self._record.epoch, self._record.is_parallel = next(_EPOCHS), False
         self._parameters.data[: len(launch.parameters)] = launch.parameters
         self._settings[Setting.LAUNCH_NUMBER] = number % 2**32
 
@@ -143,6 +141,7 @@ class Team:
         self._count = launch.block_count // launch.cluster_size if chosen is None else len(chosen)
         self._record.clusters_at_once = self._clusters_at_once(launch)
         self._record.chosen_clusters = Longs(None if chosen is None else np.array(chosen, np.int64))
+        self._record.plane_height = plane_height(self._count * self._record.cluster_keys)
         self._record.logs = launch.log.detail if launch.log else Detail.NONE
         sizes = (*launch.block, *launch.grid, *(launch.cluster or (1, 1, 1)), launch.cluster_size)
         others = (launch.cluster is not None, launch.dynamic_shared, self._multiprocessors)
@@ -172,6 +171,7 @@ class Team:
         cores = min(self._launch.jobs or self._count, len(os.sched_getaffinity(0)), self._count)
         cores = 1 if self._encoded.program.communicates or self._record.logs == Detail.ORDER else cores
         self._workers += map(self._new_worker, range(len(self._workers), cores))
+        self._record.is_parallel = cores > 1
         self._scenes += map(self._scene, self._workers[1:cores])
         threads = [ExtraThread(partial(self._work_to_the_end, each)) for each in range(1, cores)]
         try:

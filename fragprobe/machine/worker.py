@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from weakref import finalize
 
-from fragprobe.ir.rules import Basic
+from fragprobe.ir.rules import RACE_RULES, Basic
 from fragprobe.machine import reading
 from fragprobe.machine.c import Address
 from fragprobe.machine.core.reports import MOST_ANSWERS
@@ -143,7 +143,7 @@ class HostWorker:
         for report in reversed(new):
             if report.is_breach:
                 self._breaches[report] = reading.read_fault(scene, report)
-            is_race = report.rule in (Basic.RACE, Basic.NO_PROXY_FENCE)
+            is_race = report.rule in RACE_RULES
             self._notes[report] = reading.read_race(scene, report) if is_race else None
 
     def _end_cluster(self, scene: Scene) -> None:

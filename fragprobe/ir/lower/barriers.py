@@ -76,7 +76,7 @@ def on_mbarrier(
     engine: Engine = Engine.THREAD,
 ) -> Value:
     """Take the qualifiers that all instructions on an mbarrier have, and emit the operation."""
-    default = "acquire" if code == Code.MBARRIER_TEST else "release"
+    default = "acquire" if code == Code.MBARRIER_TEST else "relaxed" if op.name.endswith("_tx") else "release"
     order, scope = op.take_order(("release", "acquire", "relaxed"), default), op.take_scope("cta")
     op.take_type(("b64",))
     space = op.take_space()
@@ -141,9 +141,10 @@ def wait(op: Builder) -> None:
 @opcode("membar", "fence")
 def fence(op: Builder) -> None:
     order = op.take_order(_FENCE_ORDERS, "sc" if op.name == "membar" else "acq_rel")
-    op.choice(("mbarrier_init", "alias"))
+    is_for_init = op.choice(("mbarrier_init", "alias")) == "mbarrier_init"
     op.choice(_RESTRICTIONS)
-    op.emit(Code.FENCE, order=order, scope=SCOPES.get(op.require((*SCOPES, "gl")), Scope.DEVICE))
+    scope = SCOPES.get(op.require((*SCOPES, "gl")), Scope.DEVICE)
+    op.emit(Code.FENCE, order=order, scope=scope, mode=is_for_init)
 
 
 @opcode("membar.proxy", "fence.proxy")

@@ -9,7 +9,10 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
     halves       f16 and bf16
     spreading    which bits of a result are undefined, and `terms` which garbage cancels
-    clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
+    clocks       the order of events, with `trees` for other clusters and `views` for single lanes
+    flags        fences, and what strong accesses order; `commits` are the waits for asynchronous operations
+    pages        with `races`, find the accesses of a cluster's agents that nothing orders in its own memories
+    lines        with `history`, the same lane by lane, for `global_races` and `lane_races`
     trail        keep the latest loads and jumps, which show whether a load with a race was used
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Fixed, Space
+from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Fixed, Order, Scope, Space, Watch
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_wavefronts, has_pattern, pattern_of
 from fragprobe.machine.core.bounds import check_bounds, is_in_bounds
-from fragprobe.machine.core.clocks import agent_of, tick
+from fragprobe.machine.core.clocks import agent_of
 from fragprobe.machine.core.footprints import mark_lanes
 from fragprobe.machine.core.memory import (
     bad_access,
@@ -27,6 +27,7 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.pages import begin_accesses, record_if_ordered
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.core.views import clock_of, tick_at_access
 from fragprobe.machine.records.checks import BankUse
 from fragprobe.machine.records.state import Addresses, Worker
 
@@ -139,8 +140,26 @@ def repeat_shared(w: Worker, access: int) -> BankUse:
 @inlined
 def _begin(w: Worker, use: BankUse, access: int) -> None:
     count_wavefronts(w, use)
-    tick(w)
-    begin_accesses(w, w.window.block.races, access, agent_of(w, w.warp, w.op.engine), w.warp.clock)
+    tick_at_access(w)
+    begin_accesses(w, w.window.block.races, access, agent_of(w, w.warp, w.op.engine), clock_of(w, w.lanes))
+    w.actor.use = use
+
+
+@inlined
+def shared_access(w: Worker, plain: int, strong: int) -> int:
+    """How the current operation counts in the shared memory of the worker's window."""
+    op = w.op
+    if op.order == Order.VOLATILE:
+        return strong if op.watch & Watch.FLAG else plain
+    is_too_narrow = op.scope == Scope.BLOCK and w.window.block != w.warp.block
+    return plain if op.order == Order.WEAK or is_too_narrow else strong
+
+
+@inlined
+def note_flag(w: Worker) -> None:
+    """After a strong access to shared memory, if that could order others."""
+    if w.launch.signals or w.launch.has_volatile_polls:
+        w.flag_stamp = w.stamp
 
 
 @inlined

@@ -5,8 +5,18 @@ from typing import Annotated
 from fragprobe.ir.codes import WARP, Number, Update
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Shorts, Words, f32, u32, u64
-from fragprobe.machine.core.addresses import begin_shared, check_runs, next_lanes, read_addresses
+from fragprobe.machine.core.addresses import (
+    begin_shared,
+    check_runs,
+    next_lanes,
+    note_flag,
+    read_addresses,
+    shared_access,
+)
+from fragprobe.machine.core.flags import read_flags, write_flags
+from fragprobe.machine.core.global_races import check_global
 from fragprobe.machine.core.halves import from_bf16, from_f16, to_bf16, to_f16
+from fragprobe.machine.core.lane_races import check_lanes
 from fragprobe.machine.core.lanes import copy_lanes, source
 from fragprobe.machine.core.memory import (
     begin_update,
@@ -28,11 +38,12 @@ from fragprobe.machine.core.native import (
     memcpy,
     memset,
 )
-from fragprobe.machine.core.races import acquire_flags, release_flags
+from fragprobe.machine.core.pages import begin_accesses, record_access, record_if_ordered
 from fragprobe.machine.core.reports import unlock
 from fragprobe.machine.core.stores import pack_defined, pack_sources
 from fragprobe.machine.core.undefined import spoil
 from fragprobe.machine.records.checks import Access
+from fragprobe.machine.records.order import Kind
 from fragprobe.machine.records.program import COMPUTED, MERGED
 from fragprobe.machine.records.state import Addresses, Window, Worker
 
@@ -63,12 +74,12 @@ def atomic(w: Worker) -> None:
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.ATOMIC, size)
         waiting &= ~lanes
-        use = begin_shared(w, at, lanes, Access.STRONG_WRITE)
-        if use != NULL:
-            check_runs(w, use)
-            _pass_flags(w, at.offsets, lanes)
-        elif op.result_count:
-            w.cluster.latest_global_poll = w.cluster.time
+        if window.block != NULL:
+            _check_shared(w, at, lanes)
+        else:
+            if op.result_count:
+                w.cluster.latest_global_poll = w.cluster.time
+            check_global(w, at.offsets, lanes, size, NULL)
         begin_update(w, window)
         spoiled: u32 = 0
         if size == 4 and op.mode == Update.ADD and undefined == 0:
@@ -134,11 +145,21 @@ def _is_unusual(bits: u32) -> u32:
 
 
 @inlined
-def _pass_flags(w: Worker, offsets: Words, lanes: u32) -> None:
-    release_flags(w)
-    for lane in range(WARP if w.op.result_count else 0):
-        if lanes >> lane & 1:
-            acquire_flags(w, offsets[lane])
+def _check_shared(w: Worker, at: Addresses, lanes: u32) -> None:
+    observes = w.op.result_count != 0
+    if not w.launch.is_checked:
+        return
+    if observes:
+        read_flags(w, at.offsets, lanes)
+    use = begin_shared(w, at, lanes, shared_access(w, Access.WRITE, Access.STRONG_WRITE))
+    check_lanes(w, use, Kind.WRITES | Kind.STRONG | Kind.OBSERVES * observes, NULL)
+    check_runs(w, use)
+    if observes:
+        begin_accesses(w, w.actor.races, Access.STRONG_READ, w.actor.agent, w.actor.known)
+        for run in range(0 if record_if_ordered(w, use) else use.run_count):
+            record_access(w, use.start + use.run_starts[run], use.run_sizes[run])
+    write_flags(w, at.offsets, lanes)
+    note_flag(w)
 
 
 @inlined

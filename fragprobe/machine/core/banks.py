@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Banks
+from fragprobe.ir.codes import ALL, PIECE, WARP, Banks, Code
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Pointer, Words, u8, u32, u64
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.native import (
@@ -44,6 +44,9 @@ def pattern_of(w: Worker, offsets: Words, lanes: u32) -> BankUse:
     if not has_pattern(use, offsets, lanes, 0):
         _find_runs(use, offsets, lanes, w.op.size)
         _find_cells(use, w.op.size)
+        use.has_repeats = use.run_count > 1 or use.span != count_bits(lanes) * w.op.size
+        if use.has_repeats and w.op.code == Code.STORE:
+            use.has_repeats = _has_repeats(offsets, lanes)
         if w.op.banks != Banks.UNCOUNTED:
             _find_ways(use, offsets, lanes, w.op.size, w.op.banks)
     return use
@@ -98,6 +101,15 @@ def _find_runs(use: BankUse, offsets: Words, lanes: u32, size: u32) -> None:
             last, start, length = last + 1, offset, size
     use.run_starts[last], use.run_sizes[last] = start, length
     use.run_count = last + 1
+
+
+def _has_repeats(offsets: Words, lanes: u32) -> bool:
+    while lanes:
+        offset = offsets[first_lane(lanes)]
+        lanes &= lanes - 1
+        if lanes & lanes_equal_to(offsets, offset):
+            return True
+    return False
 
 
 def _find_cells(use: BankUse, size: u32) -> None:

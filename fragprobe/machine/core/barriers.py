@@ -5,10 +5,11 @@ As on the hardware, a thread first waits for the living lanes of its warp, and t
 
 from typing import Annotated
 
-from fragprobe.ir.codes import RANK_SHIFT, WARP, Barrier, Code
+from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Barrier, Code, Order, Scope
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import ON_STACK, Words, u32
-from fragprobe.machine.core.clocks import join, tick_at_sync
+from fragprobe.machine.core.clocks import clear_clock, copy_clock, join, tick_at_sync
+from fragprobe.machine.core.flags import arrive_relaxed
 from fragprobe.machine.core.lanes import (
     advance,
     fill_result,
@@ -24,12 +25,11 @@ from fragprobe.machine.core.native import (
     first_lane,
     inlined,
     lane_flag,
-    memcpy,
-    memset,
     size_of,
     true_lanes,
 )
 from fragprobe.machine.core.reports import ask, fault
+from fragprobe.machine.core.views import join_lanes, learn, meet
 from fragprobe.machine.core.visits import require_visits_over
 from fragprobe.machine.records.log import CLUSTER_BARRIER, FIRST_BLOCK_BARRIER, Event
 from fragprobe.machine.records.reports import Topic
@@ -128,10 +128,11 @@ def _arrive(w: Worker) -> None:
         state.count = source(w, 1)[first_lane(w.lanes)]
         state.site = w.site
         state.is_mixed = False
-        memset(state.clock, 0, 8 * w.cluster.agent_count)
+        clear_clock(w, state.clock)
     state.is_mixed = state.is_mixed or state.site != w.site or warp.group_count > 1
     state.arrivals += 1
     tick_at_sync(w, number, 0)
+    meet(w, warp.alive, True)
     log_sync(w, warp, Event.SIGNAL, _name_in_log(block, state), 0)
     join(w, state.clock, warp.clock)
     waits = w.op.mode & Barrier.WAITS
@@ -233,14 +234,16 @@ def _refuse_skip(w: Worker) -> None:
 
 
 def arrive_in_cluster(w: Worker) -> None:
-    """A relaxed arrival orders accesses too, since it usually follows a fence."""
     warp = w.warp
     twice = w.lanes & (warp.cluster_arrived | warp.cluster_released)
     if twice:
         fault(w, Basic.SECOND_CLUSTER_ARRIVAL, twice, 0, 0)
     warp.cluster_arrived |= w.lanes
     tick_at_sync(w, 0, 0)
-    join(w, w.cluster.arrivals_clock, warp.clock)
+    if w.op.order == Order.RELAXED:
+        arrive_relaxed(w, w.cluster.arrivals_clock, Scope.CLUSTER)
+    else:
+        join_lanes(w, w.cluster.arrivals_clock, w.lanes)
     log_sync(w, warp, Event.SIGNAL, CLUSTER_BARRIER, 0)
     w.cluster.has_arrivals = True
     w.changes += 1
@@ -256,7 +259,7 @@ def wait_in_cluster(w: Worker) -> int:
         return Outcome.BLOCKED
     warp.cluster_released &= ~released
     tick_at_sync(w, 0, 0)
-    join(w, warp.clock, w.cluster.barrier_clock)
+    learn(w, released, w.cluster.barrier_clock)
     advance(split(warp, w.group, released))
     return Outcome.REGROUPED
 
@@ -273,7 +276,7 @@ def _release_cluster_if_complete(w: Worker) -> None:
         log_sync(w, warp, Event.WAIT, CLUSTER_BARRIER, 0)
         warp.cluster_released |= warp.cluster_arrived
         warp.cluster_arrived = 0
-    memcpy(cluster.barrier_clock, cluster.arrivals_clock, 8 * cluster.agent_count)
+    copy_clock(w, cluster.barrier_clock, cluster.arrivals_clock)
     cluster.has_arrivals = False
 
 
@@ -289,6 +292,7 @@ def exit_lanes(w: Worker) -> None:
             if (block.barriers + number).warps and (block.barriers + number).count == 0:
                 _refuse_skip(w)
     if warp.alive == 0:
+        meet(w, ALL, True)
         block.living_warps -= 1
         w.cluster.living_warps -= 1
         if block.living_warps == 0:

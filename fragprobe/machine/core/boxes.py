@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Space, Update
+from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Engine, Space, Update
 from fragprobe.ir.rules import Basic, Bulk, Touch
+from fragprobe.ir.sharing import Use
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.clocks import agent_of
 from fragprobe.machine.core.deliveries import (
@@ -14,7 +15,9 @@ from fragprobe.machine.core.deliveries import (
     end_delivery,
 )
 from fragprobe.machine.core.footprints import mark_run
+from fragprobe.machine.core.global_races import begin_global, has_history
 from fragprobe.machine.core.lanes import source, wide_source
+from fragprobe.machine.core.lines import add_range_to_history
 from fragprobe.machine.core.memory import bad_access, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
@@ -22,19 +25,23 @@ from fragprobe.machine.core.reports import ask, fault
 from fragprobe.machine.core.runs import (
     begin_reads,
     begin_writes,
+    check_global_run,
     judge_as_whole,
     locate_run,
     move_pieces,
     pack_six_bits,
     touch_of,
+    use_of,
     write_run,
 )
 from fragprobe.machine.records.bulk import AXES, LINE, LINES, Box, Copy
+from fragprobe.machine.records.order import Plane
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import Window, Worker
 
 _MAP_SIZE, _MAP_ALIGNMENT = 128, 64
 _ROWS_AHEAD, _CACHE_LINE = 8, 64
+_LONGEST_ROW = 256 * 8
 _TF32_NAN = 0x7FFF_E000
 """As an H200 gives it."""
 
@@ -67,6 +74,7 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
         address = begin_delivery(w, copy, first_lane(ranks))
         ranks &= ranks - 1
         start = _locate_shared(w, copy.target, box, Space.CLUSTER, address, Touch.STORE, copy.lane)
+        _check_map(w, copy, AFTER_DESTINATION, delivering_agent(w, copy))
         begin_writes(w, copy, delivering_agent(w, copy), start, box.dense_bytes)
         _copy_rows(w, copy, box, AFTER_DESTINATION, start, True)
         end_delivery(w, copy, box.counted_bytes)
@@ -74,7 +82,8 @@ def load_box(w: Worker, copy: Copy, box: Box) -> None:
 
 def store_box(w: Worker, copy: Copy, box: Box) -> None:
     start = _locate_shared(w, copy.source, box, Space.SHARED, source(w, 0)[copy.lane], Touch.LOAD, copy.lane)
-    if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
+    _check_map(w, copy, 1, agent_of(w, w.warp, w.op.engine))
+    if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine), start, box.dense_bytes):
         if box.dense_bytes:
             check_bytes(w, start, box.dense_bytes, NULL, NULL)
         for row in range(0 if box.dense_bytes else box.row_count):
@@ -85,6 +94,27 @@ def store_box(w: Worker, copy: Copy, box: Box) -> None:
     first_garbage = w.copy_count
     _copy_rows(w, copy, box, 1, start, False)
     judge_as_whole(w, first_garbage, box.row_count * box.counts[0])
+
+
+def _check_map(w: Worker, copy: Copy, first: int, agent: int) -> None:
+    """A copy reads its map until it ends, or until a wait for its group as CUTLASS has it."""
+    address = wide_source(w, first, copy.lane)
+    open_window(w, w.window, Space.GENERIC, address)
+    if has_history(w, w.window, Use.READ):
+        begin_global(w, w.window, 0, agent)
+        w.history.plane = Plane.TENSOR_MAP
+        w.history.access.other_agent = agent_of(w, w.warp, Engine.TMA)
+        (w.warp.commits + Engine.TMA).issuers |= w.lanes
+        add_range_to_history(w, u32(address), _MAP_SIZE, copy.lane, NULL)
+
+
+def _check_stored_row(w: Worker, copy: Copy, box: Box, shared: int, offset: int, end: int) -> None:
+    row: Annotated[Bytes, _LONGEST_ROW] = ON_STACK
+    is_plain = box.piece_bytes == PIECE and end <= _LONGEST_ROW
+    for piece in range((end + PIECE - 1) // PIECE if is_plain else 0):
+        memcpy(row + piece * PIECE, copy.source.planes.data + _swizzled(box, shared + piece * PIECE), PIECE)
+    agent = agent_of(w, w.warp, Engine.TMA_WRITE)
+    check_global_run(w, copy, copy.target, agent, offset, end, Bytes(row) if is_plain else Bytes(NULL))
 
 
 def _locate_shared(
@@ -137,6 +167,13 @@ def _copy_rows(w: Worker, copy: Copy, box: Box, first: int, start: int, is_load:
         if is_inside:
             mark_run(w, window, offset + least, end - least, Touch.LOAD if is_load else touch_of(copy))
             _prefetch_row(window, offset + _ROWS_AHEAD * box.strides[1], end)
+        if is_inside and has_history(w, window, use_of(copy, window)):
+            if is_load:
+                check_global_run(
+                    w, copy, window, delivering_agent(w, copy), offset + least, end - least, NULL
+                )
+            else:
+                _check_stored_row(w, copy, box, start + row * box.pitch, offset, end)
         if is_load:
             _load_row(w, copy, box, start + row * box.pitch, offset, least, end if is_inside else 0)
         elif is_inside:

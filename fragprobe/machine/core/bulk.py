@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import CLEARED_UNIT, PIECE, WARP, WHOLE_PIECE, Code, Route, Space
+from fragprobe.ir.codes import CLEARED_UNIT, PIECE, WARP, WHOLE_PIECE, Code, Engine, Route, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
 from fragprobe.machine.core.boxes import find_box, load_box, store_box
@@ -21,6 +21,7 @@ from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.runs import (
     begin_reads,
     begin_writes,
+    check_global_run,
     judge_as_whole,
     locate_run,
     move_run,
@@ -100,7 +101,8 @@ def _load(w: Worker, copy: Copy) -> None:
             target = locate_run(
                 w, copy.target, Space.CLUSTER, address + left, length, unit, touch_of(copy), lane
             )
-            if begin_reads(w, copy, delivering_agent(w, copy)):
+            check_global_run(w, copy, copy.source, delivering_agent(w, copy), offset, length, NULL)
+            if begin_reads(w, copy, delivering_agent(w, copy), offset, length):
                 check_bytes(w, offset, length, NULL, NULL)
             begin_writes(w, copy, delivering_agent(w, copy), target, length)
             move_run(w, copy, target, offset, length)
@@ -113,19 +115,25 @@ def _store(w: Worker, copy: Copy) -> None:
     if size == 0:
         return
     offset = locate_run(w, copy.source, Space.SHARED, source(w, 0)[lane], size, PIECE, Touch.LOAD, lane)
-    if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
+    if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine), offset, size):
         check_bytes(w, offset, size, NULL, NULL)
     first_garbage = w.copy_count
     if mask == WHOLE_PIECE:
         target = locate_run(w, copy.target, Space.GLOBAL, start, size, PIECE, touch_of(copy), lane)
-        move_run(w, copy, target, offset, size)
+        _store_run(w, copy, target, offset, size)
     else:
         w.budget -= size
         for place in range(size):
             if mask >> place % PIECE & 1:
                 target = locate_run(w, copy.target, Space.GLOBAL, start + place, 1, 1, Touch.STORE, lane)
-                move_run(w, copy, target, offset + place, 1)
+                _store_run(w, copy, target, offset + place, 1)
     judge_as_whole(w, first_garbage, size // PIECE)
+
+
+def _store_run(w: Worker, copy: Copy, target: int, offset: int, size: int) -> None:
+    agent = agent_of(w, w.warp, Engine.TMA_WRITE)
+    check_global_run(w, copy, copy.target, agent, target, size, copy.source.planes.data + offset)
+    move_run(w, copy, target, offset, size)
 
 
 def _clear(w: Worker, copy: Copy) -> None:

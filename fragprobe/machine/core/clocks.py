@@ -1,29 +1,50 @@
-"""Vector clocks, after Mattern and Fidge: what each warp knows to have happened."""
+"""Vector clocks, after Mattern and Fidge: what some threads know to have happened.
 
-from fragprobe.ir.codes import Engine
-from fragprobe.machine.c import Longs
-from fragprobe.machine.core.native import inlined
+A clock has an array for the agents of its own cluster, and a tree for all else. See `records/order.py`.
+"""
+
+from fragprobe.ir.codes import WARP
+from fragprobe.machine.c import NULL, Longs, u32
+from fragprobe.machine.core.native import inlined, is_rare, memcpy, memset
 from fragprobe.machine.core.reports import allocate
+from fragprobe.machine.core.trees import child_of, collect_garbage, leaf_of, merged, merged_at, tree_of
+from fragprobe.machine.records.order import CLOCK_HEADER, FAN, NEXT_CLOCK, SYNCED, TREE, Node, Part, Plane
 from fragprobe.machine.records.program import SITE_BITS
-from fragprobe.machine.records.state import KEPT_COMMITS, KEPT_SYNCS, Warp, Worker
+from fragprobe.machine.records.state import KEPT_SYNCS, Warp, Worker
 
 WARPS_IN_WARPGROUP = 4
 
 
 def new_clock(w: Worker) -> Longs:
-    return Longs(allocate(w, 8 * w.launch.most_agents))
+    clock = Longs(allocate(w, 8 * (CLOCK_HEADER + w.launch.most_agents))) + CLOCK_HEADER
+    clock[NEXT_CLOCK] = int(w.clocks)
+    w.clocks = clock
+    return clock
+
+
+@inlined
+def clear_clock(w: Worker, clock: Longs) -> None:
+    """For a new cluster it is enough to clear the tree: whatever is left in the array is in the past."""
+    memset(clock + SYNCED, 0, 8 * (w.cluster.agent_count - SYNCED))
+
+
+@inlined
+def copy_clock(w: Worker, clock: Longs, other: Longs) -> None:
+    memcpy(clock + SYNCED, other + SYNCED, 8 * (w.cluster.agent_count - SYNCED))
 
 
 @inlined
 def tick(w: Worker) -> None:
-    """Time moves on. A warp's own accesses up to now are always in order."""
+    """Time moves on. A clock's array takes its own warp for one thread, whose accesses are in order."""
     w.cluster.time += 1 << SITE_BITS
     w.stamp = w.cluster.time | w.site
     w.warp.clock[w.warp.number] = w.stamp
 
 
 def tick_at_sync(w: Worker, address: int, phase: int) -> None:
+    collect_garbage(w)
     tick(w)
+    w.warp.clock[w.launch.first_passed + w.warp.number] = w.stamp
     sync = w.warp.syncs + w.warp.sync_count % KEPT_SYNCS
     w.warp.sync_count += 1
     sync.stamp = w.stamp
@@ -32,8 +53,14 @@ def tick_at_sync(w: Worker, address: int, phase: int) -> None:
 
 
 def join(w: Worker, clock: Longs, other: Longs) -> None:
-    """A clock need never be cleared: whatever an earlier cluster left in it is in the past."""
-    for agent in range(w.cluster.agent_count):
+    join_agents(clock, other, 0, w.cluster.agent_count)
+    if is_rare(other[TREE] != 0):
+        clock[TREE] = int(merged(w, Node(clock[TREE]), Node(other[TREE])))
+
+
+@inlined
+def join_agents(clock: Longs, other: Longs, first: int, end: int) -> None:
+    for agent in range(first, end):
         clock[agent] = other[agent] if other[agent] > clock[agent] else clock[agent]
 
 
@@ -42,39 +69,58 @@ def agent_of(w: Worker, warp: Warp, engine: int) -> int:
     return w.launch.first_agents[engine] + warp.number
 
 
-def commit(w: Worker, engine: int) -> None:
-    tick_at_sync(w, 0, 0)
-    commits = w.warp.commits + engine
-    commits.count += 1
-    commits.stamps[commits.count % KEPT_COMMITS] = w.warp.latest_wgmma if engine == Engine.WGMMA else w.stamp
+@inlined
+def part_in(clock: Longs, part: int) -> Node:
+    return child_of(Node(clock[TREE]), part)
 
 
-def await_groups(w: Worker, engine: int, pending: int) -> None:
-    """All but the latest `pending` of the warp's."""
-    tick_at_sync(w, 0, 0)
-    warp = w.warp
-    commits = warp.commits + engine
-    latest = commits.count - min(pending, KEPT_COMMITS - 1)
-    if latest > 0:
-        commits.finished = max(commits.finished, commits.stamps[latest % KEPT_COMMITS])
-    if engine != Engine.WGMMA:
-        _learn(warp, agent_of(w, warp, engine), commits.finished)
-        return
-    # A wgmma finishes for its whole warpgroup, and so only after all four warps have come to it.
-    # CUTLASS counts on both when it lets one thread release a stage.
-    first = warp.number - warp.number % w.launch.warps_in_block % WARPS_IN_WARPGROUP
-    _learn(warp, w.launch.first_agents[engine] + first, commits.finished)
-    for other in range(first, min(first + WARPS_IN_WARPGROUP, w.launch.warps_in_cluster)):
-        _learn(warp, other, commits.finished)
+def add_to_part(w: Worker, clock: Longs, part: int, knowledge: Node) -> None:
+    clock[TREE] = int(merged_at(w, Node(clock[TREE]), w.launch.plane_height + 2, part, knowledge))
 
 
-def _learn(warp: Warp, agent: int, stamp: int) -> None:
-    warp.clock[agent] = max(warp.clock[agent], stamp)
+def with_plane(w: Worker, knowledge: Node, plane: int, addition: Node) -> Node:
+    return merged_at(w, knowledge, w.launch.plane_height + 1, plane, addition)
 
 
-def fence_async_proxy(w: Worker) -> None:
-    """The fence covers every write that precedes it, whichever warp made that."""
-    tick(w)
-    if w.launch.first_fenced:
-        for other in range(w.launch.warps_in_cluster):
-            w.warp.clock[w.launch.first_fenced + other] = w.warp.clock[other]
+def knowledge_of(w: Worker, clock: Longs) -> Node:
+    """All that it knows, in a form that other clusters can take."""
+    key = w.cluster.order * w.launch.cluster_keys
+    own = tree_of(w, w.launch.plane_height, key, clock, w.cluster.agent_count)
+    return with_plane(w, part_in(clock, Part.KNOWN), Plane.ORDERED, own)
+
+
+def absorb(w: Worker, clock: Longs, knowledge: Node) -> None:
+    """The reverse."""
+    add_to_part(w, clock, Part.KNOWN, knowledge)
+    plane, count = child_of(knowledge, Plane.ORDERED), w.cluster.agent_count
+    for leaf in range((count + FAN - 1) // FAN if plane != NULL else 0):
+        stamps = leaf_of(plane, w.cluster.order * w.launch.cluster_keys + FAN * leaf)
+        if stamps != NULL:
+            join_agents(clock + FAN * leaf, stamps, 0, min(FAN, count - FAN * leaf))
+
+
+def add_lanes(w: Worker, clock: Longs, agent: int, stamps: Longs) -> None:
+    """For each lane of an agent of this cluster: up to which stamp the clock follows that lane."""
+    lanes = tree_of(w, w.launch.plane_height, _lane_key(w, w.cluster.order, agent), stamps, WARP)
+    add_to_part(w, clock, Part.KNOWN, with_plane(w, NULL, Plane.ORDERED, lanes))
+
+
+@inlined
+def stamp_in(w: Worker, knowledge: Node, plane: int, order: int, agent: int) -> int:
+    stamps = leaf_of(child_of(knowledge, plane), order * w.launch.cluster_keys + agent)
+    return stamps[0] if stamps != NULL else 0
+
+
+def lanes_in(w: Worker, knowledge: Node, plane: int, order: int, agent: int, stamp: int) -> u32:
+    """The single lanes of an agent that are followed up to a stamp."""
+    lanes: u32 = 0
+    for leaf in range(WARP // FAN if knowledge != NULL and agent < w.launch.first_fenced else 0):
+        stamps = leaf_of(child_of(knowledge, plane), _lane_key(w, order, agent) + FAN * leaf)
+        for place in range(FAN if stamps != NULL else 0):
+            lanes |= u32(stamps[place] >= stamp) << FAN * leaf + place
+    return lanes
+
+
+@inlined
+def _lane_key(w: Worker, order: int, agent: int) -> int:
+    return (order + 1) * w.launch.cluster_keys - WARP * (agent + 1)

@@ -1,14 +1,19 @@
 """Set up the state of a cluster. A worker keeps it from one cluster to the next."""
 
-from fragprobe.ir.codes import ALL, ENGINE_COUNT, WARP, Fixed, Setting, Space
+from fragprobe.ir.codes import ALL, WARP, Fixed, Setting, Space
 from fragprobe.machine.c import Pointer, Words, u32
 from fragprobe.machine.core.calls import make_register_room, make_stack_room, set_presets
 from fragprobe.machine.core.clocks import new_clock
+from fragprobe.machine.core.commits import start_commits
+from fragprobe.machine.core.flags import forget_flags, signals_of
+from fragprobe.machine.core.history import forget_entries
 from fragprobe.machine.core.lanes import fill_lanes
 from fragprobe.machine.core.memory import create_planes, reset_planes
 from fragprobe.machine.core.native import fetch_and_add, memset, size_of
 from fragprobe.machine.core.pages import create_races, reset_races
 from fragprobe.machine.core.reports import allocate
+from fragprobe.machine.core.views import start_lanes
+from fragprobe.machine.records.order import TREE, Signals
 from fragprobe.machine.records.program import SITE_BITS
 from fragprobe.machine.records.state import BARRIER_COUNT, Block, Cluster, Group, Mbarrier, Warp, Worker
 
@@ -46,7 +51,6 @@ def _create_warp(w: Worker, block: Block, number: int) -> None:
     warp.block = block
     warp.number = block.rank * w.launch.warps_in_block + number
     warp.clock = new_clock(w)
-    warp.flag_clock = new_clock(w)
     make_register_room(w, warp, w.launch.kernel.register_count)
     make_stack_room(w, warp, w.launch.kernel.local_size)
     for lane in range(WARP):
@@ -88,6 +92,14 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     cluster.time += 2 << SITE_BITS
     cluster.started = cluster.time
     cluster.agent_count = launch.fixed_agents
+    cluster.arrivals_clock[TREE] = cluster.barrier_clock[TREE] = 0
+    cluster.has_history = False
+    if w.epoch != launch.epoch:
+        w.epoch = launch.epoch
+        forget_entries(w)
+        forget_flags(w)
+    if launch.observes:
+        memset(signals_of(w, order), 0, size_of(Signals))
     cluster.living_warps = launch.warps_in_cluster
     cluster.turn = cluster.idle_rounds = cluster.polling_rounds = 0
     cluster.has_arrivals = cluster.has_notes = cluster.gives_up = False
@@ -140,8 +152,8 @@ def _start_warp(w: Worker, warp: Warp) -> None:
     warp.has_fenced_registers = False
     warp.skipping = warp.cluster_arrived = warp.cluster_released = 0
     warp.is_at_barrier = warp.has_ended_phase = False
-    for engine in range(ENGINE_COUNT):
-        (warp.commits + engine).count = (warp.commits + engine).finished = 0
+    start_commits(warp)
+    start_lanes(warp, warp.block.cluster.started)
     # Registers that nothing has set hold zeros, so that no result depends on which warp had them before.
     lasting = kernel.end_of_lasting - kernel.first_lasting
     memset(warp.registers + WARP * kernel.first_lasting, 0, 4 * WARP * lasting)

@@ -34,6 +34,7 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.terms import get_terms, keep_terms
 from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
+from fragprobe.machine.core.views import meet
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, Op
 from fragprobe.machine.records.state import Group, Meeting, Outcome, Worker
 
@@ -41,13 +42,17 @@ from fragprobe.machine.records.state import Group, Meeting, Outcome, Worker
 @inlined
 def come_together(w: Worker) -> int:
     team = ALL if w.op.mode == Team.WARP else w.warp.alive
-    return Outcome.NEXT if w.lanes == team else Outcome.BLOCKED
+    if w.lanes != team:
+        return Outcome.BLOCKED
+    meet(w, team, False)
+    return Outcome.NEXT
 
 
 def collective(w: Worker) -> int:
     op, masks = w.op, source(w, 0)
     if w.lanes != ALL or lanes_equal_to(masks, ALL) != ALL or _has_undefined_inputs(w):
         return _meet(w)
+    meet(w, ALL, op.mode == Collective.SYNC)
     meeting: Annotated[Meeting, 1] = ON_STACK
     _compute(
         w,
@@ -83,7 +88,11 @@ def _meet(w: Worker) -> int:
     complete = _complete_lanes(meeting, warp.alive)
     if complete == 0:
         return Outcome.BLOCKED
-    inputs = meeting.inputs
+    inputs, left = meeting.inputs, complete
+    while left:
+        members = complete & inputs[first_lane(left)]
+        meet(w, members, op.mode == Collective.SYNC)
+        left &= ~members
     _compute(w, meeting, complete, inputs, inputs + WARP, inputs + 2 * WARP, inputs + 3 * WARP)
     _spread(w, meeting, complete)
     for number in range(count):

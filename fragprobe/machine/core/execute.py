@@ -9,7 +9,6 @@ from fragprobe.ir.codes import (
     Code,
     Engine,
     Order,
-    Proxy,
     Space,
 )
 from fragprobe.ir.rules import Basic
@@ -20,8 +19,9 @@ from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lan
 from fragprobe.machine.core.bounds import check_chosen_bounds
 from fragprobe.machine.core.bulk import run_bulk_operation
 from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
-from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
 from fragprobe.machine.core.collectives import collective, come_together
+from fragprobe.machine.core.commits import await_groups, commit
+from fragprobe.machine.core.flags import fence, fence_proxy
 from fragprobe.machine.core.footprints import control_dependency
 from fragprobe.machine.core.lanes import (
     advance,
@@ -79,6 +79,8 @@ def _merge_groups(warp: Warp) -> None:
         while twin < kept and not _can_merge(warp.groups + twin, group):
             twin += 1
         if twin < kept:
+            if group.lanes:
+                (warp.groups + twin).since = warp.latest_access
             (warp.groups + twin).lanes |= group.lanes
             (warp.groups + twin).is_resting = (warp.groups + twin).is_resting and (
                 group.is_resting or group.lanes == 0
@@ -318,9 +320,10 @@ def _run_operation(w: Worker) -> int:
         log_sources(w)
     elif code == Code.GROW_STACK:
         grow_stack(w)
+    elif code == Code.FENCE:
+        fence(w)
     elif code == Code.PROXY_FENCE:
-        if op.proxy == Proxy.ASYNC and op.space != Space.GLOBAL:
-            fence_async_proxy(w)
+        fence_proxy(w)
     elif code == Code.GRID_DEPENDENCY:
         control_dependency(w)
     elif code == Code.HOST:

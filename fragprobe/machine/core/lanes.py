@@ -64,6 +64,7 @@ def split(warp: Warp, group: Group, lanes: u32) -> Group:
         return group
     part = warp.groups + warp.group_count
     warp.group_count += 1
+    group.since = warp.latest_access
     memcpy(part, group, size_of(Group))
     part.lanes = lanes
     group.lanes &= ~lanes

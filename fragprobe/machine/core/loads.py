@@ -11,11 +11,16 @@ from fragprobe.machine.core.addresses import (
     check_runs,
     element_at,
     next_lanes,
+    note_flag,
     read_addresses,
     repeat_shared,
+    shared_access,
     spell_out_offsets,
     stride_of,
 )
+from fragprobe.machine.core.flags import read_flags
+from fragprobe.machine.core.global_races import check_global
+from fragprobe.machine.core.lane_races import check_lanes
 from fragprobe.machine.core.lanes import copy_lanes, fill_lanes, lanes_equal_to, source
 from fragprobe.machine.core.memory import (
     is_defined,
@@ -32,11 +37,12 @@ from fragprobe.machine.core.native import (
     prefetch,
     transpose_fours,
 )
-from fragprobe.machine.core.races import acquire_flags, check_pieces
+from fragprobe.machine.core.races import check_pieces
 from fragprobe.machine.core.terms import load_terms
 from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.undefined import set_undefined
 from fragprobe.machine.records.checks import Access, BankUse
+from fragprobe.machine.records.order import Kind
 from fragprobe.machine.records.state import KEPT_PLACES, Addresses, Worker
 
 _MOST_WORDS = 8
@@ -47,7 +53,7 @@ def load(w: Worker) -> None:
     op = w.op
     use = repeat_shared(w, Access.READ) if op.order == Order.WEAK and op.source_count == 2 else BankUse(NULL)
     if use != NULL:
-        _load_shared(w, use)
+        _load_shared(w, use, 0)
     else:
         _load_anywhere(w)
 
@@ -66,15 +72,18 @@ def _load_anywhere(w: Worker) -> None:
     while waiting:
         lanes = next_lanes(w, at, waiting, Touch.LOAD, op.size)
         waiting &= ~lanes
-        use = begin_shared(w, at, lanes, Access.READ if op.order == Order.WEAK else Access.STRONG_READ)
+        access = shared_access(w, Access.READ, Access.STRONG_READ)
+        if access == Access.STRONG_READ and w.window.block != NULL and w.launch.is_checked:
+            read_flags(w, at.offsets, lanes)
+        use = begin_shared(w, at, lanes, access)
         if use != NULL:
-            _load_shared(w, use)
-            for lane in range(0 if op.order == Order.WEAK else WARP):
-                if lanes >> lane & 1 and (lane == use.first or use.span > op.size):
-                    acquire_flags(w, at.offsets[lane])
+            _load_shared(w, use, 0 if access == Access.READ else Kind.STRONG | Kind.OBSERVES)
+            if access == Access.STRONG_READ:
+                note_flag(w)
         else:
             if op.order != Order.WEAK:
                 w.cluster.latest_global_poll = w.cluster.time
+            check_global(w, at.offsets, lanes, op.size, NULL)
             stride = stride_of(at.offsets, lanes, op.size)
             if lanes != ALL:  # so that every lane can read
                 fill_lanes(at.offsets, at.offsets[first_lane(lanes)], ~lanes)
@@ -104,7 +113,7 @@ def _prefetch(w: Worker, data: Bytes, offsets: Words) -> None:
 
 
 @inlined
-def _load_shared(w: Worker, use: BankUse) -> None:
+def _load_shared(w: Worker, use: BankUse, kind: int) -> None:
     op, data, lanes = w.op, w.window.planes.data + use.start, use.lanes
     if use.span <= 8 * WARP and op.width == 4:  # the planes have room for reading past their end
         values: Annotated[Words, WARP] = ON_STACK
@@ -113,6 +122,7 @@ def _load_shared(w: Worker, use: BankUse) -> None:
             _deliver(w, place, values, lanes)
     else:
         _gather(w, data, use.pattern, lanes, -1)
+    check_lanes(w, use, kind, NULL)
     defined = w.window.planes.defined + use.start
     is_whole = False
     if op.size == PIECE and use.run_count > _FEW_RUNS:  # as with ldmatrix
@@ -214,6 +224,7 @@ def _load_short(w: Worker, at: Addresses, lanes: u32) -> None:
             memset(words, 0, LARGEST_ACCESS)
             if length:
                 next_lanes(w, at, own, Touch.LOAD, length)
+                check_global(w, at.offsets, own, length, NULL)
                 memcpy(words, w.window.planes.data + at.offsets[lane], length)
             for place in range(op.result_count):
                 w.registers[WARP * op.results[place] + lane] = words[place]

@@ -11,6 +11,7 @@ from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.register_pool import set_register_count
 from fragprobe.machine.core.staging import add_holder, clear_bench, rearrange, stage_registers
 from fragprobe.machine.core.tensor_memory import deallocate, issue_to_tensor_memory, transfer
+from fragprobe.machine.core.views import meet
 from fragprobe.machine.core.warpgroups import (
     fence_registers,
     multiply_in_warpgroup,
@@ -55,6 +56,7 @@ def run_matrix_operation(w: Worker) -> int:
 def _multiply_in_warp(w: Worker) -> int:
     if w.lanes != ALL:
         return Outcome.BLOCKED
+    meet(w, ALL, False)
     plan, sources = find_plan(w), w.op.sources
     bench = clear_bench(w)
     add_holder(bench, w.warp, w.group.base, ALL)

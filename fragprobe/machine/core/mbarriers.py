@@ -5,10 +5,12 @@ Each phase collects the clocks of those that contribute to it, for those that wa
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Engine, Space
+from fragprobe.ir.codes import ALL, RANK_SHIFT, WARP, Engine, Order, Scope, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Longs, Words, u32, u64
-from fragprobe.machine.core.clocks import agent_of, join, new_clock, tick, tick_at_sync
+from fragprobe.machine.core.clocks import clear_clock, join_agents, new_clock, tick, tick_at_sync
+from fragprobe.machine.core.commits import release_issued
+from fragprobe.machine.core.flags import arrive_relaxed, wait_relaxed
 from fragprobe.machine.core.lanes import (
     advance,
     fill_lanes,
@@ -20,10 +22,11 @@ from fragprobe.machine.core.lanes import (
 )
 from fragprobe.machine.core.log import log_sync
 from fragprobe.machine.core.memory import locate_shared
-from fragprobe.machine.core.native import first_lane, memset, size_of
+from fragprobe.machine.core.native import first_lane, inlined, is_rare, memset, size_of
 from fragprobe.machine.core.races import note_race
 from fragprobe.machine.core.reports import allocate, fault
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.core.views import ORDERED, clock_of, learn, order_of_lanes, release_to
 from fragprobe.machine.core.visits import record_visit
 from fragprobe.machine.records.log import Event
 from fragprobe.machine.records.state import KEPT_BYTE_SITES, KEPT_PHASES, Mbarrier, Outcome, Worker
@@ -71,7 +74,7 @@ def initialise_mbarrier(w: Worker) -> None:
                 mbarrier.offset = offset
                 block.mbarriers[offset // _SIZE] = mbarrier
             for phase in range(KEPT_PHASES):
-                memset(mbarrier.clocks[phase], 0, 8 * w.cluster.agent_count)
+                clear_clock(w, mbarrier.clocks[phase])
             mbarrier.expected = source(w, 2)[lane]
             mbarrier.init = w.stamp if mbarrier.expected else 0
             mbarrier.initialiser = w.warp.number
@@ -123,20 +126,28 @@ def update_mbarriers(w: Worker) -> None:
 
 
 def contribute(w: Worker, mbarrier: Mbarrier) -> None:
-    """Those that wait for its current phase will follow what the warp, or the operation's engine, has done.
+    """Those that wait for its current phase will follow what the lanes, or the operation's engine, have done.
 
-    An arrival by cp.async or tcgen05 stands for all that the warp has issued, and any other for one copy.
+    An arrival by cp.async or tcgen05 stands for all that the lanes have issued, and any other for one copy.
+    The copies order nothing else.
     """
     warp, engine = w.warp, w.op.engine
     tick_at_sync(w, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
     log_sync(w, warp, Event.SIGNAL, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, mbarrier.phase)
     _require_init(w, mbarrier)
     record_visit(w, mbarrier.block.rank)
-    is_by_warp = engine in (Engine.THREAD, Engine.CP_ASYNC, Engine.TCGEN05)
-    agent = agent_of(w, warp, engine) if is_by_warp else copies_agent(w, mbarrier)
-    clock = mbarrier.clocks[mbarrier.phase % KEPT_PHASES]
-    join(w, clock, warp.clock)
-    clock[agent] = w.stamp
+    clock, passed = mbarrier.clocks[mbarrier.phase % KEPT_PHASES], w.launch.first_passed
+    if engine == Engine.THREAD and w.op.order == Order.RELAXED:
+        arrive_relaxed(w, clock, Scope.BLOCK)
+    elif engine in (Engine.THREAD, Engine.TCGEN05):
+        release_to(w, clock)
+    else:
+        join_agents(clock, clock_of(w, w.lanes), passed, passed + w.launch.warps_in_cluster)
+        clock[passed + warp.number] = w.stamp
+    if engine in (Engine.CP_ASYNC, Engine.TCGEN05):
+        release_issued(w, clock)
+    elif engine != Engine.THREAD:
+        clock[copies_agent(w, mbarrier)] = w.stamp
 
 
 def count_on_mbarrier(
@@ -181,7 +192,7 @@ def test_mbarriers(w: Worker) -> int:
         mbarrier = find_mbarrier(w, w.op.space, _address(w, first), first)
         if (mbarrier.phase ^ source(w, 2)[first]) & 1:
             passed |= lanes
-            _follow(w, mbarrier)
+            _follow(w, mbarrier, lanes)
     if passed != w.lanes:
         cluster.is_impatient = True
         w.is_polling = True
@@ -199,35 +210,43 @@ def test_mbarriers(w: Worker) -> int:
     return Outcome.REGROUPED
 
 
-def _follow(w: Worker, mbarrier: Mbarrier) -> None:
+def _follow(w: Worker, mbarrier: Mbarrier, lanes: u32) -> None:
     """A wait by parity also ends while the phase before its own is still under way. So unless the warp is
     sure that this earlier phase is over, it may have seen only the one before that.
     """
-    clock, phase = w.warp.clock, mbarrier.phase - 1
+    phase = mbarrier.phase - 1
+    is_relaxed = w.op.order == Order.RELAXED
     tick_at_sync(w, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, phase)
     log_sync(w, w.warp, Event.WAIT, mbarrier.block.rank << RANK_SHIFT | mbarrier.offset, phase)
     _require_init(w, mbarrier)
-    is_sure = not w.op.mode or _knows(w, clock, mbarrier.clocks[(phase + KEPT_PHASES - 1) % KEPT_PHASES])
+    clock, before = clock_of(w, lanes & -lanes), mbarrier.clocks[(phase + KEPT_PHASES - 1) % KEPT_PHASES]
+    is_sure = not w.op.mode or _knows(w, clock, before, w.launch.generic_agents * is_relaxed)
     for age in range(0 if is_sure else 2, KEPT_PHASES - 1):
-        join(w, clock, mbarrier.clocks[(phase + KEPT_PHASES - age) % KEPT_PHASES])
+        seen = mbarrier.clocks[(phase + KEPT_PHASES - age) % KEPT_PHASES]
+        if is_relaxed:
+            wait_relaxed(w, lanes, seen)
+        else:
+            learn(w, lanes, seen)
 
 
-def _knows(w: Worker, clock: Longs, other: Longs) -> bool:
-    for agent in range(w.cluster.agent_count):
+def _knows(w: Worker, clock: Longs, other: Longs, first: int) -> bool:
+    for agent in range(first, w.cluster.agent_count):
         if other[agent] > clock[agent] and other[agent] > w.cluster.started:
             return False
     return True
 
 
+@inlined
 def _require_init(w: Worker, mbarrier: Mbarrier) -> None:
-    if mbarrier.init > w.warp.clock[mbarrier.initialiser] and w.launch.is_checked:
-        note_race(
-            w,
-            Basic.RACE,
-            mbarrier.init,
-            mbarrier.initialiser,
-            Space.SHARED,
-            mbarrier.block.rank,
-            mbarrier.offset,
-            0,
-        )
+    if is_rare(mbarrier.init > w.warp.clock[mbarrier.initialiser]) and not _follows_init(w, mbarrier):
+        rank = mbarrier.block.rank
+        note_race(w, Basic.RACE, mbarrier.init, mbarrier.initialiser, Space.SHARED, rank, mbarrier.offset, 0)
+
+
+def _follows_init(w: Worker, mbarrier: Mbarrier) -> bool:
+    """After fence.mbarrier_init, a relaxed arrival is enough."""
+    init, initialiser = mbarrier.init, mbarrier.initialiser
+    passed = clock_of(w, w.lanes)[w.launch.first_passed + initialiser]
+    if not w.launch.is_checked or init <= min(passed, (w.cluster.warps + initialiser).inits_fenced):
+        return True
+    return order_of_lanes(w, w.lanes, ALL, w.cluster.order, initialiser, init, False) == ORDERED

@@ -37,6 +37,8 @@
 #define write_whole(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
 #define acquire_lock(record) while (__atomic_exchange_n(&(record)->lock, 1, __ATOMIC_ACQUIRE)) sched_yield()
 #define release_lock(record) __atomic_store_n(&(record)->lock, 0, __ATOMIC_RELEASE)
+#define lock_line acquire_lock
+#define unlock_line release_lock
 #define is_all_defined(region) __atomic_load_n(&(region)->is_defined, __ATOMIC_ACQUIRE)
 #define clear_all_defined(region) __atomic_store_n(&(region)->is_defined, 0, __ATOMIC_RELEASE)
 

@@ -4,7 +4,7 @@ A page knows each track's latest access to any of its cells. So most accesses ar
 the cells, and after a barrier of the whole block without a look at the tracks.
 """
 
-from fragprobe.ir.codes import Engine
+from fragprobe.ir.codes import Engine, Space
 from fragprobe.machine.c import NULL, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.native import (
     count_bits,
@@ -18,7 +18,8 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import allocate, grown
 from fragprobe.machine.core.visits import record_visit
 from fragprobe.machine.records.checks import ACCESS_COUNT, Access, BankUse, Page, Races, Track
-from fragprobe.machine.records.state import Worker
+from fragprobe.machine.records.program import SITE_MASK
+from fragprobe.machine.records.state import KEPT_CROSSINGS, Worker
 
 PAGE_SHIFT, COARSEST, _WORD_SHIFT = 7, 4, 2
 
@@ -57,14 +58,29 @@ def begin_accesses(w: Worker, races: Races, access: int, agent: int, known: Long
     actor.bit = u64(1) << (number & 63)
     actor.track = races.tracks + number
     races.recent |= actor.bit
-    uses_async_proxy = w.op.engine in (Engine.TMA, Engine.WGMMA, Engine.TCGEN05)
-    actor.fenced = w.launch.first_fenced if uses_async_proxy and access == Access.READ else 0
-    actor.follows_barriers = races == w.warp.block.races and actor.fenced == 0
+    actor.use = NULL
+    actor.fenced_agents = 0
+    if w.op.engine != Engine.THREAD:
+        _begin_async(w, races, access, agent)
+    actor.follows_barriers = races == w.warp.block.races and actor.fenced_agents == 0
     actor.conflicting = ~u64(0) if access == Access.WRITE else races.bits[Access.WRITE]
     if access == Access.READ:
         actor.conflicting |= races.bits[Access.STRONG_WRITE]
     elif access == Access.STRONG_WRITE:
         actor.conflicting |= races.bits[Access.READ]
+
+
+@inlined
+def _begin_async(w: Worker, races: Races, access: int, agent: int) -> None:
+    """Once a site has had its warning about proxies, only what would be a finding is looked for there."""
+    engine, launch = w.op.engine, w.launch
+    if agent < launch.first_fenced:
+        (w.warp.commits + engine).issuers |= w.lanes
+    if engine in (Engine.TMA, Engine.WGMMA, Engine.TCGEN05) and races.space == Space.SHARED:
+        crossing = w.crossing_sites[w.site % KEPT_CROSSINGS]
+        has_warned = crossing > w.cluster.started and crossing & SITE_MASK == w.site
+        reads = access == Access.READ
+        w.actor.fenced_agents = launch.warps_in_cluster * reads if has_warned else launch.fenced_agents
 
 
 @inlined
@@ -196,8 +212,7 @@ def record_pieces(w: Worker, start: int, offsets: Words, count: int) -> bool:
 
 @inlined
 def _followed_agent(w: Worker, track: Track) -> int:
-    """The async proxy follows a warp's writes only as far as they are fenced."""
-    return track.agent + (w.actor.fenced if track.agent < w.launch.warps_in_cluster else 0)
+    return track.agent + (w.launch.first_fenced if track.agent < w.actor.fenced_agents else 0)
 
 
 @inlined

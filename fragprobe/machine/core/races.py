@@ -4,11 +4,12 @@ As in FastTrack, a cell's last plain write is one stamp. Two strong accesses nev
 of the same value.
 """
 
-from fragprobe.ir.codes import PIECE, WARP
+from fragprobe.ir.codes import ALL, PIECE, WARP, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Words, u32, u64
-from fragprobe.machine.core.clocks import join
-from fragprobe.machine.core.native import first_lane, inlined, is_rare, lowest_bit, memcmp, memcpy
+from fragprobe.machine.core.clocks import part_in, stamp_in
+from fragprobe.machine.core.flags import signals_of
+from fragprobe.machine.core.native import inlined, is_rare, leading_zeros, lowest_bit, memcmp, memcpy, size_of
 from fragprobe.machine.core.pages import (
     COARSEST,
     PAGE_SHIFT,
@@ -23,9 +24,20 @@ from fragprobe.machine.core.pages import (
 )
 from fragprobe.machine.core.reports import note
 from fragprobe.machine.core.trail import suspect_load
+from fragprobe.machine.core.views import ORDERED, clock_of, followed_lanes, order_of_lanes
 from fragprobe.machine.records.checks import KEPT_FLAGS, Access, Races
-from fragprobe.machine.records.program import SITE_MASK
-from fragprobe.machine.records.state import Worker
+from fragprobe.machine.records.order import (
+    KEPT_ACCESSES,
+    SCOPE_COUNT,
+    TREE,
+    Conflict,
+    LaneAccess,
+    Part,
+    Plane,
+    Signals,
+)
+from fragprobe.machine.records.program import SITE_BITS, SITE_MASK
+from fragprobe.machine.records.state import KEPT_CROSSINGS, Worker
 
 
 @inlined
@@ -51,6 +63,7 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
         shift = open_pages(w, place, stop, place | stop)
         while place < stop:
             cell = cell_at(races, place, shift)
+            w.actor.offset = place
             if w.actor.access == Access.WRITE:
                 done = place - offset
                 _check_write(
@@ -67,62 +80,41 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
             place += 1 << shift
 
 
-def check_flag_write(w: Worker, offset: int, size: int, lanes: u32, data: Bytes, old: Bytes) -> None:
-    """Also, for a plain write by all lanes to one place, with the data of each.
+def check_flag_write(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
+    """Also, for a plain write by all lanes to one place.
 
     If one warp clears a flag and sets it, another's setting repeats the value but may precede the clearing.
-    Lanes that disagree do both at once, since any of them may win.
     """
     races = w.actor.races
     replaced = races.replaced + offset % KEPT_FLAGS
-    new = data + size * first_lane(lanes)
-    if _disagree(lanes, data, size):
-        replaced.offset, replaced.stamp, replaced.agent = offset, w.stamp, w.actor.agent
-    elif memcmp(new, old, size) != 0:
+    w.actor.offset = offset
+    if memcmp(new, old, size) != 0:
         cell = cell_at(races, offset, COARSEST - (races.pages + (offset >> PAGE_SHIFT)).halvings)
         replaced.offset, replaced.stamp, replaced.agent = offset, races.written[cell], races.writers[cell]
-    elif replaced.offset == offset and is_unordered(w, replaced.stamp, replaced.agent):
+    elif replaced.offset == offset and _is_racing(w, replaced.stamp, replaced.agent):
         _conflict(w, Basic.RACE, replaced.stamp, replaced.agent, Access.WRITE, offset)
 
 
-@inlined
-def _disagree(lanes: u32, data: Bytes, size: int) -> bool:
-    first = first_lane(lanes)
-    for lane in range(first + 1, WARP if lanes & lanes - 1 else 0):
-        if lanes >> lane & 1 and memcmp(data + size * lane, data + size * first, size) != 0:
-            return True
-    return False
-
-
-def acquire_flags(w: Worker, offset: int) -> None:
-    """A warp that reads an atomic or a volatile flag follows all who wrote it.
-
-    This asks for no fence, and takes each writer's clock from its latest write of any flag. Both can only
-    hide a race, and never invent one.
-    """
-    w.flag_stamp = w.stamp
-    races = w.actor.races
-    page = races.pages + (offset >> PAGE_SHIFT)
-    cell = cell_at(races, offset, COARSEST - page.halvings)
-    for number in range(races.track_count if page.tracks & races.bits[Access.STRONG_WRITE] else 0):
-        track = races.tracks + number
-        if track.access == Access.STRONG_WRITE and track.agent < w.launch.warps_in_cluster:
-            stamp = _stamp_in(races, cell, number)
-            if stamp > w.warp.clock[track.agent] and stamp > w.cluster.started:
-                join(w, w.warp.clock, (w.cluster.warps + track.agent).flag_clock)
-                w.warp.clock[track.agent] = stamp
-
-
-def release_flags(w: Worker) -> None:
-    w.flag_stamp = w.stamp
-    memcpy(w.warp.flag_clock, w.warp.clock, 8 * w.cluster.agent_count)
+def compare_lanes(w: Worker, lanes: u32, size: int, data: Bytes, address: int) -> None:
+    """Of a plain write by several to one place in the worker's window, with the data of each."""
+    last = 63 - leading_zeros(lanes)
+    for lane in range(last):
+        if lanes >> lane & 1 and memcmp(data + size * lane, data + size * last, size) != 0:
+            block = w.window.block
+            space, rank = Space.SHARED if block != NULL else Space.GLOBAL, block.rank if block != NULL else 0
+            w.conflict.lane, w.conflict.earlier_lane = last, lane
+            writes: int = LATER_WRITES | EARLIER_WRITES
+            note_race(w, Basic.CLASHING_LANES, w.stamp, w.warp.number, space, rank, address, writes)
+            return
 
 
 def note_race(
     w: Worker, rule: int, stamp: int, agent: int, space: int, rank: int, offset: int, writes: int
 ) -> None:
     """Its count is the number of times that a warp executed the later operation."""
-    report = note(w, rule, stamp & SITE_MASK, w.lanes)
+    is_far = w.conflict.order_plus_one not in (0, w.cluster.order + 1)
+    distance = 2 if is_far else int(agent != w.warp.number)  # each needs other advice
+    report = note(w, rule, distance << SITE_BITS | stamp & SITE_MASK, w.lanes)
     suspect_load(w, report, stamp, agent, writes)
     if report.count == 0:
         report.values[0] = stamp
@@ -131,16 +123,75 @@ def note_race(
         report.values[3] = rank
         report.values[4] = offset
         report.values[5] = writes
+        _explain(w, report.conflict, stamp, agent)
+    if is_far:  # its load's trail is gone
+        report.matters = True
+    w.conflict.order_plus_one = 0
     if report.stamp != w.stamp or report.count == 0:
         report.stamp = w.stamp
         report.count += 1
+
+
+def _explain(w: Worker, conflict: Conflict, stamp: int, agent: int) -> None:
+    warp = w.warp
+    order = w.conflict.order_plus_one - 1 if w.conflict.order_plus_one else w.cluster.order
+    memcpy(conflict, w.conflict, size_of(Conflict))
+    conflict.order_plus_one = order + 1
+    conflict.poll = warp.block.latest_poll if warp.block.latest_poll > w.cluster.started else 0
+    if w.launch.observes:
+        memcpy(conflict.signals, signals_of(w, order), size_of(Signals))
+    for lane in range(WARP if agent < w.cluster.agent_count or order != w.cluster.order else 0):
+        clock = clock_of(w, u32(1) << lane)
+        conflict.is_partly_known |= followed_lanes(w, lane, order, agent, stamp) != 0
+        for scope in range(SCOPE_COUNT):
+            observed = part_in(clock, Part.OBSERVED + scope)
+            conflict.is_observed |= stamp <= stamp_in(w, observed, Plane.ORDERED, order, agent)
+
+
+@inlined
+def _is_racing(w: Worker, stamp: int, agent: int) -> bool:
+    """At the actor's offset, where single lanes may know more than the actor's clock."""
+    if not is_unordered(w, stamp, agent):
+        return False
+    return (w.warp.view_count == 0 and w.warp.clock[TREE] == 0) or _are_lanes_racing(w, stamp, agent)
+
+
+def _are_lanes_racing(w: Worker, stamp: int, agent: int) -> bool:
+    """The earlier warp's log says which lanes made the access, and any before it that it stands for.
+
+    If the log does not have it, the warp made it as one, and following any lane will do.
+    """
+    actor, use, order = w.actor, w.actor.use, w.cluster.order
+    later = _lanes_at(use.pattern, use.lanes, actor.offset - use.start, w.op.size) if use != NULL else 0
+    later = later if later else w.lanes
+    warp = w.cluster.warps + agent % w.launch.warps_in_cluster
+    log = warp.lane_log
+    latest: LaneAccess = NULL
+    is_logged = actor.races == warp.block.races and agent < w.launch.first_fenced + w.launch.fenced_agents
+    for age in range(min(log.count, KEPT_ACCESSES - 1) if is_logged else 0):
+        access = log.accesses + (log.count - 1 - age) % KEPT_ACCESSES
+        if not is_unordered(w, access.stamp, agent):
+            break
+        latest = access if access.stamp == stamp and latest == NULL else latest
+        if latest != NULL and access.kind == latest.kind and access.engine == latest.engine:
+            earlier = _lanes_at(access.offsets, access.lanes, actor.offset - access.start, access.size)
+            if earlier and order_of_lanes(w, later, earlier, order, agent, access.stamp, True) != ORDERED:
+                return True
+    return latest == NULL and order_of_lanes(w, later, ALL, order, agent, stamp, False) != ORDERED
+
+
+def _lanes_at(offsets: Words, lanes: u32, offset: int, size: u32) -> u32:
+    found: u32 = 0
+    for lane in range(WARP):
+        found |= u32(u32(offset - offsets[lane]) < size) << lane
+    return found & lanes
 
 
 @inlined
 def _may_repeat(w: Worker, cell: int) -> bool:
     """Whether it matters that a write repeats the value that is there."""
     races = w.actor.races
-    return is_unordered(w, races.written[cell], races.writers[cell]) or _has_equal_write(w, cell, False)
+    return _is_racing(w, races.written[cell], races.writers[cell]) or _has_equal_write(w, cell, False)
 
 
 @inlined
@@ -164,15 +215,10 @@ def _check_other(w: Worker, cell: int, offset: int, suspects: u64) -> None:
     actor = w.actor
     races = actor.races
     written, writer = races.written[cell], int(races.writers[cell])
-    if is_unordered(w, written, writer):
-        if not _has_equal_write(w, cell, True):
-            _conflict(w, Basic.RACE, written, writer, Access.WRITE, offset)
-    elif (
-        actor.fenced
-        and writer < w.launch.warps_in_cluster
-        and is_unordered(w, written, actor.fenced + writer)
-    ):
-        _conflict(w, Basic.NO_PROXY_FENCE, written, writer, Access.WRITE, offset)
+    if not _is_racing(w, written, writer):
+        _require_fence(w, written, writer, Access.WRITE)
+    elif not _has_equal_write(w, cell, True):
+        _conflict(w, Basic.RACE, written, writer, Access.WRITE, offset)
     wanted = Access.STRONG_WRITE if actor.access == Access.READ else Access.READ
     bits: u64 = suspects & races.bits[wanted] if actor.access != Access.STRONG_READ else 0
     while bits:
@@ -180,7 +226,7 @@ def _check_other(w: Worker, cell: int, offset: int, suspects: u64) -> None:
         bits &= bits - 1
         while number < races.track_count:
             track = races.tracks + number
-            if track.access == wanted and is_unordered(w, _stamp_in(races, cell, number), track.agent):
+            if track.access == wanted and _is_track_racing(w, cell, number):
                 _conflict(w, Basic.RACE, track.stamps[cell], track.agent, track.access, offset)
             number += 64
     actor.track.stamps[cell] = w.stamp
@@ -190,7 +236,9 @@ def _check_other(w: Worker, cell: int, offset: int, suspects: u64) -> None:
 def _check_write(w: Worker, cell: int, offset: int, suspects: u64, differs: bool) -> None:
     races = w.actor.races
     written, writer = races.written[cell], int(races.writers[cell])
-    is_early = is_unordered(w, written, writer)
+    is_early = _is_racing(w, written, writer)
+    if not is_early:
+        _require_fence(w, written, writer, Access.WRITE)
     if not differs:
         _keep_equal_write(w, cell, offset >> PAGE_SHIFT)
     bits: u64 = suspects & (
@@ -204,7 +252,7 @@ def _check_write(w: Worker, cell: int, offset: int, suspects: u64, differs: bool
         bits &= bits - 1
         while number < races.track_count:
             track = races.tracks + number
-            if track.access != Access.WRITE and is_unordered(w, _stamp_in(races, cell, number), track.agent):
+            if track.access != Access.WRITE and _is_track_racing(w, cell, number):
                 # A warp that reads back what it wrote gets the same, whenever the others write it too.
                 is_read = track.access in (Access.READ, Access.STRONG_READ)
                 is_read_back = is_read and not differs and _wrote_equally(w, cell, track.agent)
@@ -217,6 +265,44 @@ def _check_write(w: Worker, cell: int, offset: int, suspects: u64, differs: bool
         races.cleared[cell] = w.stamp
     races.written[cell] = w.stamp
     races.writers[cell] = w.actor.agent
+
+
+@inlined
+def _is_track_racing(w: Worker, cell: int, number: int) -> bool:
+    track = w.actor.races.tracks + number
+    stamp = _stamp_in(w.actor.races, cell, number)
+    if not _is_racing(w, stamp, track.agent):
+        _require_fence(w, stamp, track.agent, track.access)
+        return False
+    return track.access != Access.STRONG_WRITE or not _is_observed(w, cell, stamp)
+
+
+def _is_observed(w: Worker, cell: int, stamp: int) -> bool:
+    """Whether the actor follows a strong read that came after a strong write, and so follows that too."""
+    races = w.actor.races
+    for number in range(races.track_count):
+        track = races.tracks + number
+        read = _stamp_in(races, cell, number) if track.access == Access.STRONG_READ else 0
+        if read >= stamp and not _is_racing(w, read, track.agent):
+            return True
+    return False
+
+
+@inlined
+def _require_fence(w: Worker, stamp: int, agent: int, access: int) -> None:
+    """For an earlier access that the actor follows."""
+    if agent < w.actor.fenced_agents and _is_racing(w, stamp, w.launch.first_fenced + agent):
+        is_stale = w.actor.access == Access.READ and agent < w.launch.warps_in_cluster
+        if not is_stale:
+            w.crossing_sites[w.site % KEPT_CROSSINGS] = w.stamp
+        _conflict(
+            w,
+            Basic.NO_PROXY_FENCE if is_stale else Basic.CROSSED_PROXIES,
+            stamp,
+            agent,
+            access,
+            w.actor.offset,
+        )
 
 
 def _keep_equal_write(w: Worker, cell: int, page: int) -> None:
@@ -236,7 +322,7 @@ def _has_equal_write(w: Worker, cell: int, is_ordered: bool) -> bool:
     for number in range(races.track_count if races.cleared[cell] != races.written[cell] else 0):
         track = races.tracks + number
         stamp = _stamp_in(races, cell, number) if track.access == Access.EQUAL_WRITE else 0
-        if stamp > w.cluster.started and (stamp <= w.actor.known[track.agent]) == is_ordered:
+        if stamp > w.cluster.started and _is_racing(w, stamp, track.agent) != is_ordered:
             return True
     return False
 

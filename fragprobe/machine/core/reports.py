@@ -12,6 +12,7 @@ from fragprobe.machine.core.native import (
     memset,
     release_lock,
     size_of,
+    unlock_line,
 )
 from fragprobe.machine.records.reports import Answer, Report, Status
 from fragprobe.machine.records.state import BUCKETS, Worker
@@ -24,6 +25,9 @@ def leave(w: Worker, status: int) -> None:
     """It does not return. If the run goes on, the operation starts again."""
     w.status = status
     unlock(w)
+    if w.locked_line != NULL:
+        unlock_line(w.locked_line)
+        w.locked_line = NULL
     escape_to(w.escape)
 
 

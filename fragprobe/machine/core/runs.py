@@ -4,10 +4,14 @@ from typing import Annotated
 
 from fragprobe.ir.codes import PIECE, Update
 from fragprobe.ir.rules import Touch
+from fragprobe.ir.sharing import Use
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.bounds import check_run_bounds
 from fragprobe.machine.core.footprints import mark_run
+from fragprobe.machine.core.global_races import begin_global, has_history
+from fragprobe.machine.core.lane_races import check_copy_of_lane
+from fragprobe.machine.core.lines import add_range_to_history
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
     begin_update,
@@ -30,9 +34,11 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.pages import begin_accesses, may_race, record_access
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import unlock
+from fragprobe.machine.core.views import clock_of
 from fragprobe.machine.records.bulk import Copy
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.log import Detail
+from fragprobe.machine.records.order import Kind
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import Window, Worker
 
@@ -61,12 +67,37 @@ def touch_of(copy: Copy) -> int:
     return Touch.STORE if copy.update == Update.EXCHANGE else Touch.ATOMIC
 
 
-def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
-    """Once the source is open. Returns whether its bytes go to `check_bytes`."""
+def begin_reads(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> bool:
+    """Once the source is open. Returns whether its bytes go to `check_bytes`. The size is as below."""
     if copy.source.block == NULL or not w.launch.is_checked:
         return False
-    begin_accesses(w, copy.source.block.races, Access.READ, agent, w.warp.clock)
+    if size > 0:
+        check_copy_of_lane(w, copy.lane, offset, size, 0)
+    begin_accesses(w, copy.source.block.races, Access.READ, agent, clock_of(w, u32(1) << copy.lane))
     return True
+
+
+def check_global_run(
+    w: Worker, copy: Copy, window: Window, agent: int, offset: int, size: int, data: Bytes
+) -> None:
+    """If the window is of global memory. A plain write gives its data, or null."""
+    if has_history(w, window, use_of(copy, window)):
+        kind: int = (
+            0 if window == copy.source else Kind.WRITES | Kind.STRONG * (copy.update != Update.EXCHANGE)
+        )
+        begin_global(w, window, kind, agent)
+        add_range_to_history(w, offset, size, copy.lane, data if kind == Kind.WRITES else NULL)
+
+
+@inlined
+def use_of(copy: Copy, window: Window) -> int:
+    return (
+        Use.READ
+        if window == copy.source
+        else Use.WRITE
+        if copy.update == Update.EXCHANGE
+        else Use.STRONG_WRITE
+    )
 
 
 def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> None:
@@ -77,7 +108,9 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
     copy.checks_target = w.launch.is_checked
     if copy.checks_target:
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
-        begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
+        if size > 0 and copy.target.block == w.warp.block:
+            check_copy_of_lane(w, copy.lane, offset, size, Kind.WRITES)
+        begin_accesses(w, copy.target.block.races, access, agent, clock_of(w, u32(1) << copy.lane))
         if size > 0 and not may_race(w, offset, size):
             record_access(w, offset, size)
             copy.checks_target = False

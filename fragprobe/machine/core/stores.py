@@ -10,12 +10,17 @@ from fragprobe.machine.core.addresses import (
     begin_shared,
     element_at,
     next_lanes,
+    note_flag,
     read_addresses,
     repeat_shared,
+    shared_access,
     spell_out_offsets,
     stride_of,
 )
-from fragprobe.machine.core.lanes import source
+from fragprobe.machine.core.flags import write_flags
+from fragprobe.machine.core.global_races import check_global
+from fragprobe.machine.core.lane_races import check_lanes
+from fragprobe.machine.core.lanes import lanes_equal_to, source
 from fragprobe.machine.core.memory import (
     define,
     judge_store,
@@ -28,14 +33,16 @@ from fragprobe.machine.core.native import (
     inlined,
     is_rare,
     lane_flag,
+    leading_zeros,
     memcmp,
     memcpy,
 )
 from fragprobe.machine.core.pages import record_if_ordered
-from fragprobe.machine.core.races import check_bytes, check_flag_write, release_flags
+from fragprobe.machine.core.races import check_bytes, check_flag_write, compare_lanes
 from fragprobe.machine.core.terms import store_terms
 from fragprobe.machine.core.undefined import get_undefined
-from fragprobe.machine.records.checks import Access
+from fragprobe.machine.records.checks import Access, BankUse
+from fragprobe.machine.records.order import Kind
 from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.state import COUNTED_SITES, Addresses, Worker
 
@@ -46,9 +53,8 @@ _SELDOM = 8
 def store(w: Worker) -> None:
     op = w.op
     at: Annotated[Addresses, 1] = ON_STACK
-    access = Access.WRITE if op.order == Order.WEAK else Access.STRONG_WRITE
     data: Annotated[Bytes, WARP * LARGEST_ACCESS] = ON_STACK
-    use = repeat_shared(w, access)
+    use = repeat_shared(w, Access.WRITE) if op.order == Order.WEAK else BankUse(NULL)
     is_repeat = use != NULL
     if is_repeat:
         spell_out_offsets(use, at.offsets)
@@ -59,26 +65,53 @@ def store(w: Worker) -> None:
     while waiting:
         lanes = waiting if is_repeat else next_lanes(w, at, waiting, Touch.STORE, size)
         waiting &= ~lanes
+        access = shared_access(w, Access.WRITE, Access.STRONG_WRITE)
         use = use if is_repeat else begin_shared(w, at, lanes, access)
-        if use != NULL and use.span == size and access == Access.WRITE:
-            check_flag_write(w, use.start, size, lanes, data, w.window.planes.data + use.start)
+        winners = lanes
+        if use != NULL:
+            winners = _check_shared(w, use, at.offsets, data)
+        else:
+            check_global(w, at.offsets, lanes, size, data)
         is_checked = use != NULL and not record_if_ordered(w, use)  # then lane by lane, with its data
         if stride_of(at.offsets, lanes, size) > 0:
             _write(w, at.offsets[0], WARP * size, data, is_checked)
         elif size == 4:
-            _scatter(w, at.offsets, lanes, 4, data, is_checked)
+            _scatter(w, at.offsets, winners, 4, data, is_checked)
         elif size == 16:
-            _scatter(w, at.offsets, lanes, 16, data, is_checked)
+            _scatter(w, at.offsets, winners, 16, data, is_checked)
         else:
-            _scatter(w, at.offsets, lanes, size, data, is_checked)
-        if use != NULL and op.order != Order.WEAK:
-            release_flags(w)
+            _scatter(w, at.offsets, winners, size, data, is_checked)
+        if use != NULL and access == Access.STRONG_WRITE:
+            write_flags(w, at.offsets, lanes)
+            note_flag(w)
         if w.window.region != NULL:
             w.stored_lanes[w.site % COUNTED_SITES] += count_bits(lanes)
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
         elif is_rare(op.width < 4 and w.window.space == Space.LOCAL):
             store_terms(w, at.offsets, lanes)  # the rest of the word may be garbage, whose term ends here
+
+
+@inlined
+def _check_shared(w: Worker, use: BankUse, offsets: Words, data: Bytes) -> u32:
+    """Returns the lanes whose writes win. Warps that make the same store lane for lane then agree."""
+    size, winners = int(w.op.size), use.lanes
+    if w.actor.access != Access.WRITE:
+        check_lanes(w, use, Kind.WRITES | Kind.STRONG, NULL)
+        return winners
+    check_lanes(w, use, Kind.WRITES, data)
+    left: u32 = winners if use.has_repeats else 0
+    while left:
+        offset = offsets[first_lane(left)]
+        rivals = left & lanes_equal_to(offsets, offset)
+        compare_lanes(w, rivals, size, data, offset)
+        winners &= ~rivals | u32(1) << 63 - leading_zeros(rivals)
+        left &= ~rivals
+    if use.span == size:
+        check_flag_write(
+            w, use.start, size, data + size * first_lane(winners), w.window.planes.data + use.start
+        )
+    return winners
 
 
 @inlined

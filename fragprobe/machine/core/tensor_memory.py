@@ -35,6 +35,7 @@ from fragprobe.machine.core.staging import (
     stage_registers,
 )
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.core.views import clock_of
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role, Transfer
 from fragprobe.machine.records.state import Block, Outcome, Stage, Worker
@@ -232,7 +233,7 @@ def _begin_issue(w: Worker, bench: Bench, followed: int) -> None:
     """
     tick(w)
     known = bench.clock
-    memcpy(known, w.warp.clock, 8 * w.cluster.agent_count)
+    memcpy(known, clock_of(w, w.lanes), 8 * w.cluster.agent_count)
     first = w.launch.first_agents[followed]
     for warp in range(w.launch.warps_in_cluster):
         known[first + warp] = max(known[first + warp], known[warp])

@@ -20,7 +20,7 @@ def record_visit(w: Worker, rank: int) -> None:
 
 
 def require_visits_over(w: Worker, block: Block) -> None:
-    """When its last warp exits. The clocks do not know what a flag in global memory orders."""
+    """When its last warp exits. A relaxed flag in global memory keeps it alive too, unknown to clocks."""
     since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
     for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
         stamp = block.visits[visitor]
@@ -32,6 +32,7 @@ def require_visits_over(w: Worker, block: Block) -> None:
 
 def _is_followed(w: Worker, block: Block, visitor: int) -> bool:
     for number in range(w.launch.warps_in_block):
-        if (block.warps + number).clock[visitor] >= block.visits[visitor]:
+        clock = (block.warps + number).clock
+        if max(clock[visitor], clock[w.launch.first_passed + visitor]) >= block.visits[visitor]:
             return True
     return False

@@ -8,7 +8,8 @@ from typing import Annotated
 from fragprobe.ir.codes import ALL, WARP, Engine, Space
 from fragprobe.ir.rules import LATER_WRITES, Basic, Tensor, Touch, Uniform
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, Words, u64
-from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, await_groups, commit, tick
+from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP, agent_of, tick
+from fragprobe.machine.core.commits import await_groups, commit
 from fragprobe.machine.core.lanes import advance, focus, lanes_equal_to, source, source_of, wide_source
 from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
@@ -17,6 +18,7 @@ from fragprobe.machine.core.races import check_pieces, note_race
 from fragprobe.machine.core.reports import breach, fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
+from fragprobe.machine.core.views import meet
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role
 from fragprobe.machine.records.program import SITE_MASK
@@ -68,6 +70,7 @@ def multiply_in_warpgroup(w: Worker) -> int:
         return Outcome.BLOCKED
     first, own_group = own.block.warps + warpgroup * WARPS_IN_WARPGROUP, w.group
     own_group.stage = Stage.ARRIVED
+    meet(w, ALL, False)
     groups: Annotated[Pointer[Group], WARPS_IN_WARPGROUP] = ON_STACK
     for number in range(WARPS_IN_WARPGROUP):
         groups[number] = _arrived_group(first + number, own_group)

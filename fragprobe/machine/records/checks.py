@@ -96,7 +96,12 @@ class Actor(Record):
     conflicting: u64
     """The tracks that this kind of access must follow."""
     follows_barriers: bool
-    fenced: int
+    fenced_agents: int
+    """It follows the first so many agents only as far as a proxy fence covers their accesses."""
+    use: BankUse
+    """Its lanes' addresses, if they have several."""
+    offset: int
+    """Of the cell that is being checked."""
 
 
 class BankUse(Record):
@@ -122,6 +127,8 @@ class BankUse(Record):
     """From its lowest byte, from which the pattern counts, to past its highest."""
     unmoved_bits: u32
     """A pattern that moves by any of these is another, for its alignment or its banks."""
+    has_repeats: bool
+    """Whether lanes have the same address. Only for a store is that more than a guess."""
     run_count: int
     run_starts: Annotated[Words, WARP]
     run_sizes: Annotated[Words, WARP]

@@ -7,6 +7,7 @@ from typing import Annotated
 from fragprobe.ir.codes import ENGINE_COUNT, WARP, Setting
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, i32, u8, u32
 from fragprobe.machine.records.footprints import History, Work
+from fragprobe.machine.records.order import Line
 
 SITE_BITS = 24
 """A *site* is an operation as it was reached through some calls. Outside calls, that is its place."""
@@ -58,6 +59,7 @@ class Op(Record):
     proxy: u8
     engine: u8
     banks: u8
+    watch: u8
 
 
 class Routine(Record):
@@ -97,6 +99,9 @@ class Region(Record):
     defined: Bytes
     origins: Longs
     """One for each aligned word."""
+    lines: Line
+    uses: Annotated[Longs, 1]
+    """The epoch of a launch, above the bits of each `Use` that the launch may make of it."""
     writable: Bytes
     """For each byte, whether a kernel may write it. Null if it may write all."""
     history: History
@@ -126,11 +131,33 @@ class Launch(Record):
     warps_in_cluster: int
     first_agents: Annotated[Longs, ENGINE_COUNT]
     """Each engine that the kernel uses has an agent for each warp."""
+    generic_agents: int
+    """The warps and their cp.async come first. They use the generic proxy."""
     first_fenced: int
-    """From here on, a clock holds how far each warp's writes are visible to the async proxy. 0 if unused."""
+    fenced_agents: int
+    """For so many of those, a clock holds from here on how far a proxy fence covers shared memory."""
+    first_passed: int
+    """From here on: each warp's latest arrival that is sure to have happened, even a relaxed one."""
     fixed_agents: int
     most_agents: int
     """Those in between stand for the copies that an mbarrier counts."""
+    cluster_keys: int
+    plane_height: int
+    """Of a tree: the keys that each cluster has in a `Plane`, and the height that all of those need."""
+    epoch: int
+    """No other launch has the same."""
+    reach_count: int
+    reaches: Longs
+    """Three words for each `Reach`."""
+    cell_shift: int
+    scopes: int
+    signals: bool
+    releases: bool
+    observes: bool
+    has_volatile_polls: bool
+    """These six are the program's `Ordering`."""
+    is_parallel: bool
+    """Whether several workers run it."""
     is_checked: bool
     polls: bool
     communicates: bool

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from fragprobe.machine.c import Bytes, Longs, Record, Words, u32
+from fragprobe.machine.records.order import Conflict
 
 MOST_COPIES = 1 << 14
 LONGEST_KEY = 40
@@ -64,6 +65,7 @@ class Report(Record):
     """Of a race: whether it is known to be more than that of a load whose value nothing uses."""
     stamp: int
     values: Annotated[Longs, 6]
+    conflict: Annotated[Conflict, 1]
 
 
 class Answer(Record):

@@ -15,6 +15,7 @@ from fragprobe.ir.codes import ENGINE_COUNT, WARP
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
 from fragprobe.machine.records.checks import Actor, BankUse, Races
 from fragprobe.machine.records.log import WorkerLog
+from fragprobe.machine.records.order import Conflict, Entries, Flag, Judging, LaneLog, Line, Signals, Trees
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
 from fragprobe.machine.records.reports import (
     Answer,
@@ -30,6 +31,7 @@ KEPT_COMMITS = 64
 KEPT_SYNCS = 256
 KEPT_PLACES = 1024
 KEPT_BYTE_SITES = 8
+KEPT_CROSSINGS = 251
 MOST_DETOURS = 8
 BUCKETS = 1024
 COUNTED_SITES = 2048
@@ -62,6 +64,8 @@ class Group(Record):
     stage: u32
     is_resting: bool
     """Whether it has had its turn."""
+    since: int
+    """Its lanes have stayed together since the access with this stamp."""
 
 
 class OpenDetour(Record):
@@ -78,6 +82,7 @@ class Sync(Record):
     mbarrier: int
     """Its address, with its block's rank."""
     phase: int
+    """For a wait for commit groups, whether no lane that has issued anything takes part."""
 
 
 class Commits(Record):
@@ -85,6 +90,11 @@ class Commits(Record):
     finished: int
     """The stamp of the latest that the warp has waited for."""
     stamps: Annotated[Longs, KEPT_COMMITS]
+    lanes: Annotated[Words, KEPT_COMMITS]
+    issuers: u32
+    """The lanes that have issued an operation."""
+    regulars: u32
+    """Those that have made every commit."""
 
 
 class Planes(Record):
@@ -135,8 +145,22 @@ class Warp(Record):
     cluster_arrived: u32
     cluster_released: u32
     clock: Longs
-    flag_clock: Longs
-    """As it was at the warp's latest strong write."""
+    latest_access: int
+    met: int
+    """When all its living lanes last met. See `core/views.py`."""
+    witnesses: u32
+    """The lanes that have been in the group of every access since then."""
+    viewed: u32
+    view_count: int
+    lane_log: Annotated[LaneLog, 1]
+    view_lanes: Annotated[Words, WARP]
+    views: Annotated[Pointer[Longs], WARP]
+    first_missed: Annotated[Longs, WARP]
+    """By each lane that is no witness."""
+    pairs: Longs
+    """Once only some lanes have met: when each two last synced, and then when they last met."""
+    inits_fenced: int
+    """Up to this stamp, a fence has covered its initialisations of mbarriers."""
     commits: Annotated[Commits, ENGINE_COUNT]
     latest_wgmma: int
     """Its stamp, at which all four warps had come to it."""
@@ -206,6 +230,8 @@ class Block(Record):
     mbarriers: Pointer[Mbarrier]
     """By address, in steps of 8 bytes."""
     has_lost_skipper: bool
+    latest_poll: int
+    """The stamp of its latest strong read."""
     visits: Longs
     visiting_lanes: Words
     """For each warp of another block, the stamp and the lanes of its latest access to this one's memory."""
@@ -226,6 +252,8 @@ class Cluster(Record):
     """Earlier stamps are those of another cluster that had this memory."""
     latest_global_poll: int
     """The time of the latest read of a flag in global memory."""
+    has_history: bool
+    """Whether any of its accesses to global memory has been kept."""
     agent_count: int
     agent_mbarriers: Pointer[Mbarrier]
     has_arrivals: bool
@@ -337,7 +365,24 @@ class Worker(Record):
     window: Annotated[Window, 1]
     other_window: Annotated[Window, 1]
     actor: Annotated[Actor, 1]
+    history: Annotated[Judging, 1]
+    entries: Annotated[Entries, 1]
+    conflict: Annotated[Conflict, 1]
+    epoch: int
+    """Of the launch that its entries and flags are from."""
+    clocks: Longs
+    """The first of all."""
+    spare_clock: Longs
+    learners: Annotated[Pointer[Longs], WARP + 1]
+    flags: Flag
+    flag_count: int
+    flag_room: int
+    signals: Signals
+    trees: Annotated[Trees, 1]
+    crossing_sites: Annotated[Longs, KEPT_CROSSINGS]
+    """By the site's remainder: the stamp of the latest access that crossed proxies with no fence."""
     locked: Region
+    locked_line: Line
     recent_regions: Annotated[Pointer[Region], 64]
     recent_places: Annotated[Longs, KEPT_PLACES]
     fault: Annotated[Report, 1]

@@ -82,7 +82,9 @@ KERNEL(last_one_adds_up) {
   if (THREAD % 32) return;
   parts[THREAD / 32] = data[THREAD];
   __threadfence_block();
-  if (atomicAdd(&finished, 1) == 3) RESULT = parts[0] + parts[1] + parts[2] + parts[3];
+  if (atomicAdd(&finished, 1) != 3) return;
+  if (fault != 1) __threadfence_block();
+  RESULT = parts[0] + parts[1] + parts[2] + parts[3];
 }
 
 KERNEL(lock) {

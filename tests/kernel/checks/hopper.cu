@@ -62,7 +62,7 @@ KERNEL(store_twice) {
     if (fault != 2) PTX("fence.proxy.async;");
     __syncthreads();
     if (THREAD == 0) {
-      PTX_WITH("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;", "l"(&RESULT), "r"(SHARED(tile)));  // [store]
+      PTX_WITH("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;", "l"(data + 512 * (fault == 3 ? blockIdx.x : 2 * blockIdx.x + step)), "r"(SHARED(tile)));  // [store]
       PTX("cp.async.bulk.commit_group;");
       if (fault != 1) PTX("cp.async.bulk.wait_group.read 0;");
     }
@@ -86,6 +86,7 @@ extern "C" __global__ void __cluster_dims__(2) multicast(int* data, int fault) {
                "r"(SHARED(tile)), "l"(data + 128 * step), "r"(SHARED(&full)));
     WAIT(&full, step);
     sum += tile[THREAD];  // [use]
+    if (fault != 3) PTX("fence.proxy.async;");
     if (fault == 1) __syncthreads();
     else CLUSTER_SYNC();
   }

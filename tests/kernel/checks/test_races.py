@@ -22,7 +22,9 @@ FAULTS = {
     "same_value_in_turn": ["Warp 1 writes value, and warp 0"],
     "histogram": ["Warp 1 updates bins, and warp 0 writes it at [clear]", "warp 1 updates it at [count]"],
     "flag": ["reads message, and warp 3 writes it at [after flag]"],
-    "last_one_adds_up": [],
+    "last_one_adds_up": [
+        "An acquire is missing after the read of the flag ... Put __threadfence_block() there"
+    ],
     "lock": [],
     "named": ["Warp 0 writes tile, and warp 1 reads it at [after sync]", "warp 2"],
     "early_exit": [],
@@ -52,7 +54,11 @@ FAULTS = {
         "reads second before the TMA load at [second load] ... The wait at [both] ... does not cover",
         "A wait is missing: the mbarrier at byte 0 of full counts it",
     ],
-    "store_twice": ["before the TMA store at [store] has finished reading it. ... cp.async.bulk.wait_group"],
+    "store_twice": [
+        "before the TMA store at [store] has finished reading it. ... cp.async.bulk.wait_group",
+        "wrote at [fill], with no fence.proxy.async in between. It may get the old data.",
+        "before the TMA store at [store] has finished. ... has .read, so it ends before the data is written",
+    ],
     "multicast": [
         "of rank 1 reads it at [use] ... A cluster barrier is missing",
         "of rank 1 may not yet have initialised at [init in cluster]. ... A cluster barrier is missing",
@@ -100,12 +106,6 @@ def test_a_fault_is_reported_once_with_what_is_missing(launch, kernel, fault):
     assert len(report.findings[0]["sites"]) >= 2
     for part in FAULTS[kernel][fault - 1].split(" ... "):
         assert part in messages[0]
-
-
-def test_a_missing_proxy_fence_is_only_a_warning(launch):
-    report, (message,) = launch("store_twice", 2)
-    assert report.ok and report.warnings[0]["kind"] == "proxy-fence"
-    assert "wrote at [fill], with no fence.proxy.async in between" in message
 
 
 def test_the_count_is_of_the_warps_that_raced_in_all_blocks(launch):

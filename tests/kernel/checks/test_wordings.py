@@ -3,13 +3,13 @@
 from importlib import import_module
 
 from fragprobe.findings.faults import WORDINGS
-from fragprobe.ir.rules import Basic, Rule
+from fragprobe.ir.rules import RACE_RULES, Basic, Rule
 
 
 def test_each_rule_that_stops_a_kernel_has_its_own_number_and_words():
     import_module("fragprobe.findings.judge")  # which loads each family's
     rules = [each for family in Rule.__subclasses__() for each in family]
-    notes = {Basic.RACE, Basic.NO_PROXY_FENCE}
+    notes = set(RACE_RULES)
     notes |= {Basic.UNDEFINED_ADDRESS, Basic.UNDEFINED_BRANCH, Basic.UNDEFINED_STORE}
     assert len(set(rules)) == len(rules)
     assert set(rules) - set(WORDINGS) == notes

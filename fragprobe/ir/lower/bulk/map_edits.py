@@ -5,7 +5,7 @@ A program may leave anything in the bits that belong to no field, so none of a m
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.builder import ZERO, Builder
-from fragprobe.ir.codes import ALL, WARP, Code, Order, Preset, Proxy, Space, Team
+from fragprobe.ir.codes import ALL, WARP, Code, Collective, Order, Preset, Proxy, Space, Team
 from fragprobe.ir.instruction import SCOPES
 from fragprobe.ir.lower.bulk.operands import read_address, require_aligned
 from fragprobe.ir.opcodes import opcode
@@ -104,4 +104,5 @@ def publish(op: Builder) -> None:
     base, offset = op.address(source, Space.SHARED)
     word = _load(op, op.emit(Alu.ADD, base[:1], own) + ZERO, offset, Space.SHARED, 1)
     op.emit(Code.STORE, op.emit(Alu.ADD_64, start, own, 0), word, space=Space.GLOBAL, size=4)
+    op.emit(Code.COLLECTIVE, ALL, words=2, mode=Collective.SYNC)  # it releases the whole map
     op.emit(Code.PROXY_FENCE, proxy=Proxy.TENSOR_MAP, order=Order.RELEASE, scope=scope)

@@ -97,9 +97,7 @@ def commit_group(op: Builder) -> None:
 
 @opcode("cp.async.bulk.wait_group")
 def wait_group(op: Builder) -> None:
-    """With .read it waits only until the sources have been read, which is all that shared memory sees."""
-    op.flag("read")
-    op.emit(Code.AWAIT, engine=Engine.TMA, number=pending_groups(op))
+    op.emit(Code.AWAIT, engine=Engine.TMA, mode=op.flag("read"), number=pending_groups(op))
 
 
 @opcode("cp.async.bulk.prefetch")
