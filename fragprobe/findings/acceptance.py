@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput, nearest
-from fragprobe.findings.kinds import OF_THE_CODE, OF_THE_RUN, UNUSED_ACCEPT
+from fragprobe.findings.kinds import OF_THE_CODE, OF_THE_RUN, RACES, UNUSED_ACCEPT
 from fragprobe.ptx.errors import Site, SourceLine, Stack
 
 _KINDS = [each for each in (*OF_THE_CODE, *OF_THE_RUN) if each not in ("wrong-result", UNUSED_ACCEPT)]
@@ -37,8 +37,7 @@ class Acceptance(NamedTuple):
             return False
         if not any(site.stack for site in sites):
             return self.line is None and any(map(self.names, sources))
-        # After its two accesses, a race has sites that only explain it, and that other races share.
-        return any(self.covers(site.stack) for site in (sites[:2] if kind == "race" else sites))
+        return any(self.covers(site.stack) for site in (sites[:2] if kind in RACES else sites))
 
     def covers(self, stack: Stack) -> bool:
         """A line in a helper stands for all of its calls, and the line of a call for that one."""

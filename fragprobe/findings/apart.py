@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fragprobe.findings.acceptance import Acceptance
+from fragprobe.findings.kinds import RACES
 from fragprobe.machine.observations import Observations, Place
 
 Accepting = tuple[Acceptance, ...]
@@ -21,7 +22,7 @@ def set_apart(observations: Observations, acceptances: Sequence[Acceptance]) -> 
 
     parts = defaultdict[Accepting, Observations](Observations)
     for race in observations.races:
-        parts[naming(("race", "proxy-fence"), race.later.place, race.earlier.place)].races.append(race)
+        parts[naming(RACES, race.later.place, race.earlier.place)].races.append(race)
     for use in observations.undefined:
         parts[naming(("uninitialized",), use.place)].undefined.append(use)
     rest = parts.pop((), Observations())

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Code, Effect, Engine, Order, Preset, Setting, Space
+from fragprobe.ir.codes import Code, Effect, Engine, Fixed, Order, Preset, Setting, Space
 from fragprobe.ir.operation import Operation
 from fragprobe.ir.program import Routine
 from fragprobe.ptx.errors import Stack
@@ -56,11 +57,17 @@ def tests_first(operations: list[Operation], loop: Loop) -> bool:
 def stack_of(operations: list[Operation], loop: Loop) -> Stack:
     """That of the test which ends it, and so the same for all the loops that a compiler makes of one."""
     tests = loop.exits or loop.jumps_back
-    return operations[tests[0] if tests_first(operations, loop) else tests[-1]].stack
+    stack = operations[tests[0] if tests_first(operations, loop) else tests[-1]].stack
+    # The test may have the lines of a call that was inlined into the loop.
+    outermost_first = {operations[place].stack[::-1] for place in loop.places}
+    callers = sum(
+        1 for _ in takewhile(lambda lines: len(set(lines)) == 1, zip(*outermost_first, strict=False))
+    )
+    return stack[-callers - 1 :]
 
 
 class Dependences:
-    """What the exits of a function's loops are computed from."""
+    """What the branches of a function's loops are computed from."""
 
     def __init__(self, routine: Routine) -> None:
         self._routine, self._operations = routine, routine.operations
@@ -72,30 +79,53 @@ class Dependences:
                 self._block_indices.add(register)
 
     def is_persistent(self, loop: Loop) -> bool:
-        """Whether its end depends on the grid's size, or it goes from the block's index to a common bound."""
+        return self._steps_by_the_grid(loop) or self._starts_at_the_block(loop)
+
+    def _steps_by_the_grid(self, loop: Loop) -> bool:
+        """Whether some branch tests a counter to which it adds the grid's size. A flag may pass that on."""
+        branches = [place for place in loop.places if self._operations[place].code == Code.JUMP]
+        tested = self._behind(branches, loop.places)
+        counters = self._entering(tested, loop)[0]
+        steps = [place for place in tested if not counters.isdisjoint(self._operations[place].results)]
+        inside = self._behind(steps, loop.places)
+        return self._reads(inside | self._before(self._entering(inside, loop)[1], loop), self._grid_sizes)
+
+    def _starts_at_the_block(self, loop: Loop) -> bool:
+        """Whether it counts from the block's index to a bound that all blocks share."""
         inside = self._behind(loop.exits, loop.places)
-        if self._reads(self._behind(inside), self._grid_sizes):
-            return True
-        counters = {word for place in inside for word in self._operations[place].results}
-        starts, bounds = set[int](), set[int]()
-        for word in {word for place in inside for word in self._inputs[place][1]}:
-            before = [place for place in self._writers.get(word, ()) if place not in loop.places]
-            (starts if word in counters else bounds).update(before)
-        return self._reads(self._behind(starts), self._block_indices) and not self._reads(
-            self._behind(bounds) | inside, self._block_indices
+        starts, bounds = (self._before(words, loop) for words in self._entering(inside, loop))
+        if self._reads(inside, {Fixed.ZERO}):  # a compiler's count of the rounds that are left
+            return False
+        indices = self._block_indices
+        return self._reads(starts, indices) and not self._reads(bounds | inside, indices)
+
+    def _entering(self, inside: set[int], loop: Loop) -> tuple[set[int], set[int]]:
+        """The registers that some of a loop's operations read from before it: changed, and not."""
+        read = {word for place in inside for word in self._inputs[place][1]}
+        entering = {
+            word for word in read if any(each not in loop.places for each in self._writers.get(word, ()))
+        }
+        changed = {word for place in inside for word in self._operations[place].results}
+        return entering & changed, entering - changed
+
+    def _before(self, words: set[int], loop: Loop) -> set[int]:
+        """What registers are computed from, by the time that a loop starts."""
+        earlier = range(loop.places.start)
+        return self._behind(
+            [each for word in words for each in self._writers[word] if each in earlier], earlier
         )
 
     def _reads(self, places: Iterable[int], presets: set[int]) -> bool:
         return any(not presets.isdisjoint(self._operations[place].sources) for place in places)
 
-    def _behind(self, places: Iterable[int], within: range | None = None) -> set[int]:
+    def _behind(self, places: Iterable[int], within: range) -> set[int]:
         """These operations, and all that they are computed from, as far back as a read of memory."""
         found, followed = set(places), set[int]()
         pending = list(found)
         while pending:
             for place in self._feeding(pending.pop(), followed):
                 is_read = Effect.READS in self._operations[place].effect
-                if place not in found and not is_read and (within is None or place in within):
+                if place not in found and not is_read and place in within:
                     found.add(place)
                     pending.append(place)
         return found

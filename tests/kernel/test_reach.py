@@ -62,6 +62,10 @@ def test_a_persistent_loop_points_to_the_option_that_repeats_it(unreached, line_
     assert "Never" not in unreached(f"{kernel} 3", "--multiprocessors=1")[2]
 
 
+def test_a_loop_whose_bound_is_the_block_is_not_persistent(unreached, line_of, build):
+    assert unreached("causal 1", *build)[1] == {line_of("reach.cu", "up to the row"): False}
+
+
 def test_asking_for_a_second_tile_is_not_getting_one(unreached, build):
     assert [len(unreached(f"queued {tiles}", *build)[1]) for tiles in (1, 2)] == [1, 0]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fragprobe.findings.demangle import demangle
+from fragprobe.findings.kinds import RACES
 from fragprobe.kernel.result import Reported, Result
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import CannotRun, Site, Stack
@@ -53,7 +54,7 @@ def warning_text(result: Result, warning: Reported) -> str:
 def accepted(result: Result) -> Iterator[str]:
     """One line for each, since the user has read it before."""
     for each in result.accepted:
-        sites = each.sites[:2] if each.kind == "race" else each.sites[:1]
+        sites = each.sites[:2] if each.kind in RACES else each.sites[:1]
         places = dict.fromkeys(str(users_lines(result, site.stack)[0]) for site in sites if site.stack)
         place = f" at {' and '.join(places)}" if places else ""
         reason = result.acceptances_of(each)[0].reason

@@ -61,6 +61,14 @@ __global__ void strided(float* out, const float* in, int n, int blocks) {
     }
 }
 
+__global__ void causal(float* out, const float* in, int n) {
+    int row = blockIdx.y * gridDim.x + blockIdx.x;
+    if (row >= n) return;
+    for (int k = 0; k <= row; ++k) {  // up to the row
+        out[32 * k + threadIdx.x] = in[threadIdx.x];
+    }
+}
+
 __global__ void queued(float* out, const float* in, int n) {
     __shared__ int tile;
     while (true) {
@@ -96,6 +104,7 @@ int main(int count, char** words) {
         if (!strcmp(words[1], "hoisted")) hoisted<<<1, 32>>>(out, in, n);
         if (!strcmp(words[1], "persistent")) persistent<<<blocks, 32>>>(out, in, n);
         if (!strcmp(words[1], "strided")) strided<<<blocks, 32>>>(out, in, n, blocks);
+        if (!strcmp(words[1], "causal")) causal<<<1, 32>>>(out, in, n);
         if (!strcmp(words[1], "queued")) queued<<<1, 32>>>(out, in, n);
         if (!strcmp(words[1], "locked")) locked<<<1, 32>>>(out, in, n);
     }
