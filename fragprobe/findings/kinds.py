@@ -2,7 +2,16 @@
 
 LOOKED_FOR = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock", "divergent", "trap")
 """The faults of a kernel that every run looks for."""
-ALWAYS_WARNINGS = ("unused-race", "proxy-fence", "changed-input", "failed-call", "lost-output")
+ALWAYS_WARNINGS = (
+    "unused-race",
+    "proxy-fence",
+    "wgmma-fence",
+    "wgmma-wait",
+    "allocation",
+    "changed-input",
+    "failed-call",
+    "lost-output",
+)
 OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
 RACES = ("race", "unused-race", "proxy-fence")
 """Their first two sites are the accesses. The others only explain them, and several races may share those."""

@@ -1,7 +1,6 @@
 """A run's result as JSON."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from fragprobe.findings.demangle import demangle
@@ -49,7 +48,7 @@ def _reported(result: Result, reported: Reported) -> dict[str, Any]:
 def _unreached(result: Result) -> dict[str, Any] | None:
     if result.reach is None:
         return None
-    name = cache(result.paths.name)
+    name = result.paths.name
     return {
         "lines": [{**each._asdict(), "file": name(each.file)} for each in result.reach.unreached_lines],
         "loops": [
