@@ -16,14 +16,12 @@ def set_apart(observations: Observations, acceptances: Sequence[Acceptance]) -> 
     if not acceptances:
         return {(): observations}
 
-    def naming(kinds: tuple[str, ...], *places: Place) -> Accepting:
+    def naming(*places: Place) -> Accepting:
         stacks = [place.stack for place in places]
-        return tuple(each for each in acceptances if each.kind in kinds and any(map(each.covers, stacks)))
+        return tuple(each for each in acceptances if each.kind in RACES and any(map(each.covers, stacks)))
 
     parts = defaultdict[Accepting, Observations](Observations)
     for race in observations.races:
-        parts[naming(RACES, race.later.place, race.earlier.place)].races.append(race)
-    for use in observations.undefined:
-        parts[naming(("uninitialized",), use.place)].undefined.append(use)
+        parts[naming(race.later.place, race.earlier.place)].races.append(race)
     rest = parts.pop((), Observations())
-    return {**parts, (): replace(observations, races=rest.races, undefined=rest.undefined)}
+    return {**parts, (): replace(observations, races=rest.races)}

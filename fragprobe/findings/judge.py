@@ -9,21 +9,17 @@ from fragprobe.findings.faults import WARNINGS, Case, word_fault
 from fragprobe.findings.races import word_races
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.findings.stalls import word_stall
-from fragprobe.findings.undefined import word_undefined
+from fragprobe.findings.undefined import UndefinedJudge
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Stall
-from fragprobe.ptx.errors import CannotRun, Finding, Site
+from fragprobe.ptx.errors import CannotRun, Finding
 
 _FAMILIES: tuple[str, ...] = ("bulk", "tensor_cores")
 """The modules that add wordings."""
 
 for _name in _FAMILIES:
     import_module(f"{__package__}.{_name}")
-
-
-FirstUses = dict[tuple[Site, ...], Site]
-"""For each source of garbage that earlier launches have reported, where it was used."""
 
 
 class Judgement(NamedTuple):
@@ -40,12 +36,12 @@ def judge(
     launch: Launch,
     memory: GlobalMemory,
     paths: SourcePaths,
-    first_uses: FirstUses,
+    undefined: UndefinedJudge,
     max_ways: int | None = None,
 ) -> Judgement:
     findings, warnings = word_races(observations.races, launch, paths) if observations.races else ([], [])
     if observations.undefined:
-        findings += word_undefined(observations.undefined, launch, first_uses)
+        findings += undefined.judge_launch(observations.undefined, launch, observations.stop is None)
     for breach in observations.breaches:
         (warnings if breach.rule in WARNINGS else findings).append(word_fault(Case(breach, launch, memory)))
     stop: Finding | CannotRun | None

@@ -7,10 +7,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Banks, Code, Effect, Fixed, Number, Order, Preset, Space, Update
+from fragprobe.ir.arithmetic import Alu
+from fragprobe.ir.codes import ALL, Banks, Code, Effect, Fixed, Number, Order, Preset, Space, Update
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
+from fragprobe.ir.stack_writes import StackWrites
 from fragprobe.ir.symbols import Target
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
@@ -27,8 +29,10 @@ class Detour(NamedTuple):
 
     join: int
     """Where its paths meet."""
-    registers: list[int]
-    """Those that it may set."""
+    registers: dict[int, int]
+    """Those that it may set. If all that it does to one is to add a constant, that, and else 0."""
+    frame_bytes: list[int]
+    """Those of the function's variables that it may set."""
 
 
 @dataclass(eq=False)
@@ -62,6 +66,7 @@ class Program:
                 instrument(lowered)
             routine = self.routines[function] = _arrange(lowered, len(self.operations))
             self.operations += routine.operations
+        self._stack_writes = StackWrites(target, kernel)
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
         self.engines = {each.engine for each in self.operations}
@@ -79,17 +84,46 @@ class Program:
         routine, operation = self.routine_at(place), self.operations[place]
         index = place - routine.start
         found = routine.flow.detour(index) if operation.code == Code.JUMP else (index + 1, [operation])
-        if found is None or any(map(_has_effect, found[1])):
+        if found is None:
             return None
-        written = {word for each in found[1] for word in each.results}
+        (join, operations), frame_bytes = found, set[int]()
+        for each in operations:
+            writes = self._stack_writes.of(routine.source, each)
+            if writes is None or (
+                each.space != Space.LOCAL and any(one.base != Fixed.FRAME for one in writes)
+            ):
+                return None
+            for base, offset, size in writes:
+                frame_bytes.update(
+                    range(offset, offset + size) if base == Fixed.FRAME and offset is not None else ()
+                )
+        written = {word for each in operations for word in each.results}
+        is_straight = operation.code != Code.JUMP
         if operation.code == Code.JUMP:  # the others end with their basic block
             written.intersection_update(routine.lasting)
-        return Detour(routine.start + found[0], sorted(written))
+            is_straight = operation.targets[0] == join and not any(
+                each.guard or len(each.targets) > 1 for each in operations
+            )
+        steps = _steps(routine, operations) if is_straight else {}
+        registers = {word: steps.get(word, 0) for word in sorted(written)}
+        return Detour(
+            routine.start + join,
+            registers,
+            [each for each in sorted(frame_bytes) if 0 <= each < routine.local_size],
+        )
 
 
-def _has_effect(operation: Operation) -> bool:
-    only_computes = operation.code == Code.CALL and operation.mode
-    return bool(operation.effect & (Effect.WRITES | Effect.WAITS)) and not only_computes
+def _steps(routine: Routine, operations: Sequence[Operation]) -> dict[int, int]:
+    """The registers to which some operations, run one after the other, only add a constant."""
+    constants = {word: value for (kind, value), word in routine.presets.items() if kind == Preset.CONSTANT}
+    sums: dict[int, tuple[int | None, int]] = {}
+    for operation in operations:
+        first, step = None, 0
+        if operation.code == Alu.MOVE or (operation.code == Alu.ADD and operation.sources[-1] in constants):
+            first, step = sums.get(operation.sources[0], (operation.sources[0], 0))
+            step += constants[operation.sources[-1]] if operation.code == Alu.ADD else 0
+        sums |= dict.fromkeys(operation.results, (first, step & ALL))
+    return {word: step for word, (first, step) in sums.items() if first == word}
 
 
 def _communicates(operation: Operation) -> bool:

@@ -66,8 +66,10 @@ class Basic(Rule):
     """Both: the earlier access's stamp and agent, the space, the block's rank, the offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
-    UNDEFINED_STORE = 54
+    UNDEFINED_ARGUMENT = 59
     """All three: the origin."""
+    UNDEFINED_STORE = 54
+    """Then the allocation's number, the bytes' start, end and spacing, and if a word is all garbage."""
 
 
 class Tensor(Rule):

@@ -5,8 +5,9 @@ from typing import Any
 
 from fragprobe.arch import Arch, parse_arch
 from fragprobe.evidence.sources import Sources
-from fragprobe.findings.judge import FirstUses, Judgement, judge
+from fragprobe.findings.judge import Judgement, judge
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.findings.undefined import UndefinedJudge
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.launch_shape import dim3, directive
 from fragprobe.kernel.layouts import UsedLayouts
@@ -30,8 +31,8 @@ class InterpretedModule:
         self.arch = arch or parse_arch(self.module.target)
         self.layouts = UsedLayouts(self.arch, sources or Sources())
         self.printed = bytearray()
-        self._first_uses: FirstUses = {}
         memory = GlobalMemory(MEMORY_LIMIT)
+        self._undefined = UndefinedJudge(memory)
         self.device = Device(self.arch, memory, self.layouts.layout_of, self.printed.extend, **options)
         self.device.linker.add(self.module)
 
@@ -52,7 +53,7 @@ class InterpretedModule:
         options.setdefault("cluster", directive(loaded, "reqnctapercluster"))
         with passed(loaded, args, memory) as parameters:
             launch = Launch(loaded, dim3("grid", grid), dim3("block", block), parameters, **options)
-            judgement = judge(self.device.run(launch), launch, memory, SourcePaths(), self._first_uses)
+            judgement = judge(self.device.run(launch), launch, memory, SourcePaths(), self._undefined)
         if isinstance(judgement.stop, Finding):
             raise KernelFault(judgement.stop)
         if judgement.stop:

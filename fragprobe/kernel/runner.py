@@ -5,10 +5,11 @@ from functools import partial
 from time import monotonic
 
 from fragprobe.evidence.sources import Sources
-from fragprobe.findings.apart import Accepting, set_apart
-from fragprobe.findings.judge import FirstUses, judge
+from fragprobe.findings.apart import set_apart
+from fragprobe.findings.judge import judge
 from fragprobe.findings.marks import read_marks
 from fragprobe.findings.reach import Reach
+from fragprobe.findings.undefined import UndefinedJudge, Verdicts
 from fragprobe.ir.program import Program
 from fragprobe.kernel.layouts import UsedLayouts
 from fragprobe.kernel.result import Result
@@ -17,6 +18,7 @@ from fragprobe.machine.device import Device
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Observations
+from fragprobe.machine.rows import Rows
 from fragprobe.ptx.errors import CannotRun, Finding
 
 
@@ -36,13 +38,15 @@ class Runner:
         """What kernels have printed, and nobody has taken yet."""
         self.tensor_addresses: list[int] = []
         """Of the buffers that `trace` has made for the program."""
+        self.outputs: list[Rows] = []
+        """Those of them that it will check."""
         self.reports_every_refusal = False
         """Whether a refused launch is reported even if the program has seen its error."""
         self.adjust: Callable[[Launch], Launch] = lambda launch: launch
         """Changes each launch before it runs."""
         self._layouts = UsedLayouts(result.arch, sources)
         self._progress = progress
-        self._first_uses: dict[Accepting, FirstUses] = {}
+        self.undefined = self._new_judge(memory)
         self._reaches: dict[Program, tuple[bytes, Reach]] = {}
         """The latest of each, since a repeated launch mostly goes the same way."""
         self.device = Device(
@@ -54,7 +58,7 @@ class Runner:
         self.result, self.settings, result.settings = result, settings, settings
         self.deadline = monotonic() + settings.timeout
         self.printed.clear()
-        self._first_uses.clear()
+        self.undefined = self._new_judge(self.device.memory)
         self.device.reset()
 
     def run(self, launch: Launch) -> Finding | None:
@@ -74,8 +78,8 @@ class Runner:
             progress(blocks, blocks)
         stop = None
         if not observations.is_empty:
-            for accepting, part in set_apart(observations, self.settings.accept).items():
-                stop = self._add_to_result(part, launch, self._first_uses.setdefault(accepting, {}))
+            for part in set_apart(observations, self.settings.accept).values():
+                stop = self._add_to_result(part, launch)
         result.kernel = None
         return stop
 
@@ -89,12 +93,29 @@ class Runner:
                     self._reaches[program] = marks, read_marks(program, marks, result.paths)
                 result.reach |= self._reaches[program][1]
 
-    def _add_to_result(
-        self, observations: Observations, launch: Launch, first_uses: FirstUses
-    ) -> Finding | None:
+    def host_reads(self, rows: Rows) -> None:
+        """Of device memory. What the host does with garbage cannot be seen, so getting it counts as a use."""
+        self._add_late(self.undefined.judge_read(rows), self.result.add_finding)
+
+    def judge_stored_garbage(self) -> None:
+        """When the program has ended."""
+        for rows in self.outputs:
+            self._add_late(self.undefined.judge_read(rows, has_structs=False), self.result.add_finding)
+        self._add_late(self.undefined.unread(), self.result.add_warning)
+
+    def _add_late(self, verdicts: Verdicts, add: Callable[[Finding], None]) -> None:
+        running = self.result.kernel
+        for finding, self.result.kernel in verdicts:
+            add(finding)
+        self.result.kernel = running
+
+    def _new_judge(self, memory: GlobalMemory) -> UndefinedJudge:
+        return UndefinedJudge(memory, lambda finding: tuple(self.result.acceptances_of(finding)))
+
+    def _add_to_result(self, observations: Observations, launch: Launch) -> Finding | None:
         result = self.result
         judgement = judge(
-            observations, launch, self.device.memory, result.paths, first_uses, self.settings.max_ways
+            observations, launch, self.device.memory, result.paths, self.undefined, self.settings.max_ways
         )
         for finding in judgement.findings:
             result.add_finding(finding, is_stop=finding is judgement.stop)

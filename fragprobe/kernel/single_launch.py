@@ -83,6 +83,7 @@ def run_launch(
             runner.run(replace(launch, parameters=parameters))
         except CannotRun as error:
             result.error = error
+        runner.judge_stored_garbage()
     runner.note_reach()
     result.warn_of_unused_acceptances()
     sys.stdout.write(runner.printed.decode(errors="replace"))

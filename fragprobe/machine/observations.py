@@ -191,6 +191,17 @@ class Source(NamedTuple):
     """A `Space`, or one of the other kinds of origin."""
     place: Place | None
     allocation: Allocation | None
+    is_times_zero: bool
+
+
+class Stored(NamedTuple):
+    """The undefined bits that one store has left in one allocation."""
+
+    origin: int
+    allocation: Allocation | None
+    span: range
+    piece: int
+    """If they were padding, every aligned piece of so many bytes would hold a field. 0 if they cannot be."""
 
 
 class UndefinedUse(NamedTuple):
@@ -199,8 +210,7 @@ class UndefinedUse(NamedTuple):
     thread: Thread
     threads: int
     source: Source
-    is_copy: bool = False
-    """Whether a store merely copied them."""
+    stored: Stored | None
 
 
 class BankCount(NamedTuple):

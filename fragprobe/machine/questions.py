@@ -12,7 +12,6 @@ from fragprobe.machine.records.program import Callee, Detour
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.scene import Scene
 from fragprobe.ptx.errors import NotImplementedPtx
-from fragprobe.ptx.libraries import is_of_library
 
 Answerer = Callable[[Scene, Sequence[int]], Address]
 ANSWERERS: dict[int, Answerer] = {}
@@ -53,14 +52,18 @@ def find_callee(scene: Scene, key: Sequence[int]) -> Address:
 @answers(Topic.DETOUR)
 def find_detour(scene: Scene, key: Sequence[int]) -> Address:
     """Null if the guard decides more than what is computed."""
-    place = scene.encoded.place(key[0])
-    if any(map(is_of_library, place.functions, (each.statement for each in place.operations))):
-        return record(Detour)
     detour = scene.encoded.program.harmless_detour(scene.encoded.position(key[0]))
     if detour is None:
         return Address(None)
-    registers = np.array(detour.registers, np.uint32)
-    return record(Detour, join=detour.join, register_count=len(registers), registers=Words(registers))
+    return record(
+        Detour,
+        join=detour.join,
+        register_count=len(detour.registers),
+        registers=Words(np.array(list(detour.registers), np.uint32)),
+        steps=Words(np.array(list(detour.registers.values()), np.uint32)),
+        byte_count=len(detour.frame_bytes),
+        bytes=Words(np.array(detour.frame_bytes, np.uint32)),
+    )
 
 
 @answers(Topic.BARRIER_ORDER)

@@ -4,7 +4,9 @@ import mmap
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ _MARGIN = 64
 """A bulk store may write its last piece past the end."""
 _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
 """As many as an origin has room for. It keeps 0 for what comes from no allocation."""
+_SEARCHED_AT_ONCE = 1 << 18
 _FREED_REMEMBERED = 1 << 12
 
 
@@ -43,6 +46,10 @@ class _Shadow(NamedTuple):
     allocation: Allocation
     region: Region
     defined: Array
+    origins: Array
+
+    def word_of(self, addresses: Array) -> Array:
+        return (addresses >> 2) - (self.allocation.start >> 2)
 
 
 class GlobalShadows:
@@ -70,7 +77,7 @@ class GlobalShadows:
         region.origins = Pointer(region.defined.address + size)
         place = bisect_left(self._starts, allocation.start)
         self._starts.insert(place, allocation.start)
-        self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))
+        self._shadows.insert(place, _Shadow(allocation, region, planes[:size], planes[size:].view(np.int64)))
         self._addresses.insert(place, region.address)
         self._publish()
 
@@ -126,21 +133,44 @@ class GlobalShadows:
                 original.defined, original.allocation.start
             )
 
-    def defined_bits(self, address: int, size: int) -> Array:
-        """Of the bytes from an address in an allocation. Those beyond it have none."""
-        shadow = self._at(address)
-        if shadow.region.is_defined:
-            return np.full(size, _DEFINED, np.uint8)
-        bits = shadow.defined[address - shadow.allocation.start :][:size]
-        return bits if len(bits) == size else np.pad(bits, (0, size - len(bits)))
+    def copy_origins(self, target: Rows, source: Rows) -> None:
+        """After `host_copied`."""
+        original, copy = self._holding(source), self._holding(target)
+        if original and copy and not copy.region.is_defined:
+            rows, columns = np.nonzero(target.view(copy.defined, copy.allocation.start) != _DEFINED)
+            to, origin = (each.start + rows * each.pitch + columns for each in (target, source))
+            copy.origins[copy.word_of(to)] = original.origins[original.word_of(origin)]
+
+    def garbage_in(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
+        """Part by part, the addresses of the bytes in which a kernel has left garbage, and its origins."""
+        shadow = self._holding(rows)
+        if shadow is None or shadow.region.is_defined:
+            return
+        defined = rows.view(shadow.defined, shadow.allocation.start)
+        height = max(1, _SEARCHED_AT_ONCE // rows.width)
+        for top, left in product(range(0, rows.height, height), range(0, rows.width, _SEARCHED_AT_ONCE)):
+            down, across = np.nonzero(
+                defined[top : top + height, left : left + _SEARCHED_AT_ONCE] != _DEFINED
+            )
+            addresses = rows.start + (top + down) * rows.pitch + left + across
+            origins = shadow.origins[shadow.word_of(addresses)]
+            yield addresses[origins != 0], origins[origins != 0]
+
+    def defined_at(self, addresses: Array) -> Array:
+        """The defined bits of bytes in the allocation of the greatest. Those outside it have none."""
+        shadow = self._at(int(addresses.max()))
+        offsets = addresses - shadow.allocation.start
+        is_inside = (offsets >= 0) & (offsets < shadow.allocation.size)
+        return np.where(is_inside, shadow.defined[offsets * is_inside], 0)
 
     def never_written(self, address: int, size: int) -> Mask:
         """For each byte of a range within one allocation, whether neither host nor kernel has written it."""
         shadow = self._at(address)
-        is_fresh: Mask = self.defined_bits(address, size) == 0
+        if shadow.region.is_defined:
+            return np.zeros(size, np.bool_)
+        is_fresh: Mask = shadow.defined[address - shadow.allocation.start :][:size] == 0
         if is_fresh.any():  # a kernel may have written garbage there
-            first = (address >> 2) - (shadow.allocation.start >> 2)
-            origins = (shadow.region.origins + first).array((address % 4 + size + 3) // 4)
+            origins = shadow.origins[(address >> 2) - (shadow.allocation.start >> 2) :][: (size + 6) // 4]
             is_fresh &= (origins == 0).repeat(4)[address % 4 :][:size]
         return is_fresh
 

@@ -13,7 +13,7 @@ from fragprobe.machine import stalls
 from fragprobe.machine.banks import BankCounter
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
-from fragprobe.machine.garbage import Copies, Use, merge_uses
+from fragprobe.machine.garbage import Use, merge_uses
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.loader import core
 from fragprobe.machine.log import hand_over_log
@@ -113,7 +113,7 @@ class Team:
     ) -> Observations:
         self.is_reusable = False
         self._prepare(launch, number)
-        self._launch, self._output, self._copies = launch, output, Copies(self._memory, launch.has_structs)
+        self._launch, self._output = launch, output
         self._scenes = [self._scene(self._workers[0])]
         if self._work(0, _FIRST_SLICE):
             self._work_on_all_cores()
@@ -223,9 +223,9 @@ class Team:
         worker, scene, launch = self._workers[number], self._scenes[number], self._launch
         w = worker.w
         end, pause = w.steps + budget, min(launch.deadline, monotonic() + _LONGEST_SLICE)
-        status = worker.run(scene, self._copies, budget)
+        status = worker.run(scene, budget)
         while status not in _ENDS_A_SLICE and w.steps < end and monotonic() < pause:
-            status = worker.run(scene, self._copies, end - w.steps)
+            status = worker.run(scene, end - w.steps)
         if status == Status.FINISHED:
             return False
         order = w.cluster.order if w.cluster else 0
@@ -276,12 +276,8 @@ class Team:
                 races += worker.races(only_first=last is not None)
                 uses += worker.uses(scene, only_first=last is not None)
                 breaches += worker.breaches(only_first=last is not None)
-            if scene.w.copy_count:
-                self._copies.take(scene)
         observations.banks = self._banks.take([each.w for each in self._scenes], last)
-        if last is None:  # or else what lies beside a copy may just not have been written yet
-            uses += self._copies.faults(self._scenes)
-        else:
+        if last is not None:
             races = _firsts(races, last, lambda each: each[1].key)
             uses = _firsts(uses, last, lambda each: each.key)
             breaches = _firsts(breaches, last, lambda each: each[1][:2])
@@ -289,7 +285,7 @@ class Team:
             observations.breaches = _merged(breaches)
         observations.races = [race for _, race in sorted(races, key=lambda each: each[0])]
         if uses:
-            observations.undefined = list(merge_uses(uses, self._encoded, programs, self._memory))
+            observations.undefined = list(merge_uses(uses, self._scenes, programs, self._memory))
         return observations
 
 

@@ -8,7 +8,7 @@ from fragprobe.ir.rules import Basic
 from fragprobe.machine import reading
 from fragprobe.machine.c import Address
 from fragprobe.machine.core.reports import MOST_ANSWERS
-from fragprobe.machine.garbage import Copies, Use
+from fragprobe.machine.garbage import Use
 from fragprobe.machine.host import CoreFault, carry_out
 from fragprobe.machine.loader import core
 from fragprobe.machine.log import hand_over_log
@@ -47,14 +47,14 @@ class HostWorker:
     def has_notes(self) -> bool:
         return bool(self._notes)
 
-    def run(self, scene: Scene, copies: Copies, budget: int) -> Status:
+    def run(self, scene: Scene, budget: int) -> Status:
         """For about so many operations, or until Python has had to do something. Raises `CannotRun`."""
-        status = self._run(scene, copies, budget)
+        status = self._run(scene, budget)
         if self.fault:
-            self.fault = self._finish_round(scene, copies, self.fault)
+            self.fault = self._finish_round(scene, self.fault)
         return status
 
-    def _finish_round(self, scene: Scene, copies: Copies, first: Fault) -> Fault:
+    def _finish_round(self, scene: Scene, first: Fault) -> Fault:
         """The cluster's other warps still get their turn, which may show a race behind the fault."""
         w, status = self.w, Status.FAULT
         cluster, end = w.cluster, w.steps + _LAST_ROUND
@@ -63,14 +63,14 @@ class HostWorker:
             for _ in range(_MOST_LAST_CALLS if cluster.living_warps else 0):
                 if status == Status.FAULT:  # neither the warp at fault nor the one that found it runs again
                     w.warp.is_at_barrier = (cluster.warps + cluster.turn).is_at_barrier = True
-                status = self._run(scene, copies, end - w.steps)
+                status = self._run(scene, end - w.steps)
                 if status == Status.FAULT and self.fault and self.fault[:2] == first[:2]:
                     first = first._replace(threads=first.threads + self.fault.threads)
                 if status in (Status.PAUSED, Status.DEADLOCK):
                     break
         return first
 
-    def _run(self, scene: Scene, copies: Copies, budget: int) -> Status:
+    def _run(self, scene: Scene, budget: int) -> Status:
         status = Status(self._core.run(self.w.address, budget))
         if self._trail.is_followed:
             self._follower = self._follower or Follower(self._trail, scene.encoded.program)
@@ -79,7 +79,7 @@ class HostWorker:
             return status
         self._read_new_notes(scene)
         try:
-            self._serve(scene, copies, status)
+            self._serve(scene, status)
         except Broken as broken:
             self.fault, status = reading.fault_of(scene, broken), Status.FAULT
         except CoreFault:
@@ -104,7 +104,9 @@ class HostWorker:
         for report in (each for each, race in self._notes.items() if race is None and not each.is_breach):
             thread = scene.thread(report.cluster_number, report.warp, first_lane(report.lanes))
             count = self._count(report, only_first)
-            yield Use(report.order, Basic(report.rule), report.site, report.values[0], thread, count)
+            yield Use(
+                report.order, Basic(report.rule), report.site, thread, count, report.values.array(6).tolist()
+            )
 
     def breaches(self, only_first: bool) -> Iterator[tuple[int, Fault]]:
         for report, fault in self._breaches.items():
@@ -113,7 +115,7 @@ class HostWorker:
     def _count(self, report: Report, only_first: bool) -> int:
         return self._first_counts.get(report, report.count) if only_first else report.count
 
-    def _serve(self, scene: Scene, copies: Copies, status: Status) -> None:
+    def _serve(self, scene: Scene, status: Status) -> None:
         w = self.w
         if status == Status.FAULT:
             raise CoreFault
@@ -128,8 +130,6 @@ class HostWorker:
         elif status == Status.HOST:
             carry_out(scene.operation.detail, scene)
             w.group.stage = Stage.RELEASED
-        elif status == Status.COPIES_FULL:
-            copies.take(scene)
         elif status == Status.LOG_FULL:
             hand_over_log(scene)
         elif status == Status.CLUSTER_ENDED:

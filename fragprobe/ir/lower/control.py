@@ -72,9 +72,7 @@ def call(op: Builder) -> None:
         _call_library(op, name, results, arguments)
         return
     addresses = [op.summed(location)[:1] for location, _ in results + arguments]
-    # The functions of the math library only compute.
-    only_computes = name.startswith("__internal_")
-    op.emit(Code.CALL, op.read(target, "u64"), *addresses, number=len(results), mode=only_computes)
+    op.emit(Code.CALL, op.read(target, "u64"), *addresses, number=len(results))
 
 
 def _variables(op: Builder, operand: Operand) -> list[_Passed]:

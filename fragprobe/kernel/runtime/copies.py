@@ -67,7 +67,11 @@ def copy(
         _write(context, to_rows, _read(context, from_rows, from_device), to_device)
         if keeps_garbage:
             context.memory.shadows.host_copied(to_rows, from_rows)
-        elif to_device:
+            context.runner.undefined.follow_copy(to_rows, from_rows)
+            continue
+        if from_device:
+            context.runner.host_reads(from_rows)
+        if to_device:
             context.memory.shadows.host_wrote(to_rows)
 
 

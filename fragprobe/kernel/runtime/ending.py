@@ -32,6 +32,7 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
 
 def add_oversights(context: Context) -> None:
     result = context.result
+    context.runner.judge_stored_garbage()
     report_failures(context)
     if context.ran_out_of_memory:
         message = (

@@ -7,6 +7,7 @@ from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.kernel.runtime.streams import check_stream
+from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.types import round_up
 
@@ -50,6 +51,10 @@ def memory_type(context: Context, address: int) -> MemoryType:
             return MemoryType.MANAGED
         return allocations.types.get(allocation.start, MemoryType.DEVICE)
     return MemoryType.PINNED if allocations.is_registered(address) else MemoryType.UNREGISTERED
+
+
+def is_shared_with_host(context: Context, allocation: Allocation) -> bool:
+    return memory_type(context, allocation.start) != MemoryType.DEVICE
 
 
 def release(context: Context, address: int) -> None:

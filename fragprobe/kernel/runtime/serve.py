@@ -4,6 +4,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from time import monotonic
 from typing import NoReturn
@@ -17,6 +18,7 @@ from fragprobe.kernel.runtime.channel import Channel, ProgramEnded
 from fragprobe.kernel.runtime.chips import MEMORY_LIMIT
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.host_lines import host_site
+from fragprobe.kernel.runtime.memory import is_shared_with_host
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
@@ -40,6 +42,7 @@ def serve(
         result.toolkit, result.paths = program.toolkit, program.paths
         try:
             context = Context(program, runner, Channel(running.connection, runner.deadline))
+            runner.undefined.host_sees = partial(is_shared_with_host, context)
             status = _answer_calls(context, running)
             result.ending = ending.explain(context, status, running.last_note())
         except MalformedPtx as error:

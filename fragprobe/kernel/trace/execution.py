@@ -1,6 +1,6 @@
 """One run of the built program, on fresh copies of the tensors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.serve import serve
 from fragprobe.kernel.trace.tensors import TensorOption
 from fragprobe.machine.memory import GlobalMemory
+from fragprobe.machine.rows import Rows
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.types import Array, Mask
 
@@ -39,12 +40,15 @@ def execute(
     contents: Mapping[str, Array],
     make_runner: Callable[[GlobalMemory], Runner],
     is_quiet: bool = False,
+    outputs: Collection[str] = (),
 ) -> FinishedRun:
     """A tensor that is missing from `contents` starts unwritten. Every run puts it at the same address."""
 
     def prepare(memory: GlobalMemory) -> Runner:
         runner = make_runner(memory)
         runner.tensor_addresses = [_upload(runner, each, contents.get(each.name)) for each in tensors]
+        placed = zip(tensors, runner.tensor_addresses, strict=True)
+        runner.outputs = [Rows(address, each.size) for each, address in placed if each.name in outputs]
         runner.reports_every_refusal = True
         return runner
 

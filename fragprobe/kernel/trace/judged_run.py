@@ -80,7 +80,10 @@ class JudgedRun:
         drawn = {name: each.description for name, each in inputs.drawn.items()}
         self._outcome.tried.append(TriedInputs(inputs.name, drawn, []))
         is_quiet = inputs is not self._plan.inputs.first
-        run = execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet)
+        # With no --expect, any tensor may be the output.
+        outputs = [each.output for each in self._plan.expectations] or self._plan.tensors
+        names = [each.name for each in outputs]
+        run = execute(self._program, self._plan.tensors, inputs.contents, make_runner, is_quiet, names)
         run.runner.note_reach()
         was_refused = _fail_refusals(result) or result.refused_launches
         return None if result.error or was_refused or (result.ending and result.ending.status) else run

@@ -8,17 +8,20 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     undefined    the undefined bits of registers
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
     halves       f16 and bf16
-    spreading    which bits of a result are undefined, and `terms` which garbage cancels
+    spreading    which bits of a result are undefined, with `terms` and `ranges` for what bits miss
+    detours      branches on garbage that only compute
     clocks       the order of events, and `pages` and `races` find the accesses that it leaves unordered
     trail        keep the latest loads and jumps, which show whether a load with a race was used
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     bounds       keep an access within its own variable
     footprints   the bytes of global memory that a launch touches, for the order between launches
+    look_ups     loads whose address is undefined
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
     matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
+    zeros        which garbage in a product meets only zeros
     warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
     register_pool    setmaxnreg
     residency    the room and the tensor memory that resident blocks share

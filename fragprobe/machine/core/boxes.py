@@ -15,14 +15,13 @@ from fragprobe.machine.core.deliveries import (
 )
 from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.lanes import source, wide_source
-from fragprobe.machine.core.memory import bad_access, open_window, require_writable
+from fragprobe.machine.core.memory import bad_access, count_stores, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
 from fragprobe.machine.core.runs import (
     begin_reads,
     begin_writes,
-    judge_as_whole,
     locate_run,
     move_pieces,
     pack_six_bits,
@@ -82,9 +81,8 @@ def store_box(w: Worker, copy: Copy, box: Box) -> None:
                 check_bytes(w, _swizzled(box, start + row * box.pitch + piece * PIECE), PIECE, NULL, NULL)
     copy.number = box.number
     copy.width = box.bits // 8
-    first_garbage = w.copy_count
     _copy_rows(w, copy, box, 1, start, False)
-    judge_as_whole(w, first_garbage, box.row_count * box.counts[0])
+    count_stores(w, box.row_count * box.counts[0])
 
 
 def _locate_shared(

@@ -16,12 +16,12 @@ from fragprobe.machine.core.deliveries import (
     end_delivery,
 )
 from fragprobe.machine.core.lanes import set_result, source, wide_source
+from fragprobe.machine.core.memory import count_stores
 from fragprobe.machine.core.native import first_lane, memset, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.runs import (
     begin_reads,
     begin_writes,
-    judge_as_whole,
     locate_run,
     move_run,
     touch_of,
@@ -115,7 +115,6 @@ def _store(w: Worker, copy: Copy) -> None:
     offset = locate_run(w, copy.source, Space.SHARED, source(w, 0)[lane], size, PIECE, Touch.LOAD, lane)
     if begin_reads(w, copy, agent_of(w, w.warp, w.op.engine)):
         check_bytes(w, offset, size, NULL, NULL)
-    first_garbage = w.copy_count
     if mask == WHOLE_PIECE:
         target = locate_run(w, copy.target, Space.GLOBAL, start, size, PIECE, touch_of(copy), lane)
         move_run(w, copy, target, offset, size)
@@ -125,7 +124,7 @@ def _store(w: Worker, copy: Copy) -> None:
             if mask >> place % PIECE & 1:
                 target = locate_run(w, copy.target, Space.GLOBAL, start + place, 1, 1, Touch.STORE, lane)
                 move_run(w, copy, target, offset + place, 1)
-    judge_as_whole(w, first_garbage, size // PIECE)
+    count_stores(w, size // PIECE)
 
 
 def _clear(w: Worker, copy: Copy) -> None:

@@ -25,6 +25,7 @@ def make_register_room(w: Worker, warp: Warp, count: int) -> None:
         warp.registers = Words(grown(w, Bytes(warp.registers), 4 * WARP * old, 4 * WARP * count))
         warp.undefined_bits = Words(grown(w, Bytes(warp.undefined_bits), 4 * WARP * old, 4 * WARP * count))
         warp.terms = Words(grown(w, Bytes(warp.terms), 4 * WARP * old, 4 * WARP * count))
+        warp.ranges = Words(grown(w, Bytes(warp.ranges), 4 * WARP * old, 4 * WARP * count))
         warp.undefined_lanes = Words(grown(w, Bytes(warp.undefined_lanes), 4 * old, 4 * count))
         warp.origins = Longs(grown(w, Bytes(warp.origins), 8 * old, 8 * count))
         warp.register_room = count
@@ -38,7 +39,6 @@ def make_stack_room(w: Worker, warp: Warp, size: int) -> None:
         memcpy(old, warp.local, size_of(Planes))
         stride = max(size + _STACK_ALIGNMENT - 1 & -_STACK_ALIGNMENT, 2 * old_stride)
         create_planes(w, warp.local, WARP * stride)
-        warp.local_terms = Words(grown(w, Bytes(warp.local_terms), WARP * old_stride, WARP * stride))
         warp.local_stride = stride
         for lane in range(WARP if old_stride else 0):
             memcpy(warp.local.data + lane * stride, old.data + lane * old_stride, old_stride)

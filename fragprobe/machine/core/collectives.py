@@ -250,16 +250,19 @@ def _logic_bits(update: int, values: Words, shadows: Words, lanes: u32) -> u32:
 
 def _deliver(w: Worker, meeting: Meeting) -> None:
     terms: Annotated[Words, WARP] = ON_STACK
+    moved: Annotated[Words, WARP] = ON_STACK
     is_shuffle = Collective.SHUFFLE_UP <= w.op.mode <= Collective.SHUFFLE_INDEX
     if is_shuffle:
         get_terms(w, 1, terms)
-        for lane in range(WARP):  # a term means something only in its own lane
-            terms[lane] &= -u32(meeting.sources[lane] == lane)
+        for lane in range(WARP):
+            other = meeting.sources[lane]
+            is_steered = meeting.undefined[2 * WARP + lane] | meeting.undefined[3 * WARP + lane] != 0
+            moved[lane] = terms[other] if meeting.inputs[lane] >> other & 1 and not is_steered else 0
     set_result(w, 0, meeting.values)
     set_result(w, 1, meeting.predicates)
     set_undefined(w.warp, w.group.base + w.op.results[0], w.lanes, meeting.undefined, meeting.origin)
     if is_shuffle:
-        keep_terms(w, terms)
+        keep_terms(w, 0, moved)
     if w.op.mode >= Collective.BALLOT:
         bits: Annotated[Words, WARP] = ON_STACK
         for lane in range(WARP):

@@ -6,7 +6,7 @@ from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
 from fragprobe.machine.core.footprints import free_history, history_of, mark_bytes
-from fragprobe.machine.core.memory import bad_access, locate
+from fragprobe.machine.core.memory import bad_access, is_defined, locate, open_window, origin_at
 from fragprobe.machine.core.native import (
     calloc,
     free,
@@ -19,6 +19,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
+from fragprobe.machine.core.undefined import note_use
 from fragprobe.machine.records.footprints import History, Work
 from fragprobe.machine.records.program import Launch, Region
 from fragprobe.machine.records.reports import Answer, Status
@@ -84,13 +85,18 @@ def find_bytes(w: Worker, address: u64, size: int, lane: int) -> Bytes:
     """For a host operation: what a lane would read at a generic address. Null, and a fault, if it cannot."""
     if set_escape(w.escape):
         return Bytes(NULL)
+    window = w.window
     if address >> 32 != LOCAL_WINDOW:
-        offset = locate(w, w.window, Space.GENERIC, address, size, size, Touch.LOAD, lane)
-        return w.window.planes.data + offset
-    stack = w.registers[WARP * Fixed.STACK + lane]
-    if u32(address) + size > stack:
-        bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, stack)
-    return w.warp.local.data + lane * w.warp.local_stride + u32(address)
+        offset = locate(w, window, Space.GENERIC, address, size, size, Touch.LOAD, lane)
+    else:
+        stack = w.registers[WARP * Fixed.STACK + lane]
+        if u32(address) + size > stack:
+            bad_access(w, Basic.STRAY, u32(1) << lane, Space.LOCAL, Touch.LOAD, size, address, stack)
+        open_window(w, window, Space.LOCAL, address)
+        offset = lane * w.warp.local_stride + u32(address)
+    if not is_defined(window, offset, size):
+        note_use(w, Basic.UNDEFINED_ARGUMENT, u32(1) << lane, origin_at(w, window, offset, size))
+    return window.planes.data + offset
 
 
 def create_history(work: Work, region: Region) -> History:

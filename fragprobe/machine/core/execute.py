@@ -22,6 +22,7 @@ from fragprobe.machine.core.bulk import run_bulk_operation
 from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
 from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
 from fragprobe.machine.core.collectives import collective, come_together
+from fragprobe.machine.core.detours import end_detours, follow_undefined_guard
 from fragprobe.machine.core.footprints import control_dependency
 from fragprobe.machine.core.lanes import (
     advance,
@@ -33,6 +34,7 @@ from fragprobe.machine.core.lanes import (
 )
 from fragprobe.machine.core.loads import load
 from fragprobe.machine.core.log import log_sources
+from fragprobe.machine.core.look_ups import look_up
 from fragprobe.machine.core.matrix import run_matrix_operation
 from fragprobe.machine.core.mbarriers import initialise_mbarrier, test_mbarriers, update_mbarriers
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, size_of, true_lanes
@@ -40,7 +42,7 @@ from fragprobe.machine.core.reports import breach, fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
 from fragprobe.machine.core.trail import add_jump_step, begin_load_step, end_load_step
-from fragprobe.machine.core.undefined import end_detours, follow_undefined_guard, require_defined
+from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.marks import Mark
 from fragprobe.machine.records.program import Op
 from fragprobe.machine.records.reports import Status
@@ -280,7 +282,10 @@ def _run_operation(w: Worker) -> int:
     code = op.code
     if code == Code.LOAD:
         begin_load_step(w)
-        load(w)
+        if is_rare(w.undefined_lanes[op.a] & w.lanes != 0):
+            look_up(w)
+        else:
+            load(w)
         end_load_step(w)
     elif code == Code.STORE:
         store(w)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order, Space
+from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
@@ -199,7 +199,7 @@ def _gather_undefined(w: Worker, offsets: Words, lanes: u32, length: int) -> Non
             if bits[lane] and origin == 0:
                 origin = origin_at(w, window, int(offsets[lane]) + place * op.width, op.width)
         set_undefined(w.warp, w.group.base + op.results[place], lanes, bits, origin)
-        if window.space == Space.LOCAL:
+        if window.region == NULL:
             load_terms(w, offsets, lanes, place)
 
 

@@ -23,14 +23,12 @@ from fragprobe.machine.core.native import (
     memset,
     read_whole,
     release_lock,
-    size_of,
     write_whole,
 )
-from fragprobe.machine.core.reports import allocate, fault, grown
-from fragprobe.machine.core.undefined import new_origin, note_use
-from fragprobe.machine.records.program import COMPUTED, MERGED, REGION_SHIFT, Region
-from fragprobe.machine.records.reports import MOST_COPIES, CopiedGarbage, Status
-from fragprobe.machine.records.state import Block, Planes, Window, Worker
+from fragprobe.machine.core.reports import allocate, fault, note
+from fragprobe.machine.core.undefined import new_origin
+from fragprobe.machine.records.program import REGION_SHIFT, Region
+from fragprobe.machine.records.state import COUNTED_SITES, Block, Planes, Window, Worker
 
 
 def create_planes(w: Worker, planes: Planes, size: int) -> None:
@@ -251,33 +249,23 @@ def store_undefined(w: Worker, window: Window, offset: int, size: int, defined: 
 
 
 def judge_store(
-    w: Worker, window: Window, offset: int, size: int, origin: int, lane: int, spacing: int, is_lone: bool
+    w: Worker, window: Window, offset: int, size: int, origin: int, lane: int, spacing: int, is_whole: bool
 ) -> None:
-    """After `store_undefined`, for global memory. What is only copied is judged when the launch ends."""
+    """After `store_undefined`. Garbage in global memory is noted, and judged if the host gets it."""
     if window.region == NULL or not w.launch.is_checked:
         return
-    is_filling = False
-    for place in range(offset, offset + size):
-        is_filling = is_filling or (origin & MERGED != 0 and 0 < window.planes.defined[place] < 0xFF)
-    if origin & COMPUTED:
-        note_use(w, Basic.UNDEFINED_STORE, u32(1) << lane, origin)
-        return
-    if w.copy_count == w.copy_room:
-        used = w.copy_room * size_of(CopiedGarbage)
-        w.copies = CopiedGarbage(grown(w, Bytes(w.copies), used, 2 * used + 64 * size_of(CopiedGarbage)))
-        w.copy_room = 2 * w.copy_room + 64
-    copy = w.copies + w.copy_count
-    w.copy_count += 1
-    copy.start = (int(window.upper) << 32) + offset
-    copy.size = size
-    copy.spacing = spacing
-    copy.origin = origin
-    copy.site = w.site
-    copy.order = w.cluster.order
-    copy.cluster_number = w.cluster.number
-    copy.warp = w.warp.number
-    copy.lane = lane
-    copy.is_filling = is_filling
-    copy.is_lone = is_lone
-    if w.copy_count >= MOST_COPIES and w.status == Status.RUNNING:
-        w.status = Status.COPIES_FULL
+    number, start = window.region.number, (int(window.upper) << 32) + offset
+    report = note(w, Basic.UNDEFINED_STORE, u64(origin) + u64(number) * 0x9E3779B97F4A7C15, u32(1) << lane)
+    values = report.values
+    values[0], values[1] = origin, number
+    values[2] = min(values[2], start) if report.count else start
+    values[3] = max(values[3], start + size)
+    values[4] = max(values[4], max(spacing, size))
+    values[5] |= is_whole
+    report.count += 1
+
+
+@inlined
+def count_stores(w: Worker, count: int) -> None:
+    """To global memory. Padding is known by the share of them that have garbage."""
+    w.stored_lanes[w.site % COUNTED_SITES] += count

@@ -16,8 +16,9 @@ from fragprobe.machine.core.staging import decoded, hand_out, pick, stage_regist
 from fragprobe.machine.core.sums import add_by_rule, part_of, row_of_b
 from fragprobe.machine.core.tiles import add_in_fours, multiply_tiles
 from fragprobe.machine.core.undefined import named_origin, require_defined
+from fragprobe.machine.core.zeros import judge_zeros
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Method, Plan, Role
-from fragprobe.machine.records.program import COMPUTED
+from fragprobe.machine.records.program import CHOSEN, COMPUTED
 from fragprobe.machine.records.reports import LONGEST_KEY, Topic
 from fragprobe.machine.records.state import Worker
 
@@ -59,7 +60,7 @@ def multiply(w: Worker, bench: Bench, plan: Plan, addends: Words, results: Words
     values = pick(bench, plan.result, _results(bench, plan))
     undefined: Bytes = NULL
     if is_rare(bench.origin != 0):
-        bench.origin = named_origin(w, bench.origin) | COMPUTED
+        bench.origin = named_origin(w, bench.origin) & ~int(CHOSEN) | COMPUTED
         undefined = pick(bench, plan.result, _undefined_results(bench, plan))
     hand_out(bench, results, count, values, undefined)
 
@@ -182,10 +183,12 @@ def _add_integers(plan: Plan, products: Floats, c: Words) -> None:
 
 
 def _undefined_results(bench: Bench, plan: Plan) -> Bytes:
-    """An element of D is undefined throughout if any bit that goes into it is, even times zero."""
+    """An element of D is undefined throughout if any bit that goes into it is, even times a float's zero."""
+    a, b = bench.staged.values, (bench.staged + Role.B).values
     for role in range(ROLE_COUNT):
         if plan.operands[role] != NULL and role != Role.METADATA:
             (bench.staged + role).values = _marks(bench, plan, role)
+    judge_zeros(bench, plan, a, b)
     if plan.group_size:
         of_metadata = _marks(bench, plan, Role.METADATA)
         for place in range(plan.operands[Role.A].elements):

@@ -38,7 +38,6 @@ from fragprobe.machine.records.state import Window, Worker
 
 BYTES_PER_STEP = 64
 """Moving so many takes about as long as one operation."""
-_LARGEST_STRUCT_IN_PIECES = 16
 
 
 def locate_run(
@@ -144,16 +143,6 @@ def pack_six_bits(piece: Bytes) -> None:
             bits |= u32(piece[4 * quarter + place] & 63) << 6 * place
         for place in range(3):
             piece[3 * quarter + place] = bits >> 8 * place
-
-
-def judge_as_whole(w: Worker, first: int, pieces: int) -> None:
-    """After a store of some pieces, before which the worker had `first` copies of garbage.
-
-    Padding recurs from one struct to the next, so an undefined word is lone only if few pieces have any.
-    """
-    if _LARGEST_STRUCT_IN_PIECES * (w.copy_count - first) >= pieces:
-        for number in range(first, w.copy_count):
-            (w.copies + number).is_lone = False
 
 
 def _carry_undefined(w: Worker, copy: Copy, target: int, size: int, source: int, length: int) -> None:

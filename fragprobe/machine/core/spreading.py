@@ -7,14 +7,15 @@ from typing import Annotated
 
 from fragprobe.ir.arithmetic import FIRST_WIDE, Alu, Mode
 from fragprobe.ir.codes import ALL, WARP, Spread
-from fragprobe.machine.c import ON_STACK, Words, i32, u32, u64
+from fragprobe.machine.c import ON_STACK, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.integers import compute_integers, look_up_bits
-from fragprobe.machine.core.lanes import lanes_equal_to
+from fragprobe.machine.core.lanes import copy_lanes
 from fragprobe.machine.core.longs import set_wide, shift_longs, word_of
 from fragprobe.machine.core.native import inlined, memset
+from fragprobe.machine.core.ranges import follow_ranges
 from fragprobe.machine.core.terms import follow_terms, keep_terms
 from fragprobe.machine.core.undefined import get_undefined, named_origin, set_undefined
-from fragprobe.machine.records.program import COMPUTED, MERGED
+from fragprobe.machine.records.program import CHOSEN, COMPUTED, MERGED, TIMES_ZERO
 from fragprobe.machine.records.state import Worker
 
 _MOST_SOURCES = 6
@@ -25,33 +26,79 @@ def spread_undefined(w: Worker) -> None:
     op = w.op
     shadows: Annotated[Words, _MOST_SOURCES * WARP] = ON_STACK
     bits: Annotated[Words, 2 * WARP] = ON_STACK
-    terms: Annotated[Words, WARP] = ON_STACK
+    terms: Annotated[Words, 2 * WARP] = ON_STACK
+    ranges: Annotated[Words, WARP] = ON_STACK
+    origins: Annotated[Longs, _MOST_SOURCES] = ON_STACK
     memset(shadows, 0, 4 * _MOST_SOURCES * WARP)
-    origin: int = 0
     for place in range(op.source_count):
-        found = get_undefined(w.warp, w.group.base + op.sources[place], w.lanes, shadows + WARP * place)
-        origin = origin | found & (COMPUTED | MERGED) if origin else found  # only the first is named
+        origins[place] = get_undefined(
+            w.warp, w.group.base + op.sources[place], w.lanes, shadows + WARP * place
+        )
     if op.spread in (Spread.UPWARDS, Spread.PRODUCT, Spread.ORDER):
         for i in range(WARP):
             set_wide(bits, bits + WARP, i, _integer_bits(w, shadows, i))
     elif op.spread == Spread.WHOLE:
         _spoil_all(shadows, bits)
+        if op.code == Alu.FLOAT_MULTIPLY:
+            _define_plus_signs(w, shadows, bits)
     elif op.code >= FIRST_WIDE:
         _move_wide(w, shadows, bits)
     else:
         _spread_in_word(w, shadows, bits)
     follow_terms(w, shadows, bits, terms)
-    if op.code != Alu.MOVE:
-        origin = named_origin(w, origin)
-    if op.spread < Spread.AND or (
-        op.spread == Spread.SELECT and lanes_equal_to(shadows + 2 * WARP, 0) != ALL
-    ):
-        origin |= COMPUTED
-    elif op.code != Alu.MOVE and op.spread != Spread.SELECT:
-        origin |= MERGED
+    follow_ranges(w, shadows, bits, ranges)
+    origin = _origin_of_result(w, shadows, origins)
     for place in range(op.result_count):
         set_undefined(w.warp, w.group.base + op.results[place], w.lanes, bits + WARP * place, origin)
-    keep_terms(w, terms)
+        keep_terms(w, place, terms + WARP * place)
+    copy_lanes(w.warp.ranges + WARP * (w.group.base + op.d), ranges, w.lanes)
+
+
+def _origin_of_result(w: Worker, shadows: Words, origins: Longs) -> int:
+    """Only the first source's is named. Two flags hold if any source has them, and two if all do."""
+    op = w.op
+    origin: int = 0
+    of_all: int = TIMES_ZERO | CHOSEN
+    for place in range(op.source_count):
+        found = origins[place]
+        if found:
+            origin = origin | found & (COMPUTED | MERGED) if origin else found
+            is_condition = op.code == Alu.SELECT and place == 2
+            of_all &= found | CHOSEN * is_condition | TIMES_ZERO * _meets_only_zeros(w, shadows, place)
+    if op.spread in (Spread.EQUALITY, Spread.ORDER) or op.code in (Alu.FLOAT_COMPARE, Alu.DOUBLE_COMPARE):
+        of_all |= CHOSEN
+    origin = origin & ~int(TIMES_ZERO | CHOSEN) | of_all
+    if op.code == Alu.MOVE:
+        return origin
+    if op.spread < Spread.AND or (op.spread == Spread.SELECT and origins[2]):
+        return named_origin(w, origin) | COMPUTED
+    return named_origin(w, origin) | MERGED * (op.spread != Spread.SELECT)
+
+
+def _meets_only_zeros(w: Worker, shadows: Words, place: int) -> bool:
+    """Whether a source is a factor of a product of floats, and the other is zero wherever it is undefined."""
+    code = w.op.code
+    is_double = code in (Alu.DOUBLE_MULTIPLY, Alu.DOUBLE_FMA)
+    is_narrower = code in (Alu.FLOAT_MULTIPLY, Alu.FLOAT_FMA, Alu.FLOAT_FMA_IN_MODE, Alu.HALVES_FMA)
+    if not (place < 4 if is_double else is_narrower and place < 2):
+        return False
+    other = (place ^ 2) | 1 if is_double else place ^ 1
+    factors, own = word_of(w.op, w.registers, other), shadows + WARP * place
+    for lane in range(WARP):
+        magnitude: u32 = 0x7FFF_FFFF if own[lane] else 0
+        if code == Alu.HALVES_FMA:
+            magnitude = (0x7FFF if own[lane] & 0xFFFF else 0) | (0x7FFF_0000 if own[lane] >> 16 else 0)
+        if (factors[lane] | shadows[WARP * other + lane]) & magnitude:
+            return False
+    return True
+
+
+@inlined
+def _define_plus_signs(w: Worker, shadows: Words, bits: Words) -> None:
+    """A product of equal signs has none, even as a NaN. An absolute value ends with such a product."""
+    a, b = w.registers + WARP * w.op.a, w.registers + WARP * w.op.b
+    for i in range(WARP):
+        bits[i] &= a[i] ^ b[i] | shadows[i] | shadows[WARP + i] | 0x7FFF_FFFF
 
 
 @inlined

@@ -17,6 +17,7 @@ from fragprobe.machine.core.addresses import (
 )
 from fragprobe.machine.core.lanes import source
 from fragprobe.machine.core.memory import (
+    count_stores,
     define,
     judge_store,
     store_undefined,
@@ -37,10 +38,7 @@ from fragprobe.machine.core.terms import store_terms
 from fragprobe.machine.core.undefined import get_undefined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.program import COMPUTED
-from fragprobe.machine.records.state import COUNTED_SITES, Addresses, Worker
-
-_SELDOM = 8
-"""Garbage in more than one in so many lanes of a warp looks like padding."""
+from fragprobe.machine.records.state import Addresses, Worker
 
 
 def store(w: Worker) -> None:
@@ -74,11 +72,9 @@ def store(w: Worker) -> None:
         if use != NULL and op.order != Order.WEAK:
             release_flags(w)
         if w.window.region != NULL:
-            w.stored_lanes[w.site % COUNTED_SITES] += count_bits(lanes)
+            count_stores(w, count_bits(lanes))
         if is_rare(undefined & lanes != 0):
             _store_undefined(w, at.offsets, lanes, undefined & lanes)
-        elif is_rare(op.width < 4 and w.window.space == Space.LOCAL):
-            store_terms(w, at.offsets, lanes)  # the rest of the word may be garbage, whose term ends here
 
 
 @inlined
@@ -152,11 +148,6 @@ def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> N
     spacing: u32 = 0
     for lane in range(WARP):
         spacing |= offsets[lane] - offsets[first_lane(lanes)] & lane_flag(lanes, lane)
-    is_seldom = _SELDOM * count_bits(undefined) <= count_bits(lanes)
-    if w.window.region != NULL:
-        w.garbage_lanes[w.site % COUNTED_SITES] += count_bits(undefined)
-    elif w.window.space == Space.LOCAL:
-        store_terms(w, offsets, lanes)
     for lane in range(WARP):
         own = defined + lane * size
         some = False
@@ -167,6 +158,6 @@ def _store_undefined(w: Worker, offsets: Words, lanes: u32, undefined: u32) -> N
             whole = whole or bits == 0
         if some:
             store_undefined(w, w.window, offsets[lane], size, own, origin)
-            judge_store(
-                w, w.window, offsets[lane], size, origin, lane, spacing & -spacing, is_seldom and whole
-            )
+            judge_store(w, w.window, offsets[lane], size, origin, lane, spacing & -spacing, whole)
+    if w.window.region == NULL:
+        store_terms(w, offsets, undefined)

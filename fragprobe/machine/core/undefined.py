@@ -6,27 +6,24 @@ As in Memcheck, each bit has a shadow. A register also says which lanes have any
 from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP
-from fragprobe.ir.rules import Basic
-from fragprobe.machine.c import NULL, ON_STACK, Words, u32
+from fragprobe.machine.c import ON_STACK, Words, u32
 from fragprobe.machine.core.lanes import copy_lanes, fill_lanes, lanes_equal_to
-from fragprobe.machine.core.native import count_bits, inlined, lane_flag, memmove, size_of
-from fragprobe.machine.core.reports import ask, note
+from fragprobe.machine.core.native import count_bits, inlined, lane_flag
+from fragprobe.machine.core.reports import note
 from fragprobe.machine.records.program import (
     COMPUTED,
     FROM_REGISTER,
     KIND_SHIFT,
-    MERGED,
+    ORIGIN_FLAGS,
     PROGRAM_SHIFT,
     SITE_MASK,
-    Detour,
 )
-from fragprobe.machine.records.reports import Topic
-from fragprobe.machine.records.state import MOST_DETOURS, Group, OpenDetour, Warp, Worker
+from fragprobe.machine.records.state import Warp, Worker
 
-TERM_STEP = 16
+TERM_STEP = 32
 """Between new terms, which leaves their low bits to `terms`."""
+NO_RANGE = ALL
 _UNNAMED = FROM_REGISTER << KIND_SHIFT | SITE_MASK
-_FLAGS = COMPUTED | MERGED
 _SITE_AND_KIND = COMPUTED - 1
 
 
@@ -34,9 +31,14 @@ def new_origin(w: Worker, kind: int) -> int:
     return w.launch.program_number << PROGRAM_SHIFT | kind << KIND_SHIFT | w.site
 
 
+@inlined
+def is_unset(origin: int) -> bool:
+    return origin & _SITE_AND_KIND == _UNNAMED
+
+
 def named_origin(w: Worker, origin: int) -> int:
     """A register that was never set is known by the first operation that computes with it."""
-    return new_origin(w, FROM_REGISTER) | origin & _FLAGS if origin & _SITE_AND_KIND == _UNNAMED else origin
+    return new_origin(w, FROM_REGISTER) | origin & ORIGIN_FLAGS if is_unset(origin) else origin
 
 
 def get_undefined(warp: Warp, register: int, lanes: u32, bits: Words) -> int:
@@ -91,13 +93,18 @@ def _spell_out(warp: Warp, register: int) -> None:
 
 
 def _give_new_term(warp: Warp, register: int, lanes: u32) -> None:
-    warp.latest_term += TERM_STEP
-    fill_lanes(warp.terms + WARP * register, warp.latest_term, lanes)
+    cluster = warp.block.cluster
+    terms: Annotated[Words, WARP] = ON_STACK
+    cluster.latest_term += WARP * TERM_STEP
+    for lane in range(WARP):
+        terms[lane] = cluster.latest_term + u32(lane) * TERM_STEP
+    copy_lanes(warp.terms + WARP * register, terms, lanes)
+    fill_lanes(warp.ranges + WARP * register, NO_RANGE, lanes)
 
 
 def note_use(w: Worker, rule: int, lanes: u32, origin: int) -> None:
     if w.launch.is_checked:
-        report = note(w, rule, origin & ~_FLAGS, lanes)
+        report = note(w, rule, origin & ~int(ORIGIN_FLAGS), lanes)
         report.values[0] = origin
         report.count += count_bits(lanes)
 
@@ -120,44 +127,3 @@ def _note_sources(w: Worker, first: int, count: int, rule: int) -> None:
             origin = origin_of(w.warp, w.group.base + register)
             w.undefined_lanes[register] &= ~w.lanes
     note_use(w, rule, lanes, origin)
-
-
-def follow_undefined_guard(w: Worker) -> None:
-    """A branch around code that only computes is as harmless as a select. What it sets is undefined."""
-    warp = w.warp
-    lanes = w.group.lanes & w.undefined_lanes[w.op.guard]
-    origin = origin_of(warp, w.group.base + w.op.guard)
-    key: Annotated[Words, 1] = ON_STACK
-    key[0] = w.site
-    detour = Detour(ask(w, Topic.DETOUR, key, 1))
-    if detour == NULL:
-        note_use(w, Basic.UNDEFINED_BRANCH, lanes, origin)
-        return
-    for entry in range(warp.detour_count):
-        if (warp.detours + entry).detour == detour and (warp.detours + entry).base == w.group.base:
-            (warp.detours + entry).lanes |= lanes
-            return
-    if detour.register_count and warp.detour_count < MOST_DETOURS:  # an inner one lies within an outer one
-        added = warp.detours + warp.detour_count
-        warp.detour_count += 1
-        added.detour = detour
-        added.base = w.group.base
-        added.lanes = lanes
-        added.origin = named_origin(w, origin) | COMPUTED
-
-
-def end_detours(warp: Warp, group: Group) -> None:
-    """Those that lead to the group's place."""
-    entry = 0
-    while entry < warp.detour_count:
-        opened = warp.detours + entry
-        lanes = opened.lanes & group.lanes
-        if lanes and opened.detour.join == group.place and opened.base == group.base:
-            for place in range(opened.detour.register_count):
-                spoil(warp, group.base + opened.detour.registers[place], lanes, opened.origin)
-            opened.lanes &= ~lanes
-        if opened.lanes & warp.alive:
-            entry += 1
-        else:
-            warp.detour_count -= 1
-            memmove(opened, warp.detours + warp.detour_count, size_of(OpenDetour))

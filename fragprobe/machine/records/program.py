@@ -12,15 +12,20 @@ SITE_BITS = 24
 """A *site* is an operation as it was reached through some calls. Outside calls, that is its place."""
 SITE_MASK = (1 << SITE_BITS) - 1
 
-# An *origin* says where undefined bits come from. From its lowest bits: a site, a kind, two flags, the
+# An *origin* says where undefined bits come from. From its lowest bits: a site, a kind, four flags, the
 # program's number and the allocation's. It is 0 in memory and in registers that nothing has set.
-KIND_SHIFT, PROGRAM_SHIFT, REGION_SHIFT = 24, 30, 44
+KIND_SHIFT, PROGRAM_SHIFT, REGION_SHIFT = 24, 32, 44
 FROM_REGISTER, FROM_ABSENT_LANE = 8, 9
 """Lower kinds are the space of a load. A register's site is that of its first use, or `SITE_MASK`."""
 COMPUTED = 1 << 28
 """It is more than a copy."""
 MERGED = 1 << 29
 """Bits that are defined have been put beside it."""
+TIMES_ZERO = 1 << 30
+"""All of it has been multiplied by zero, as a float."""
+CHOSEN = 1 << 31
+"""The garbage has only chosen among defined values, as in a search. So the result cannot be just anything."""
+ORIGIN_FLAGS = COMPUTED | MERGED | TIMES_ZERO | CHOSEN
 
 
 class Op(Record):
@@ -82,6 +87,9 @@ class Detour(Record):
     join: int
     register_count: int
     registers: Words
+    steps: Words
+    byte_count: int
+    bytes: Words
 
 
 class Region(Record):

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from fragprobe.machine.c import Bytes, Longs, Record, Words, u32
 
-MOST_COPIES = 1 << 14
 LONGEST_KEY = 40
 
 
@@ -22,7 +21,6 @@ class Status(IntEnum):
     HOST = 4
     CLUSTER_ENDED = 5
     """Only one that made new notes."""
-    COPIES_FULL = 6
     LOG_FULL = 7
     FINISHED = 8
     FAULT = 9
@@ -72,20 +70,3 @@ class Answer(Record):
     length: int
     key: Annotated[Words, LONGEST_KEY]
     value: Bytes
-
-
-class CopiedGarbage(Record):
-    """Undefined bits that a store only copied to global memory. They may be padding, or be filled later."""
-
-    start: int
-    size: int
-    spacing: int
-    """Of the lanes' addresses."""
-    origin: int
-    site: int
-    order: int
-    cluster_number: int
-    warp: int
-    lane: int
-    is_filling: bool
-    is_lone: bool

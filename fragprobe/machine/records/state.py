@@ -18,7 +18,6 @@ from fragprobe.machine.records.log import WorkerLog
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
 from fragprobe.machine.records.reports import (
     Answer,
-    CopiedGarbage,
     Report,
 )
 from fragprobe.machine.records.trail import Trail
@@ -68,6 +67,8 @@ class OpenDetour(Record):
     detour: Detour
     base: u32
     lanes: u32
+    taking: u32
+    """Those that run it, if it has only one path."""
     origin: int
 
 
@@ -110,9 +111,9 @@ class Warp(Record):
     undefined_bits: Words
     """They count only in those lanes, and only once the register has an origin."""
     terms: Words
-    local_terms: Words
-    latest_term: u32
-    """See `core/terms.py`."""
+    ranges: Words
+    local_terms: Longs
+    local_term_room: int
     origins: Longs
     register_room: int
     local: Annotated[Planes, 1]
@@ -201,6 +202,7 @@ class Block(Record):
     warps: Warp
     living_warps: int
     shared: Annotated[Planes, 1]
+    shared_terms: Longs
     races: Annotated[Races, 1]
     barriers: Annotated[BlockBarrier, BARRIER_COUNT]
     mbarriers: Pointer[Mbarrier]
@@ -222,6 +224,8 @@ class Cluster(Record):
     warps: Warp
     living_warps: int
     time: int
+    latest_term: u32
+    """See `core/terms.py`."""
     started: int
     """Earlier stamps are those of another cluster that had this memory."""
     latest_global_poll: int
@@ -351,12 +355,8 @@ class Worker(Record):
     bank_room: int
     banks_by_site: Pointer[BankUse]
     banks: BankUse
-    copy_count: int
-    copy_room: int
-    copies: CopiedGarbage
     stored_lanes: Annotated[Longs, COUNTED_SITES]
-    garbage_lanes: Annotated[Longs, COUNTED_SITES]
-    """By the site's remainder: how many lanes have stored to global memory, and how many stored garbage."""
+    """By the site's remainder: how many lanes, or pieces of a bulk copy, have gone to global memory."""
     marks: Bytes
     """For each operation, its `Mark`s."""
     bench: Bytes

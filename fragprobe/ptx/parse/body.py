@@ -30,7 +30,6 @@ _INSTRUCTION = re.compile(
 )
 _PLACE = r"(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})"
 _LOCATION = re.compile(rf"\s*{_PLACE}(?:.*inlined_at\s+{_PLACE})?")
-_FUNCTION_NAME = re.compile(rf"function_name\s+({IDENTIFIER})")
 _REGISTERS = re.compile(r"\.reg\s*(?:\.(v[248])\s*)?\.(\w+)\s*(.*)", re.DOTALL)
 _HINTS = (".pragma", ".callprototype", ".calltargets")
 _COLOURS = {"r": "x", "g": "y", "b": "z", "a": "w"}
@@ -82,8 +81,6 @@ class Statement(NamedTuple):
     """In the PTX."""
     stack: Stack
     """Code that the compiler made up has no line, and gets that of the code before it."""
-    inlined: tuple[str, ...]
-    """The functions that it was inlined from, as keys of `Module.debug_strings`."""
 
 
 class Body(NamedTuple):
@@ -105,9 +102,8 @@ class _BodyParser:
         self._label = ""
         self._has_vectors = False
         self._stack: Stack = ()
-        self._inlined: tuple[str, ...] = ()
-        self._places: dict[tuple[str, ...], tuple[Stack, tuple[str, ...]]] = {}
-        """The last two, as they were at each .loc."""
+        self._places: dict[tuple[str, ...], Stack] = {}
+        """As it was at each .loc."""
 
     def parse(self, text: str, line: int) -> Body:
         position = 0
@@ -153,14 +149,12 @@ class _BodyParser:
         if not location:
             raise ValueError(".loc needs a file, a line and a column")
         place, caller = location.groups()[:3], location.groups()[3:]
-        stack, inlined = self._source_line(place), tuple(_FUNCTION_NAME.findall(text))
+        stack = self._source_line(place)
         if caller[0]:
-            outer_stack, outer_inlined = self._places.get(caller, ((), ()))
-            stack = (stack + (outer_stack or self._source_line(caller)))[:_DEEPEST]
-            inlined = (inlined + outer_inlined)[:_DEEPEST]
-        self._places[place] = stack, inlined
+            stack = (stack + (self._places.get(caller) or self._source_line(caller)))[:_DEEPEST]
+        self._places[place] = stack
         if stack:
-            self._stack, self._inlined = stack, inlined
+            self._stack = stack
 
     def _source_line(self, place: tuple[str, ...]) -> Stack:
         file, line = int(place[0]), int(place[1])
@@ -203,7 +197,7 @@ class _BodyParser:
             operands = tuple(map(self._without_vector_registers, operands))
         guard = Name(predicate, sign=negation) if predicate else None
         stack = self._stack or (SourceLine(PTX_FILE, line),)
-        return Statement(opcode, operands, guard, self._scope, line, stack, self._inlined)
+        return Statement(opcode, operands, guard, self._scope, line, stack)
 
     def _without_vector_registers(self, operand: Operand) -> Operand:
         """Each element becomes a register of its own, so a whole `v` becomes `{v.x, v.y}`."""

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import takewhile
 
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 from fragprobe.ptx.parse.body import Body, Scope, parse_body
@@ -13,7 +12,7 @@ from fragprobe.ptx.parse.variables import Variable, parse_variables
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LINE_DIRECTIVE = re.compile(r"\.(version|target|address_size|file)\s+([^\n]*)")
-_SECTION = re.compile(r"\.section\s([^{}]*)\{([^{}]*)\}")
+_SECTION = re.compile(r"\.section\s[^{}]*\{[^{}]*\}")
 _FUNCTION = re.compile(
     r"((?:\.(?:visible|extern|weak)\s+)*)\.(entry|func)\s*(?:\.attribute\s*\([^)]*\)+\s*)?"
     rf"(?:\(([^()]*)\)\s*)?({IDENTIFIER})(?![\w$])\s*(?!\s)(?:\(([^()]*)\))?"
@@ -54,15 +53,10 @@ class Module:
     """Those that have a body here."""
     declared: set[str] = field(default_factory=set)
     """The names of those that were announced without one."""
-    debug_strings: dict[str, str] = field(default_factory=dict)
-    """By label, the directives that spell each. They are long, and few are ever read."""
 
     @property
     def kernels(self) -> dict[str, Function]:
         return {name: function for name, function in self.functions.items() if function.is_kernel}
-
-    def debug_string(self, label: str) -> str:
-        return _spelled(self.debug_strings.get(label, ""))
 
 
 def parse_module(text: str) -> Module:
@@ -91,9 +85,6 @@ def _read_item(module: Module, text: str, start: int, line: int) -> int:
         _read_directive(module, directive[1], directive[2].strip())
         return directive.end()
     if section := _SECTION.match(text, start):  # debugging information
-        if section[1].strip() == ".debug_str":
-            _, *pieces = re.split(rf"(?<![\w$%])({IDENTIFIER})\s*:", section[2])
-            module.debug_strings |= zip(pieces[::2], pieces[1::2], strict=True)
         return section.end()
     if header := _FUNCTION.match(text, start):
         return _read_function(module, text, header, line)
@@ -136,12 +127,6 @@ def _unescape(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _spelled(directives: str) -> str:
-    """`.b8 104,105,0` is "hi"."""
-    numbers = map(int, re.findall(r"\b\d{1,3}\b", directives))
-    return "".join(map(chr, takewhile(bool, numbers)))
-
-
 def _read_function(module: Module, text: str, header: re.Match[str], line: int) -> int:
     linkage, kind, results, name, parameters, directives, opening = header.groups("")
     if opening == ";":

@@ -43,7 +43,7 @@ def test_a_word_is_written_once_all_of_its_fields_are(body):
 
 @pytest.mark.parametrize(
     ("body", "role"),
-    [(stores_in_turn(7), "store"), (SET, "atomic"), (swap_loop("add.u32 %r5, %r4, %t;"), "atomic")],
+    [(stores_in_turn(7), "store"), (SET, "atomic"), (swap_loop("add.u32 %r5, %r4, %t;"), "branch")],
     ids=["a field is missing", "never cleared", "a sum"],
 )
 def test_garbage_that_stays_in_the_word_is_a_finding(body, role):

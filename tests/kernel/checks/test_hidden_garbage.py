@@ -1,5 +1,7 @@
 """Garbage is no finding if the result is the same whatever it holds."""
 
+import random
+
 import numpy as np
 import pytest
 from ptx.handwritten import module_text
@@ -92,6 +94,15 @@ def test_a_logical_reduction_is_defined_in_the_bits_that_no_garbage_decides(name
         mov.b64 {_, %r9}, %d3;""",
         """.local .align 8 .b32 slots[2]; add.u32 %r4, %r1, %r3; st.local.v2.u32 [slots], {%r4, %r1};
         ld.local.v2.u32 {%r5, %r6}, [slots]; sub.u32 %r9, %r5, %r6;""",
+        "sub.u32 %r4, %r3, %r1; add.u32 %r9, %r4, %r1;",
+        """.shared .align 8 .b32 own[64]; mov.u32 %r7, own; mad.lo.u32 %r7, %t, 8, %r7; add.u32 %r4, %r1, %r3;
+        st.shared.v2.u32 [%r7], {%r4, %r1}; ld.shared.v2.u32 {%r5, %r6}, [%r7]; sub.u32 %r9, %r5, %r6;""",
+        """ld.shared.u32 %r4, [unwritten]; add.u32 %r4, %r4, %r3; ld.shared.u32 %r5, [unwritten];
+        sub.u32 %r9, %r4, %r5;""",
+        "or.b32 %r4, %r1, 64; popc.b32 %r4, %r4; setp.gt.s32 %p1, %r4, 0; selp.b32 %r9, %r3, 0, %p1;",
+        "abs.f32 %r4, %r1; copysign.f32 %r4, %r4, 0f00000000; add.u32 %r9, %r4, %r3;",
+        """mov.b32 %r4, %t; setp.lt.u32 %p1, %r1, %r2; @%p1 bra past; add.u32 %r4, %r4, 1;
+        past: setp.lt.u32 %p1, %r4, %t; selp.b32 %r9, 0, %r3, %p1;""",
         "min.u32 %r4, %r1, 0; add.u32 %r9, %r4, %r3;",
         "max.s32 %r4, 0x7FFFFFFF, %r1; and.b32 %r4, %r4, 0x80000000; add.u32 %r9, %r4, %r3;",
         "or.b32 %r4, %r1, 0x80000000; min.u32 %r9, %r4, %r3;",
@@ -124,6 +135,12 @@ def test_garbage_that_cannot_change_the_result_is_no_finding(body):
         "and.b32 %r4, %r1, 0xFF; add.u32 %r5, %r4, %r3; and.b32 %r5, %r5, 0xFF; sub.u32 %r9, %r5, %r4;",
         """.local .b32 slot; st.local.u32 [slot], %r1; st.local.u16 [slot], 5; ld.local.u32 %r4, [slot];
         sub.u32 %r9, %r4, %r1;""",
+        "mov.b64 %d2, {%r1, %r2}; mov.b64 %d3, {%r1, %r3}; sub.u64 %d3, %d3, %d2; mov.b64 {_, %r9}, %d3;",
+        "or.b32 %r4, %r1, 64; popc.b32 %r4, %r4; setp.gt.s32 %p1, %r4, 1; selp.b32 %r9, %r3, 0, %p1;",
+        """mov.b32 %r4, %t; setp.lt.u32 %p1, %r1, %r2; @%p1 bra past; add.u32 %r4, %r4, 1;
+        past: setp.le.u32 %p1, %r4, %t; selp.b32 %r9, 0, %r3, %p1;""",
+        """.local .b32 slot; st.local.u32 [slot], 1; setp.eq.u32 %p1, %r1, 0; @%p1 bra past;
+        st.local.u32 [slot], 2; past: ld.local.u32 %r9, [slot];""",
         "min.s32 %r9, %r1, 0;",
         "or.b32 %r4, %r1, 0x80000000; max.u32 %r9, %r4, %r3;",
         "or.b32 %r4, %r1, 0x40000000; clz.b32 %r9, %r4;",
@@ -152,3 +169,55 @@ def test_copied_garbage_is_padding_if_it_recurs_in_the_launch_whatever_one_warp_
     data[holes] = 0
     findings = InterpretedModule(module_text(body)).launch("k", [data], block=128).findings
     assert [each.kind for each in findings] == expected
+
+
+STEPS = [
+    "add.u32 {0}, {1}, {2};",
+    "sub.u32 {0}, {1}, {2};",
+    "sub.u32 {0}, {1}, {2};",
+    "add.u32 {0}, {1}, {small};",
+    "and.b32 {0}, {1}, {mask};",
+    "popc.b32 {0}, {1};",
+    "setp.{order}.{sign}32 %p1, {1}, {2}; selp.b32 {0}, {small}, 1, %p1;",
+    "setp.{order}.{sign}32 %p1, {1}, {small}; @%p1 bra past{n}; add.u32 {0}, {0}, {small}; past{n}:",
+    "st.{space}.u{width} [{space}_slot], {1}; ld.{space}.u{width} {0}, [{space}_slot];",
+    "mov.b64 %d2, {{{0}, {1}}}; mov.b64 %d3, {{{2}, {3}}}; {sum}.u64 %d2, %d2, %d3; mov.b64 {{{0}, {1}}}, %d2;",
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_result_that_counts_as_defined_is_the_same_for_any_garbage(seed):
+    chance, registers, hidden = random.Random(seed), ["%r1", "%r2", "%r3", "%r4"], 0
+    for _ in range(60):
+        body = """.shared .b32 shared_slot; .local .b32 local_slot; ld.v2.u32 {%r1, %r2}, [%data];
+            mov.b32 %r3, %r1; mov.b32 %r4, 3;"""
+        for n in range(chance.randint(2, 6)):
+            choices = {
+                "small": [-2, 0, 1, 2, 33],
+                "mask": [3, 0xFF, 0xFFFF],
+                "order": ["lt", "le", "eq"],
+                "sign": "su",
+                "space": ["shared", "local"],
+                "width": [8, 16, 32],
+                "sum": ["add", "sub"],
+            }
+            picked = {name: chance.choice(each) for name, each in choices.items()}
+            body += chance.choice(STEPS).format(*chance.sample(registers, 4), n=n, **picked)
+        module = InterpretedModule(module_text(body + "st.v4.u32 [%data+16], {%r1, %r2, %r3, %r4};"))
+        memory, results = module.device.memory, []
+        for _ in range(12):
+            address = memory.allocate(32, "data")
+            memory.shadows.forget_contents(address)
+            garbage = [chance.choice([0, 1, 2**31, 2**32 - 1, chance.getrandbits(32)]) for _ in range(2)]
+            memory.write(address, np.array(garbage, np.uint32).tobytes())
+            module.launch("k", [address], block=1)
+            results.append(
+                (
+                    memory.view(address + 16, 16).copy(),
+                    memory.shadows.defined_at(address + 16 + np.arange(16)),
+                )
+            )
+        for values, defined in results:
+            assert not any(((values ^ other) & defined).any() for other, _ in results), body
+        hidden += (results[0][1][:12].reshape(3, 4) == 0xFF).all(axis=1).any()
+    assert hidden > 5

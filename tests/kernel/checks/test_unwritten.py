@@ -52,6 +52,7 @@ def marked_line(path, comment):
         ("loop", 5, 32, "store", 5),
         ("times_zero", 0, -1, "store", 0),
         ("stack", 12, 32, "store", 12),
+        ("printed", 31, 32, "call", 31),
         ("all_rows", 255, 256, "store", 16),
     ],
 )
@@ -105,43 +106,75 @@ def test_an_unwritten_pointer_comes_before_the_stray_access_that_it_causes():
     assert "undefined address. It comes from shared memory" in first and "null pointer" in second
 
 
-@pytest.mark.parametrize(
-    ("function", "file", "count"),
-    [
-        ("_ZN3cub17CUB_300001_SM_8006SearchEPi", "/src/search.cuh", 0),
-        ("_ZNK6thrust6detail6searchclEi", "/src/search.cuh", 0),
-        ("_ZN8vendored3cub6SearchEPi", "/src/search.cuh", 0),
-        ("_ZZN3cub6SearchEPiENKUliE_clEi", "/src/search.cuh", 0),
-        ("_ZN30_INTERNAL_609301d6_4_a_cu_cond8vendored3cub6SearchEPi", "/src/search.cuh", 0),
-        ("_Z6searchPi", "/src/cub/search.cuh", 1),
-        ("_Z6searchPi", "/src/include/thrust/search.h", 1),
-        ("_Z6searchN3cub8NullTypeE", "/src/search.cuh", 1),
-        ("_ZN4mine6searchIN3cub3SumEEEvT_", "/src/search.cuh", 1),
-        ("_ZN4mine6thrustEf", "/src/search.cuh", 1),
-        ("_ZN4cube6searchEPi", "/src/search.cuh", 1),
-    ],
-)
-def test_only_cub_and_thrust_may_search_through_garbage_wherever_their_files_lie(function, file, count):
-    body = """.loc 1 9 0
-        .loc 1 5 0, function_name $L__name, inlined_at 1 9 0
-        ld.shared.u32 %r1, [s]; and.b32 %r1, %r1, 0x3c; mov.u32 %r2, s; add.u32 %r1, %r1, %r2;
-        ld.shared.u32 %r3, [%r1];"""
-    strings = f".section .debug_str {{\n$L__name:\n.b8 {','.join(map(str, function.encode()))},0\n}}"
-    ptx = module_text(body, f'.file 1 "{file}"\n{SHARED}') + strings
-    assert len(fragprobe.launch(ptx, [np.zeros(1)], block=32).findings) == count
-
-
-def test_the_name_of_a_folder_changes_no_verdict_on_the_user_or_on_cub(kernels):
+def test_no_name_changes_a_verdict_on_the_user_or_on_cub(kernels):
     moved = re.sub(r'(\.file\s+(\d+)) "[^"]*"', r'\1 "/src/cub/\2.cu"', kernels)
-    hidden = re.sub(r'(\.file\s+(\d+)) "[^"]*"', r'\1 "/src/vendor/\2.cu"', kernels)
+    hidden = re.sub(r", function_name \S+,", ", ", kernels.replace("3cub", "3own"))
     out = np.zeros(512, np.float32)
     assert not fragprobe.launch(moved, [out, 7], kernel="branch", block=32).ok
     assert fragprobe.launch(hidden, [out, 50], kernel="partial_tile", block=32).ok
 
 
+LOOK_UP = "ld.shared.u32 %r1, [s]; {} mov.u32 %r2, s; add.u32 %r1, %r1, %r2; ld.shared.u32 %r3, [%r1+4];"
+
+
+@pytest.mark.parametrize(
+    ("index", "stays_inside"),
+    [
+        ("and.b32 %r1, %r1, 0xFFC;", True),
+        ("setp.lt.u32 %p1, %r1, 9; selp.u32 %r1, 64, 4000, %p1;", True),
+        ("and.b32 %r1, %r1, 0x3FFC;", False),
+        ("and.b32 %r1, %r1, 0xFFE;", False),
+        ("", False),
+    ],
+    ids=["masked", "chosen", "too wide", "misaligned", "anything"],
+)
+def test_a_look_up_that_cannot_stray_only_gives_garbage(index, stays_inside):
+    body = "st.shared.u32 [s+4], 1; st.shared.u32 [s+68], 1; bar.sync 0;" + LOOK_UP.format(index)
+    assert ["undefined address" in each for each in messages(body, block=1)] == [True] * (not stays_inside)
+    (used,) = messages(body + "st.u32 [%data], %r3;", block=1)
+    assert ("stores an undefined value" in used) == stays_inside
+
+
+@pytest.mark.parametrize(
+    ("product", "is_explained"),
+    [
+        ("mul.f32 %r3, %r1, %r2;", True),
+        ("fma.rn.f32 %r3, %r2, %r1, 0f3F800000; add.f32 %r3, %r3, %r3;", True),
+        ("fma.rn.f16x2 %r3, %r1, %r2, %r2;", True),
+        ("cvt.f64.f32 %d2, %r1; mul.f64 %d2, %d2, 0d8000000000000000; cvt.rn.f32.f64 %r3, %d2;", True),
+        ("fma.rn.f32 %r3, %r1, %r2, %r1;", False),
+        ("mul.f32 %r3, %r1, 0f3F800000;", False),
+    ],
+)
+def test_a_finding_says_why_a_zero_does_not_remove_garbage(product, is_explained):
+    (message,) = messages(f"ld.shared.u32 %r1, [s]; mov.b32 %r2, 0; {product} {OWN_WORD} st.u32 [%d1], %r3;")
+    assert ("0 * NaN" in message) == is_explained
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        "@%p1 shfl.sync.down.b32 %r1, %t, 4, 31, 0xFFFFF;",
+        "@!%p1 exit; shfl.sync.down.b32 %r1, %t, 4, 31, -1;",
+        "selp.b32 %r2, 0xFFFFF, 0xFFF00000, %p1; shfl.sync.down.b32 %r1, %t, 4, 31, %r2;",
+    ],
+    ids=["inactive", "exited", "in another mask"],
+)
+def test_a_shuffle_from_an_absent_lane_is_a_finding_only_if_it_is_used(shuffle):
+    body = f"setp.lt.u32 %p1, %t, 20; {shuffle} {OWN_WORD} setp.lt.u32 %p2, %t, LAST; @%p2 st.u32 [%d1], %r1;"
+    assert messages(body.replace("LAST", "16")) == []
+    (message,) = messages(body.replace("LAST", "17"))
+    assert message.startswith("Thread 16") and "takes no part" in message
+
+
+def test_a_trap_that_garbage_decides_is_a_finding():
+    (message,) = messages("ld.shared.u32 %r1, [s]; setp.eq.u32 %p1, %r1, 7; @%p1 trap;")
+    assert "branches on an undefined value" in message
+
+
 @pytest.mark.parametrize(("lanes", "count"), [(8, 0), (7, 1)])
 def test_ldmatrix_needs_only_the_addresses_of_the_rows_that_it_reads(lanes, count):
-    body = f"""ld.shared.u32 %r1, [s]; and.b32 %r1, %r1, 0x70; setp.lt.u32 %p1, %t, {lanes};
+    body = f"""ld.shared.u32 %r1, [s]; setp.lt.u32 %p1, %t, {lanes};
         @%p1 mov.u32 %r1, 0; mov.u32 %r2, s; add.u32 %r1, %r1, %r2;
         ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%r3}}, [%r1];"""
     assert len(messages(body)) == count
@@ -200,19 +233,41 @@ def test_the_bytes_of_an_output_that_no_one_wrote_are_known():
 
 def run_program(run, tmp_path, *arguments):
     result = run("run", PROGRAM, "--arch", "sm_80", "--report", tmp_path / "report.json", "--", *arguments)
-    return result.exit_code, json.loads((tmp_path / "report.json").read_text())["findings"]
+    report = json.loads((tmp_path / "report.json").read_text())
+    return result.exit_code, report["findings"], report["warnings"]
 
 
 def test_a_right_program_with_managed_memory_and_beta_zero_has_no_finding(run, toolchain, tmp_path):
-    assert run_program(run, tmp_path) == (0, [])
+    assert run_program(run, tmp_path) == (0, [], [])
 
 
-@pytest.mark.parametrize("mistake", ["input", "total"])
-def test_device_memory_is_unwritten_until_the_host_or_a_kernel_writes_it(run, toolchain, tmp_path, mistake):
-    code, (finding,) = run_program(run, tmp_path, mistake)
-    assert (code, finding["kind"]) == (1, "uninitialized")
+@pytest.mark.parametrize(
+    ("mistake", "reading"),
+    [("input", "out"), ("input", "moved"), ("input", "pinned"), ("input", "managed"), ("total", "total")],
+)
+def test_garbage_in_device_memory_is_a_finding_once_the_host_gets_it(
+    run, toolchain, tmp_path, mistake, reading
+):
+    code, (finding,), warnings = run_program(run, tmp_path, mistake, reading)
+    assert (code, finding["kind"], warnings) == (1, "uninitialized", [])
+    assert finding["kernel"] == {"input": "scale", "total": "sum"}[mistake]
     lines = [site["stack"][-1]["line"] for site in finding["sites"]]
     assert lines == [marked_line(PROGRAM, f"{word} {mistake}") for word in ("use", "load")]
+
+
+@pytest.mark.parametrize("reading", ["nothing", "head", "overwritten"])
+def test_garbage_that_the_host_never_gets_is_a_warning(run, toolchain, tmp_path, reading):
+    code, findings, warnings = run_program(run, tmp_path, "input", reading)
+    assert (code, findings, {each["kind"] for each in warnings}) == (0, [], {"uninitialized"})
+
+
+@pytest.mark.parametrize(
+    ("call", "code"), [("stage<<<1, 32>>>(W, Y, 30)", 0), ("stage<<<1, 32>>>(Y, W, 30)", 1)]
+)
+def test_trace_fails_garbage_in_an_output_and_not_in_a_workspace(run, toolchain, call, code):
+    tensors = ("--tensor", "W:f32[32]", "--tensor", "Y:f32[32]", "--expect", "Y = np.zeros(32)")
+    result = run("trace", PROGRAM, "--arch", "sm_80", *tensors, "--call", call)
+    assert result.exit_code == code and "stores an undefined value" in result.output
 
 
 def test_an_unwritten_register_is_known_by_the_first_line_that_computes_with_it():

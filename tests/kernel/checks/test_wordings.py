@@ -10,6 +10,11 @@ def test_each_rule_that_stops_a_kernel_has_its_own_number_and_words():
     import_module("fragprobe.findings.judge")  # which loads each family's
     rules = [each for family in Rule.__subclasses__() for each in family]
     notes = {Basic.RACE, Basic.NO_PROXY_FENCE}
-    notes |= {Basic.UNDEFINED_ADDRESS, Basic.UNDEFINED_BRANCH, Basic.UNDEFINED_STORE}
+    notes |= {
+        Basic.UNDEFINED_ADDRESS,
+        Basic.UNDEFINED_BRANCH,
+        Basic.UNDEFINED_STORE,
+        Basic.UNDEFINED_ARGUMENT,
+    }
     assert len(set(rules)) == len(rules)
     assert set(rules) - set(WORDINGS) == notes

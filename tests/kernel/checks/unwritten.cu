@@ -3,6 +3,7 @@
 #include <cuda_fp16.h>
 #include <mma.h>
 #include <cstdint>
+#include <cstdio>
 #include <cub/block/block_merge_sort.cuh>
 
 #define KERNEL(name) extern "C" __global__ void name(float *out, int n)
@@ -67,6 +68,12 @@ KERNEL(stack) {
   float table[32];
   for (int i = 0; i < n; ++i) table[i] = i;
   out[threadIdx.x] = pick(table, threadIdx.x);  // use stack
+}
+
+KERNEL(printed) {
+  SHARED(float, 32);
+  float x = s[t];  // load printed
+  if (t > 29) printf("%f\n", x);  // use printed
 }
 
 // The first n elements of A are written, and `rows` rows of the product are stored.

@@ -45,3 +45,21 @@ def test_a_sparse_multiply_ignores_the_rows_of_b_that_it_does_not_meet(metadata,
 
 def test_garbage_in_the_metadata_spoils_its_rows():
     assert lanes_with_garbage(SPARSE.replace("{%r1", "{%r2").format("%r1"), 4, "%r3") == 4
+
+
+@pytest.mark.parametrize(("other", "is_explained"), [(0, True), (0x3C00, False)])
+def test_a_finding_says_why_zeros_in_the_other_factor_do_not_help(other, is_explained):
+    body = f"{START.format(lane=5)} mov.b32 %r7, {other}; {DENSE.format('{%r7, %r7}', '{%r1}', ZEROS)}"
+    module = InterpretedModule(
+        module_text(body + "st.global.b32 [%d1], %r4;", ".shared .align 4 .b32 never;")
+    )
+    (finding,) = module.launch("k", [np.zeros(32, np.uint32)]).findings
+    assert ("0 * NaN" in finding.message) == is_explained
+
+
+@pytest.mark.parametrize(
+    ("operands", "counts"), [("{%r1, %r2}, {%r7}", [0, 4]), ("{%r7, %r7}, {%r1}", [0, 8])], ids=["A", "B"]
+)
+def test_zeros_do_remove_garbage_from_a_product_of_integers(operands, counts):
+    multiply = f"mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {{%r3, %r4, %r5, %r6}}, {operands}, {ZEROS};"
+    assert [lanes_with_garbage(f"mov.b32 %r7, {each}; {multiply}", 5, "%r4") for each in (0, 1)] == counts
