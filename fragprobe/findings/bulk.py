@@ -1,7 +1,7 @@
 """The words for the rules of bulk copies."""
 
-from fragprobe.findings.faults import SPACE_NAMES, WORDINGS, Case, bad_access, plainly
-from fragprobe.findings.names import shared_extent
+from fragprobe.findings.faults import SPACE_NAMES, WARNINGS, WORDINGS, Case, bad_access, plainly
+from fragprobe.findings.names import block_name, shared_extent
 from fragprobe.ir.codes import CLEARED_UNIT, PARAMETER_WINDOW, PIECE
 from fragprobe.ir.rules import Basic, Bulk
 from fragprobe.ptx.errors import Finding
@@ -85,6 +85,22 @@ def _far_mbarrier(case: Case) -> Finding:
     return case.finding("out-of-bounds", "mbarrier", message)
 
 
+def _outlives_own_block(case: Case) -> Finding:
+    message = (
+        f"{case.who} starts a copy that uses its block's shared memory, and the block exits without waiting "
+        "for it. CUDA does not promise to keep the memory until then, although an H200 does."
+    )
+    return case.finding("early-exit", "copy", message)
+
+
+def _outlives_other_block(case: Case) -> Finding:
+    message = (
+        f"{case.who} starts a copy to the shared memory of {block_name(case.launch, case.fault.values[0])}, "
+        "which can exit before the data has come. That block must wait for the copy's mbarrier."
+    )
+    return case.finding("race", "copy", message)
+
+
 WORDINGS |= {
     Bulk.BAD_ADDRESS: _bad_address,
     Bulk.PARTIAL_PIECE: plainly(
@@ -105,4 +121,7 @@ WORDINGS |= {
     Bulk.MISALIGNED_CORNER: _misaligned_corner,
     Bulk.NEGATIVE_CORNER: _negative_corner,
     Bulk.STRAY_BOX: _stray_box,
+    Bulk.OUTLIVES_OWN_BLOCK: _outlives_own_block,
+    Bulk.OUTLIVES_OTHER_BLOCK: _outlives_other_block,
 }
+WARNINGS |= {Bulk.OUTLIVES_OWN_BLOCK}

@@ -10,7 +10,7 @@ from fragprobe.machine.launch import Launch
 from fragprobe.machine.observations import Event, Race
 from fragprobe.ptx.errors import Finding, Site
 
-_VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
+_VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "free": "frees"}
 _ROLES: dict[int, str] = {
     Code.BARRIER: "barrier",
     Code.CLUSTER_ARRIVE: "barrier",
@@ -57,7 +57,10 @@ class Explanation:
         self._other = race.warp if race.agent.warp is None else race.agent.warp
         """The warp of the earlier access, unless an mbarrier stands for that."""
         self._is_init = _code(race.earlier) == Code.MBARRIER_INIT
-        self._action, self._earlier_action = (each.name.lower() for each in race.touches)
+        self._action, self._earlier_action = (
+            "free" if _code(event) == Code.TENSOR_FREE else touch.name.lower()
+            for event, touch in zip((race.later, race.earlier), race.touches, strict=True)
+        )
 
     def finding(self) -> tuple[Finding, list[Hashable]]:
         """Races that have one of the keys in common have one cause."""
@@ -102,6 +105,10 @@ class Explanation:
 
     def _reason(self) -> _Reason:
         agent = self._race.agent
+        if self._earlier_action == "free":
+            return _Reason(
+                "The tcgen05.dealloc must come after this access has finished, and after a barrier."
+            )
         if agent.warp is None:
             return self._unseen_arrival(agent.mbarrier)
         if agent.engine == Engine.THREAD:

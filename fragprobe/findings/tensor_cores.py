@@ -227,8 +227,8 @@ WORDINGS |= {
     Tensor.LANE_OF_PAIR: plainly(
         "out-of-bounds",
         "instruction",
-        "uses lane {0} of tensor memory, which has 128. The second block of a pair counts its lanes from 0 "
-        "too. Published kernels count on a GPU to ignore the extra bit.",
+        "uses lane {0} of tensor memory, whose last is 127. The second block of a pair counts its lanes "
+        "from 0 too. Published kernels count on a GPU to ignore the extra bit.",
     ),
     Tensor.GROWING_ALLOCATION: plainly(
         "allocation",

@@ -166,6 +166,9 @@ class Bulk(Rule):
     """How many coordinates there are, and each."""
     STRAY_BOX = 72
     """As any access, and then the map's address."""
+    OUTLIVES_OWN_BLOCK = 78
+    OUTLIVES_OTHER_BLOCK = 79
+    """Both: the block."""
 
 
 LATER_WRITES, EARLIER_WRITES = 1, 2

@@ -168,7 +168,7 @@ def test_each_entry_takes_the_defaults_that_it_has_a_use_for():
         '[defaults]\narch = 80\ninclude = "inc"\nmax_ways = 2\n'
         '[defaults.check]\nheader = "k.cuh"\nblock = "32x4"\n[defaults.trace]\nstd = "C++20"\n'
         f'{RIGHT}[[check]]\nbaseline = "b.json"\n[[banks]]\nfragment = "mma.m16n8k16.a.f16"\n'
-        '[[trace]]\nfile = "k.cu"\ncall = "k()"\nmax_ways = 4\n',
+        '[[trace]]\nfile = "k.cu"\ncall = "k()"\nmax_ways = 4\nmultiprocessors = 2\n',
         "sub/fragprobe.toml",
     )
     claim, baseline, banks, trace = requests = load("sub/fragprobe.toml").requests
@@ -176,6 +176,7 @@ def test_each_entry_takes_the_defaults_that_it_has_a_use_for():
     assert (claim.header, claim.include, claim.block) == ("sub/k.cuh", ("sub/inc",), "32x4")
     assert (baseline.header, baseline.include, baseline.block) == (None, (), None)
     assert (banks.banks.max_ways, trace.trace.settings.max_ways) == (2, 4)
+    assert trace.trace.settings.multiprocessors == 2
     assert (trace.trace.build.includes, trace.trace.build.std) == (["sub/inc"], "c++20")
 
 

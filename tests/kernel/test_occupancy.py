@@ -38,3 +38,27 @@ def test_an_attribute_that_fragprobe_lacks_is_refused_by_name(ask):
     assert (
         "does not implement the function attribute 16 (cudaFuncAttributeSharedMemoryMode)." in result.stderr
     )
+
+
+@pytest.fixture
+def run_resources(run_program, programs):
+    return lambda *words: run_program(programs / "resources.cu", "--arch=sm_90a", *words)
+
+
+def test_just_the_blocks_that_the_runtime_promises_can_wait_for_each_other(run_resources):
+    fitting, crowded = (run_resources("--multiprocessors=3", "--", "grid", more) for more in "01")
+    assert (fitting.exit_code, fitting.printed) == (0, "3 3 7")
+    assert crowded.exit_code == 1
+    assert "3 multiprocessors hold 21 of the 22 blocks, with at most 7 on each" in crowded.stderr
+
+
+def test_setmaxnreg_counts_only_in_the_kernels_where_ptxas_keeps_it(run_resources):
+    assert "40 + 240 + 240 = 520" in run_resources("--", "bounded").stderr
+    assert run_resources("--", "unbounded").exit_code == 0
+    assert run_resources("--nvcc-option=-rdc=true", "--", "bounded").exit_code == 0
+
+
+@pytest.mark.parametrize("count", ["0", "1025"])
+def test_the_number_of_multiprocessors_is_checked(run_resources, count):
+    result = run_resources("--multiprocessors", count)
+    assert result.exit_code == 2 and "must be from 1 to 1,024" in result.stderr

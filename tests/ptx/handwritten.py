@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fragprobe
 from fragprobe.kernel.arrays import InterpretedModule
 from fragprobe.ptx.errors import KernelFault
 
@@ -36,3 +37,16 @@ def finding_of(body, **options):
     with pytest.raises(KernelFault) as caught:
         run_body(body, **options)
     return caught.value.finding
+
+
+def report_of(body, data=None, before="", target="sm_90", directives="", **launch):
+    """Through the API, which knows the chip and the kernel's directives."""
+    text = module_text(body, before, target).replace("data) {", f"data) {directives} {{", 1)
+    return fragprobe.launch(
+        text, [np.zeros(64, np.uint32) if data is None else data], **{"block": 32} | launch
+    )
+
+
+def kinds_in(report):
+    """Those of the findings, and those of the warnings."""
+    return [each["kind"] for each in report.findings], [each["kind"] for each in report.warnings]

@@ -20,6 +20,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
     matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
     warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
+    exits        notice a block that exits while a copy still uses its memory
     register_pool    setmaxnreg
     residency    the room and the tensor memory that resident blocks share
     calls        functions and their stacks

@@ -8,6 +8,7 @@ from fragprobe.machine.c import NULL, ON_STACK, Bytes, Shorts, Words, u32, u64
 from fragprobe.machine.core.banks import count_wavefronts, has_pattern, pattern_of
 from fragprobe.machine.core.bounds import check_bounds, is_in_bounds
 from fragprobe.machine.core.clocks import agent_of, tick
+from fragprobe.machine.core.exits import record_copy
 from fragprobe.machine.core.footprints import mark_lanes
 from fragprobe.machine.core.memory import (
     bad_access,
@@ -140,6 +141,7 @@ def repeat_shared(w: Worker, access: int) -> BankUse:
 def _begin(w: Worker, use: BankUse, access: int) -> None:
     count_wavefronts(w, use)
     tick(w)
+    record_copy(w, w.window.block, agent_of(w, w.warp, w.op.engine))
     begin_accesses(w, w.window.block.races, access, agent_of(w, w.warp, w.op.engine), w.warp.clock)
 
 

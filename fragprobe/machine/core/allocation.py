@@ -74,7 +74,7 @@ def allocate_columns(w: Worker) -> int:
         return Outcome.BLOCKED
     if count > memory.latest_count:
         breach(w, Tensor.GROWING_ALLOCATION, 1, count, memory.latest_count)
-    if rivals * held + count > TENSOR_COLUMNS:
+    if rivals > 1 and rivals * held + count > TENSOR_COLUMNS:
         w.fault.values[2] = rivals
         breach(w, Tensor.HOLDS_AND_WAITS, 1, count, held)
     memory.latest_count = count
@@ -165,6 +165,7 @@ def _take(w: Worker, memory: TensorMemory, units: u32) -> None:
     memory.allocated |= units
     for unit in range(first_lane(units), first_lane(units) + count_bits(units)):
         memory.sites[unit] = w.site
+        memory.owners[unit] = w.warp.number
     for quarter in range(QUARTERS):
         first = quarter * TENSOR_COLUMNS + first_lane(units) * ALLOCATION_UNIT
         memset(cells.registers + WARP * first, 0xFF, REGISTER_BYTES * count)

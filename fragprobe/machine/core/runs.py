@@ -7,6 +7,7 @@ from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.bounds import check_run_bounds
+from fragprobe.machine.core.exits import record_copy
 from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.log import log_run
 from fragprobe.machine.core.memory import (
@@ -65,6 +66,7 @@ def begin_reads(w: Worker, copy: Copy, agent: int) -> bool:
     """Once the source is open. Returns whether its bytes go to `check_bytes`."""
     if copy.source.block == NULL or not w.launch.is_checked:
         return False
+    record_copy(w, copy.source.block, agent)
     begin_accesses(w, copy.source.block.races, Access.READ, agent, w.warp.clock)
     return True
 
@@ -76,6 +78,7 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
     """
     copy.checks_target = w.launch.is_checked
     if copy.checks_target:
+        record_copy(w, copy.target.block, agent)
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         begin_accesses(w, copy.target.block.races, access, agent, w.warp.clock)
         if size > 0 and not may_race(w, offset, size):

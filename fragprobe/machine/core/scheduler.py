@@ -11,6 +11,7 @@ from fragprobe.machine.c import NULL, ON_STACK, Words, u64
 from fragprobe.machine.core.allocation import require_all_freed
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
 from fragprobe.machine.core.execute import run_warp
+from fragprobe.machine.core.exits import require_copies_done
 from fragprobe.machine.core.native import lane_flag
 from fragprobe.machine.core.register_pool import require_whole_warpgroups
 from fragprobe.machine.core.reports import ask
@@ -97,6 +98,7 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
         return
     if cluster.living_warps == 0:
         require_all_freed(w)
+        require_copies_done(w)
         require_whole_warpgroups(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return

@@ -24,14 +24,15 @@ def require_visits_over(w: Worker, block: Block) -> None:
     since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
     for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
         stamp = block.visits[visitor]
-        if stamp > since and not _is_followed(w, block, visitor):
+        if stamp > since and not is_followed_in_block(w, block, visitor, stamp):
             w.warp = w.cluster.warps + visitor
             w.site = stamp & SITE_MASK
             fault(w, Basic.BLOCK_MAY_HAVE_EXITED, block.visiting_lanes[visitor], block.rank, 0)
 
 
-def _is_followed(w: Worker, block: Block, visitor: int) -> bool:
+def is_followed_in_block(w: Worker, block: Block, agent: int, stamp: int) -> bool:
     for number in range(w.launch.warps_in_block):
-        if (block.warps + number).clock[visitor] >= block.visits[visitor]:
+        warp = block.warps + number
+        if warp.clock[agent] >= stamp:
             return True
     return False

@@ -193,6 +193,12 @@ class Mbarrier(Record):
     clocks: Annotated[Pointer[Longs], KEPT_PHASES]
 
 
+class LatestCopy(Record):
+    stamp: int
+    warp: int
+    lane: int
+
+
 class Block(Record):
     cluster: Cluster
     rank: int
@@ -210,6 +216,8 @@ class Block(Record):
     visiting_lanes: Words
     """For each warp of another block, the stamp and the lanes of its latest access to this one's memory."""
     tensor_memory: Bytes
+    latest_copies: LatestCopy
+    """That use its shared memory. Each agent has one that this block issued, and one that another did."""
 
 
 class Cluster(Record):

@@ -1,7 +1,7 @@
 """A block must outlive the accesses of the others to its shared memory, whichever happens to run first."""
 
 import pytest
-from ptx.handwritten import finding_of, run_body
+from ptx.handwritten import finding_of, kinds_in, report_of, run_body
 
 SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
 # %p1 holds in the block that visits, and %r1 and %r2 are the other block's word and mbarrier.
@@ -49,3 +49,46 @@ def test_a_visit_that_the_block_does_not_wait_for_is_a_finding(body, visitor):
 def test_a_block_may_wait_for_a_visit_in_any_way(ending, visitor):
     body = START.format(visitor=visitor) + SYNC + LOAD + "@%p1 add.u32 %r3, %r3, 7; @%p1 st.u32 [%data], %r3;"
     assert run_body(body + ending, **PAIR)[0] == 7
+
+
+TILE = """.shared .align 16 .b32 tile[4]; .shared .align 8 .b64 full; st.shared.v4.u32 [tile], {1, 2, 3, 4};
+    mbarrier.init.shared.b64 [full], 1; mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; fence.proxy.async;
+    mov.u32 %r1, tile; mov.u32 %r2, full;"""
+BULK_LOAD = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r1], [%data], 16, [%r2];"
+WAIT_FOR_BYTES = "again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 %p2, [full], 0; @!%p2 bra again;"
+
+
+@pytest.mark.parametrize(
+    ("copy", "wait"),
+    [
+        ("cp.async.cg.shared.global [tile], [%data], 16;", "cp.async.wait_all;"),
+        (BULK_LOAD, WAIT_FOR_BYTES),
+        (
+            "cp.async.bulk.global.shared::cta.bulk_group [%data], [tile], 16; cp.async.bulk.commit_group;",
+            "cp.async.bulk.wait_group.read 0;",
+        ),
+    ],
+    ids=["cp.async", "bulk load", "bulk store"],
+)
+def test_an_exit_before_the_blocks_own_copy_is_done_is_a_warning(copy, wait):
+    one_thread = "setp.ne.u32 %p1, %t, 0; @%p1 exit;"
+    assert kinds_in(report_of(one_thread + TILE + copy, block=64)) == ([], ["early-exit"])
+    assert kinds_in(report_of(one_thread + TILE + copy + wait, block=64)) == ([], [])
+
+
+@pytest.mark.parametrize("sender", [0, 1])
+@pytest.mark.parametrize(
+    "copy",
+    [
+        BULK_LOAD,
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%r1], {%t, %t, %t, %t}, [%r2];",
+    ],
+    ids=["bulk load", "st.async"],
+)
+def test_a_cluster_barrier_does_not_wait_for_another_blocks_copy(copy, sender):
+    body = f"""{TILE} {SYNC} setp.eq.u32 %p1, %cluster_ctarank, {sender};
+        mapa.shared::cluster.u32 %r1, %r1, {1 - sender}; mapa.shared::cluster.u32 %r2, %r2, {1 - sender};
+        @%p1 {copy} {SYNC} @%p1 exit;"""
+    (finding,) = report_of(body, **PAIR).findings
+    assert f"shared memory of block {1 - sender}, which can exit" in finding["message"]
+    assert kinds_in(report_of(body + WAIT_FOR_BYTES, **PAIR)) == ([], [])
