@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "guards.h"
 #include "process.h"
 
 namespace fragprobe {
@@ -27,7 +28,8 @@ Argument::Argument(const char *name, const void *address, size_t size) {
 }
 
 enum Action : uint64_t {
-  RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT, READ_ROWS, WRITE_ROWS
+  RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT, READ_ROWS, WRITE_ROWS, PROTECT,
+  TRY_TO_PROTECT
 };
 
 struct Command {
@@ -37,6 +39,9 @@ struct Command {
 };
 
 static pthread_mutex_t one_call_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static thread_local bool has_lock;
+
+bool is_calling() { return has_lock; }
 
 // The program passed a bad host pointer. A real access tells fragprobe the address, which it can explain.
 static void crash_in(const volatile char *data, size_t size) {
@@ -119,6 +124,8 @@ static void obey(Command command) {
     case MEASURE_STRING: return send_number(strlen(command.address));
     case ALLOW: return send_number(mprotect(command.address, command.size, PROT_READ | PROT_WRITE) == 0);
     case FORBID: return (void)mprotect(command.address, command.size, PROT_NONE);
+    case PROTECT: return (void)protect(command.address, command.size, command.rows);
+    case TRY_TO_PROTECT: return send_number(protect(command.address, command.size, command.rows));
     case PRINT: return print(command.size);
     case TRACE_STACK: return send_stack();
     default: fflush(stdout); _exit(3);
@@ -129,9 +136,11 @@ cudaError_t call(const char *name, std::initializer_list<Argument> arguments, At
   int programs_errno = errno;
   channel();  // before the lock, which a forked process may have inherited in the locked state
   pthread_mutex_lock(&one_call_at_a_time);
+  has_lock = true;
   send_request(name, arguments, attachment);
   Command command;
   while (receive_all(&command, sizeof command), command.action != RETURN) obey(command);
+  has_lock = false;
   pthread_mutex_unlock(&one_call_at_a_time);
   errno = programs_errno;
   return (cudaError_t)command.size;

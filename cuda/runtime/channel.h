@@ -33,6 +33,20 @@ constexpr size_t MAX_ATTACHED = 2048;
 
 cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment = {});
 
+// Whether this thread is in `call`.
+bool is_calling();
+
+inline cudaStream_t per_thread(cudaStream_t stream) { return stream ? stream : cudaStreamPerThread; }
+template <class Other>
+Other per_thread(Other argument) { return argument; }
+
+template <class Function, Function *function>
+struct PerThread;
+template <class Status, class... Parameters, Status (*function)(Parameters...)>
+struct PerThread<Status(Parameters...), function> {
+  static Status forward(Parameters... arguments) { return function(per_thread(arguments)...); }
+};
+
 // Ends the program, and has fragprobe report that it lacks this function.
 [[noreturn]] void missing(const char *name);
 
@@ -43,6 +57,12 @@ using fragprobe::call;
 #define FORWARD(...) call(__func__, {__VA_ARGS__})
 #define FIELD(owner, name) {#name, &(owner)->name, sizeof((owner)->name)}
 
-// Work runs in the order of the calls, so the per-thread default stream needs only its other names.
 #define ALSO_NAMED(function, suffix) \
   extern "C" decltype(function) function##suffix __attribute__((alias(#function)))
+
+// The form of a call to which the null stream is the thread's own default stream.
+#define ALSO_PER_THREAD(function)                                                           \
+  extern "C" decltype(&function) resolve_##function() {                                     \
+    return fragprobe::PerThread<decltype(function), function>::forward;                     \
+  }                                                                                         \
+  extern "C" decltype(function) function##_ptsz __attribute__((ifunc("resolve_" #function)))

@@ -114,8 +114,8 @@ void *__wrap_dlsym(void *library, const char *name) {
 int __wrap_dlclose(void *library) { return library == &driver_library ? 0 : __real_dlclose(library); }
 }
 
-ALSO_NAMED(cuMemsetD8Async, _ptsz);
-ALSO_NAMED(cuMemsetD16Async, _ptsz);
-ALSO_NAMED(cuMemsetD32Async, _ptsz);
+ALSO_PER_THREAD(cuMemsetD8Async);
+ALSO_PER_THREAD(cuMemsetD16Async);
+ALSO_PER_THREAD(cuMemsetD32Async);
 ALSO_NAMED(cudaGetDriverEntryPointByVersion, _ptsz);
 ALSO_NAMED(cudaGetDriverEntryPoint, _ptsz);

@@ -21,8 +21,8 @@ thread_local bool has_chevrons;  // whether the next launch is one that returns 
 
 struct LaunchAttributes {
   dim3 cluster = {0, 0, 0};
-  bool is_cooperative = false;
-  cudaEvent_t event = nullptr;
+  bool is_cooperative = false, is_programmatic = false;
+  cudaEvent_t programmatic_event = nullptr, start_event = nullptr;
 };
 
 LaunchAttributes read_attributes(const cudaLaunchConfig_t *config) {
@@ -34,8 +34,11 @@ LaunchAttributes read_attributes(const cudaLaunchConfig_t *config) {
         found.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
         break;
       case cudaLaunchAttributeCooperative: found.is_cooperative = value.cooperative; break;
-      case cudaLaunchAttributeProgrammaticEvent: found.event = value.programmaticEvent.event; break;
-      case cudaLaunchAttributeLaunchCompletionEvent: found.event = value.launchCompletionEvent.event; break;
+      case cudaLaunchAttributeProgrammaticStreamSerialization:
+        found.is_programmatic = value.programmaticStreamSerializationAllowed;
+        break;
+      case cudaLaunchAttributeProgrammaticEvent: found.programmatic_event = value.programmaticEvent.event; break;
+      case cudaLaunchAttributeLaunchCompletionEvent: found.start_event = value.launchCompletionEvent.event; break;
       default: call("launchHint", {(int)config->attrs[i].id});
     }
   }
@@ -100,10 +103,14 @@ cudaError_t launch(const void *function, dim3 grid, dim3 block, void **arguments
   const Signature *signature = find_signature(function);
   unsigned char packed[fragprobe::MAX_ATTACHED];
   cudaError_t status = call("launch", {function, grid, block, arguments, shared, stream, attributes.cluster,
-                                       attributes.is_cooperative, is_silent},
+                                       attributes.is_cooperative, attributes.is_programmatic, is_silent},
                             pack(signature, arguments, packed));
   if (status == cudaSuccess && !signature) learn_signature(function);
-  return status == cudaSuccess && attributes.event ? cudaEventRecord(attributes.event, stream) : status;
+  if (status == cudaSuccess && attributes.programmatic_event)
+    status = call("recordEarlyEvent", {attributes.programmatic_event, stream, true});
+  if (status == cudaSuccess && attributes.start_event)
+    status = call("recordEarlyEvent", {attributes.start_event, stream, false});
+  return status;
 }
 
 }  // namespace
@@ -149,6 +156,11 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
   return launch(function, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream,
                 read_attributes(config));
 }
+cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t *config, const void *function, void **arguments) {
+  cudaLaunchConfig_t own = *config;
+  own.stream = fragprobe::per_thread(own.stream);
+  return cudaLaunchKernelExC(&own, function, arguments);
+}
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *out, const void *function) {
   if (!out) return call("invalidValue", {});
@@ -186,7 +198,6 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int *size, const void *function
 }
 }
 
-ALSO_NAMED(cudaLaunchKernel, _ptsz);
-ALSO_NAMED(__cudaLaunchKernel, _ptsz);
-ALSO_NAMED(cudaLaunchCooperativeKernel, _ptsz);
-ALSO_NAMED(cudaLaunchKernelExC, _ptsz);
+ALSO_PER_THREAD(cudaLaunchKernel);
+ALSO_PER_THREAD(__cudaLaunchKernel);
+ALSO_PER_THREAD(cudaLaunchCooperativeKernel);

@@ -50,6 +50,6 @@ cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void *pointer, size_t size, u
 }
 }
 
-ALSO_NAMED(cudaMallocAsync, _ptsz);
-ALSO_NAMED(cudaFreeAsync, _ptsz);
+ALSO_PER_THREAD(cudaMallocAsync);
+ALSO_PER_THREAD(cudaFreeAsync);
 ALSO_NAMED(cudaStreamAttachMemAsync, _ptsz);

@@ -28,6 +28,8 @@ static LastNote *last_note;
 static int socket_to_fragprobe;
 static bool is_forked;
 
+bool has_forked() { return is_forked; }
+
 void trace_stack(Stack &stack) { backtrace(stack, sizeof stack / sizeof *stack); }
 
 static void note_signal(int number, siginfo_t *info, void *) {

@@ -53,17 +53,17 @@ cudaError_t cudaEventQuery(cudaEvent_t event) { return FORWARD(event); }
 cudaError_t cudaEventElapsedTime(float *time, cudaEvent_t start, cudaEvent_t end) { return FORWARD(time, start, end); }
 }
 
-ALSO_NAMED(cudaStreamSynchronize, _ptsz);
-ALSO_NAMED(cudaStreamQuery, _ptsz);
-ALSO_NAMED(cudaStreamGetFlags, _ptsz);
-ALSO_NAMED(cudaStreamGetPriority, _ptsz);
-ALSO_NAMED(cudaStreamGetId, _ptsz);
-ALSO_NAMED(cudaStreamGetDevice, _ptsz);
-ALSO_NAMED(cudaStreamWaitEvent, _ptsz);
-ALSO_NAMED(cudaStreamIsCapturing, _ptsz);
-ALSO_NAMED(cudaLaunchHostFunc, _ptsz);
-ALSO_NAMED(cudaLaunchHostFunc_v2, _ptsz);
-ALSO_NAMED(cudaStreamAddCallback, _ptsz);
-ALSO_NAMED(cudaEventRecord, _ptsz);
-ALSO_NAMED(cudaEventRecordWithFlags, _ptsz);
+ALSO_PER_THREAD(cudaStreamSynchronize);
+ALSO_PER_THREAD(cudaStreamQuery);
+ALSO_PER_THREAD(cudaStreamGetFlags);
+ALSO_PER_THREAD(cudaStreamGetPriority);
+ALSO_PER_THREAD(cudaStreamGetId);
+ALSO_PER_THREAD(cudaStreamGetDevice);
+ALSO_PER_THREAD(cudaStreamWaitEvent);
+ALSO_PER_THREAD(cudaStreamIsCapturing);
+ALSO_PER_THREAD(cudaLaunchHostFunc);
+ALSO_PER_THREAD(cudaLaunchHostFunc_v2);
+ALSO_PER_THREAD(cudaStreamAddCallback);
+ALSO_PER_THREAD(cudaEventRecord);
+ALSO_PER_THREAD(cudaEventRecordWithFlags);
 ALSO_NAMED(cudaEventElapsedTime, _v2);

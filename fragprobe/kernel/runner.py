@@ -59,8 +59,10 @@ class Runner:
 
     def run(self, launch: Launch) -> Finding | None:
         """The fault that stopped the kernel, if one did. Raises `CannotRun`."""
+        return self.run_adjusted(self.adjust(launch))
+
+    def run_adjusted(self, launch: Launch) -> Finding | None:
         result, progress = self.result, partial(self._progress, launch.kernel.name)
-        launch = self.adjust(launch)
         launch.jobs, launch.deadline, launch.progress = self.settings.jobs, self.deadline, progress
         blocks = launch.block_count
         result.kernel = launch.kernel.name

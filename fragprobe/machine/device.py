@@ -93,6 +93,9 @@ class Device:
             if encoded.marks:
                 yield encoded.program, reduce(or_, encoded.marks).tobytes()
 
+    def program_of(self, launch: Launch) -> EncodedProgram:
+        return self.program(launch.kernel, launch.log.instrument if launch.log else None)
+
     def reset(self) -> None:
         """The modules stay loaded, and their variables get their first values."""
         self._launch_count = self._clock = 0
@@ -115,7 +118,7 @@ class Device:
 
     def _run(self, launch: Launch) -> Observations:
         self._launch_count += 1
-        encoded = self.program(launch.kernel, launch.log.instrument if launch.log else None)
+        encoded = self.program_of(launch)
         key = (
             encoded,
             launch.block,

@@ -6,6 +6,7 @@ from math import prod
 
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.log import Log
+from fragprobe.machine.records.footprints import Work
 from fragprobe.ptx.kernel import Kernel
 
 Dim3 = tuple[int, int, int]
@@ -33,6 +34,8 @@ class Launch:
     """The numbers of the clusters to run, if not all. Without clusters, each block counts as one."""
     log: Log | None = None
     """What to write down, and who gets it. Only a race in a long loop may then end differently."""
+    work: Work | None = None
+    """Where to compare its accesses with those of other launches. See `footprints.py`."""
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")

@@ -87,6 +87,9 @@ class GlobalShadows:
         self._publish()
         self._restrictions.pop(address, None)
 
+    def region(self, address: int) -> Region:
+        return self._at(address).region
+
     def allocation_numbered(self, number: int) -> Allocation | None:
         return self._by_number.get(number)
 

@@ -20,6 +20,7 @@ from fragprobe.machine.log import hand_over_log
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Race, Stall
 from fragprobe.machine.records import program as records
+from fragprobe.machine.records.footprints import Work
 from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.reports import Status
 from fragprobe.machine.scene import Scene
@@ -82,6 +83,7 @@ class Team:
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
         self._next_cluster = self._record.next_cluster.array(1).data
+        self._work_record: Work | None = None
         self._prepared: tuple[object, ...] = ()
         self._banks = BankCounter(encoded)
         self._workers = [self._new_worker(0)]
@@ -135,6 +137,8 @@ class Team:
             self._prepare_grid(launch)
             self._prepared = shape if launch.only_clusters is None else ()
         self._record.cluster_count, self._next_cluster[0] = self._count, 0
+        if launch.work is not self._work_record:
+            self._work_record, self._record.work = launch.work, Work(launch.work)
         self._parameters.data[: len(launch.parameters)] = launch.parameters
         self._settings[Setting.LAUNCH_NUMBER] = number % 2**32
 

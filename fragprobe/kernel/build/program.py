@@ -1,6 +1,7 @@
 """Build source files into a program."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ class Program(NamedTuple):
     paths: SourcePaths
     inputs: list[str]
     """Every file that the compiler read."""
+    cuda_names: frozenset[str] = frozenset()
+    """Those that the host code mentions, which include every function of the runtime that it calls."""
 
 
 @contextmanager
@@ -66,7 +69,10 @@ def build(
         ]
         paths = SourcePaths(sources, options.includes, headers)
         inputs = [path for unit in units for path in unit.dependencies.digests]
-        yield Program(str(executable), device_code, toolchain.version, headers, paths, inputs)
+        names = frozenset(
+            name.decode() for unit in units for name in re.findall(rb"cuda[A-Z]\w+", unit.object)
+        )
+        yield Program(str(executable), device_code, toolchain.version, headers, paths, inputs, names)
 
 
 def _compile_all(

@@ -7,6 +7,7 @@
     context      the state that the calls share
     chips        each architecture's limits
     boxes        where the bytes of a copy or a fill lie
+    order        races between launches, copies and the host
     failures     the calls that failed; `unnoticed` reports them, and asks `liveness` about dropped results
     unlinked     a use of what the program never defined; `initializers` says when that can be skipped
     relay        the program's output under GitHub Actions

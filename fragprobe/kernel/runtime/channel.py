@@ -7,6 +7,7 @@ call's status.
 
 import socket
 import struct
+from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 from time import monotonic
@@ -37,6 +38,8 @@ class _Action(IntEnum):
     QUIT = 8
     READ_ROWS = 9
     WRITE_ROWS = 10
+    PROTECT = 11
+    TRY_TO_PROTECT = 12
 
 
 _SUCCESS = _COMMAND.pack(_Action.RETURN, 0, 0, 1, 0)
@@ -80,6 +83,8 @@ class Channel:
         self.deadline = deadline
         self.attachment = b""
         """The bytes that came with the latest call."""
+        self.before_access: Callable[[int, int], None] | None = None
+        """Gets the address and the size of the program's bytes that we are about to read or write."""
         self._socket = connection
         connection.setblocking(True)  # Python's own timeouts take more system calls for each message
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
@@ -102,12 +107,14 @@ class Channel:
 
     def read(self, address: int, size: int) -> bytes:
         require(address or not size)
+        self._announce(address, size)
         self._command(_Action.READ, address, size)
         return self._receive(size)
 
     def read_rows(self, rows: Rows) -> bytes:
         if rows.height == 1:
             return self.read(rows.start, rows.width)
+        self._announce(rows.lowest, rows.span)
         self._command(_Action.READ_ROWS, *rows)
         return self._receive(rows.width * rows.height)
 
@@ -122,6 +129,7 @@ class Channel:
 
     def write(self, address: int, data: bytes | memoryview) -> None:
         require(address)
+        self._announce(address, len(data))
         if len(data) <= MOST_BYTES_IN_ROWS:  # in one message, the program wakes only once
             self._send(_COMMAND.pack(_Action.WRITE, address, len(data), 1, 0) + data)
         else:
@@ -132,6 +140,7 @@ class Channel:
         if rows.height == 1:
             self.write(rows.start, data)
         else:
+            self._announce(rows.lowest, rows.span)
             self._command(_Action.WRITE_ROWS, *rows)
             self._send(data)
 
@@ -154,6 +163,14 @@ class Channel:
     def forbid(self, address: int, size: int) -> None:
         self._command(_Action.FORBID, address, size)
 
+    def protect(self, address: int, size: int, protection: int) -> None:
+        """As mprotect. An access that this refuses comes to us as a call."""
+        self._command(_Action.PROTECT, address, size, protection)
+
+    def try_to_protect(self, address: int, size: int, protection: int) -> bool:
+        self._command(_Action.TRY_TO_PROTECT, address, size, protection)
+        return bool(self._receive_number())
+
     def print(self, text: bytes) -> None:
         self._command(_Action.PRINT, 0, len(text))
         self._send(text)
@@ -170,6 +187,10 @@ class Channel:
     def check_deadline(self) -> None:
         if monotonic() >= self.deadline:
             raise TimeoutError
+
+    def _announce(self, address: int, size: int) -> None:
+        if self.before_access:
+            self.before_access(address, size)
 
     def _command(
         self, action: _Action, address: int = 0, size: int = 0, rows: int = 1, pitch: int = 0

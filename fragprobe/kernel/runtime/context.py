@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from fragprobe.kernel.build.program import Program
@@ -10,14 +11,19 @@ from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 from fragprobe.kernel.runtime.failures import FailedCall, Failures
-from fragprobe.kernel.runtime.host_lines import host_site
+from fragprobe.kernel.runtime.host_lines import host_site, runtime_call
 from fragprobe.kernel.runtime.modules import Modules
+from fragprobe.kernel.runtime.order.checker import Checker
+from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status
-from fragprobe.ptx.errors import CannotRun
+from fragprobe.ptx.errors import CannotRun, Stack
 
 State = TypeVar("State")
 
 _MOST_UNPRINTED = 1 << 20
+_NON_BLOCKING_STREAMS = {"cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"}
+_PROGRAMMATIC_LAUNCHES = {"cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"}
+"""The calls through which work may overtake that of the legacy default stream."""
 
 
 class Context:
@@ -35,6 +41,11 @@ class Context:
         self.modules = Modules(program.device_code, runner.device)
         self.managed_variables: set[int] = set()
         """Their addresses."""
+        self.order = Checker(runner, host, partial(_name_call, program))
+        self.order.expect(
+            other_streams=bool(program.cuda_names & _NON_BLOCKING_STREAMS),
+            programmatic_launches=bool(program.cuda_names & _PROGRAMMATIC_LAUNCHES),
+        )
         self.failures = Failures()
         self.ran_out_of_memory = False
 
@@ -60,8 +71,13 @@ class Context:
         if self.fault:  # only a new process gets the device back
             self.sticky_error = Status.DEVICES_UNAVAILABLE
 
-    def synchronize(self) -> None:
-        """Kernels have run already. This is when a GPU would show their output and their errors."""
+    def synchronize(self, stream: Stream | None = None) -> None:
+        """Wait for a stream, or for all."""
+        self.order.wait_for(stream)
+        self.hear_from_kernels()
+
+    def hear_from_kernels(self) -> None:
+        """They have run already. This is when a GPU would show their output and their errors."""
         self.print_device_output()
         if self.fault:
             self.sticky_error = self.fault
@@ -92,3 +108,7 @@ class Context:
     def cannot_run(self, message: str) -> CannotRun:
         """With the line of the call that is being answered."""
         return CannotRun(message, (host_site(self.program, "call", self.host.stack()),))
+
+
+def _name_call(program: Program, addresses: tuple[int, ...], kernel: str) -> tuple[str, Stack]:
+    return runtime_call(program, addresses).function, host_site(program, "call", addresses, kernel).stack

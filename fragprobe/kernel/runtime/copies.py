@@ -9,13 +9,13 @@ from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, MemoryType, memory_type
 from fragprobe.kernel.runtime.status import Refusal, Status, require
-from fragprobe.kernel.runtime.streams import check_stream
+from fragprobe.kernel.runtime.streams import LEGACY, PER_THREAD, stream_of
 from fragprobe.machine.launch import Dim3
 from fragprobe.machine.memory import BASE
 from fragprobe.machine.rows import Rows
 
-_BLOCKING = 2**64 - 1
-"""The stream of a call that has none, and that waits for the device."""
+_BLOCKING = {2**64 - 1: LEGACY, 2**64 - 2: PER_THREAD}
+"""What stands for the stream in a call without Async in its name, and the stream that it then uses."""
 _ArrayFields = tuple[int, int, int]
 """Those of a `PitchedArray`."""
 
@@ -32,6 +32,7 @@ class _Direction(IntEnum):
 
 _TO_DEVICE = (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE)
 _FROM_DEVICE = (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE)
+_OF_HOST = (MemoryType.UNREGISTERED, MemoryType.PINNED)
 
 
 @answers("copy")
@@ -45,8 +46,7 @@ def copy(
     to_corner: Dim3 = (0, 0, 0),
     from_corner: Dim3 = (0, 0, 0),
 ) -> None:
-    if stream != _BLOCKING:
-        check_stream(context, stream)
+    queue = stream_of(context, _BLOCKING.get(stream, stream))
     if 0 in extent:
         return
     require(_Direction.HOST_TO_HOST <= direction <= _Direction.DEFAULT, Status.INVALID_DIRECTION)
@@ -55,12 +55,31 @@ def copy(
     target, source = to_array.box_to_copy(to_corner, extent), from_array.box_to_copy(from_corner, extent)
     to_device = _check(context, to_array, target, direction in _TO_DEVICE)
     from_device = _check(context, from_array, source, direction in _FROM_DEVICE)
-    # Even an asynchronous copy waits if it is to pageable memory.
-    if stream == _BLOCKING or not to_device:
-        context.synchronize()
+    if stream in _BLOCKING or not to_device:
+        context.hear_from_kernels()
     if context.fault:
         return
-    keeps_garbage = from_device and memory_type(context, target.start) == MemoryType.DEVICE
+    to_type, from_type = memory_type(context, target.start), memory_type(context, source.start)
+    if stream in _BLOCKING and from_type == MemoryType.UNREGISTERED:
+        context.order.wait_for(queue)
+    is_awaited = _ends_before_it_returns(to_type, from_type, stream in _BLOCKING)
+    with context.order.transfer(queue, source.parts(), target.parts(), is_awaited):
+        _move(context, target, source, to_device, from_device, from_device and to_type == MemoryType.DEVICE)
+
+
+def _ends_before_it_returns(to: MemoryType, origin: MemoryType, is_blocking: bool) -> bool:
+    """After "API synchronization behavior" in CUDA's manual.
+
+    Even cudaMemcpy may return early if it is to device memory, from there or from pageable memory.
+    """
+    if to == MemoryType.UNREGISTERED or (to == MemoryType.PINNED and origin in _OF_HOST):
+        return True
+    return is_blocking and (to != MemoryType.DEVICE or origin in (MemoryType.PINNED, MemoryType.MANAGED))
+
+
+def _move(
+    context: Context, target: Box, source: Box, to_device: bool, from_device: bool, keeps_garbage: bool
+) -> None:
     if to_device and not keeps_garbage:
         _mark_long_row(context, target)
     for to_rows, from_rows in zip(target.parts(), source.parts(), strict=True):
@@ -102,17 +121,19 @@ def fill_with_words(context: Context, to: int, value: int, width: int, count: in
 
 
 def _fill(context: Context, array: PitchedArray, extent: Dim3, pattern: bytes, stream: int) -> None:
-    check_stream(context, stream)
+    queue = stream_of(context, _BLOCKING.get(stream, stream))
     if 0 in extent:
         return
     target = array.box_to_fill(extent)
     is_on_device = _check(context, array, target, must_be_on_device=True)
     if is_on_device:
         _mark_long_row(context, target)
-    for rows in target.parts():
-        _write(context, rows, pattern * (rows.width * rows.height // len(pattern)), is_on_device)
-        if is_on_device:
-            context.memory.shadows.host_wrote(rows)
+    is_awaited = stream in _BLOCKING and memory_type(context, target.start) != MemoryType.DEVICE
+    with context.order.transfer(queue, (), target.parts(), is_awaited):
+        for rows in target.parts():
+            _write(context, rows, pattern * (rows.width * rows.height // len(pattern)), is_on_device)
+            if is_on_device:
+                context.memory.shadows.host_wrote(rows)
 
 
 def _mark_long_row(context: Context, target: Box) -> None:

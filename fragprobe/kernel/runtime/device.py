@@ -53,8 +53,11 @@ def synchronize(context: Context) -> None:
 @answers("cudaDeviceReset", needs_device=False)
 def reset(context: Context) -> None:
     context.print_device_output()
+    context.order.wait_for(None)
     for address in list(context.state(Allocations).types):
         release(context, address)
+    for address in context.state(Allocations).registered:
+        context.order.forget(address)
     context.modules.reset()
     context.reset()
 

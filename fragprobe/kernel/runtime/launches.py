@@ -11,8 +11,9 @@ from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import resident_blocks
+from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status, require
-from fragprobe.kernel.runtime.streams import check_stream
+from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.machine.launch import Dim3, Launch
 from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.kernel import Kernel
@@ -20,7 +21,7 @@ from fragprobe.ptx.kernel import Kernel
 _GRID_WORKSPACE = 8  # a size and a barrier
 _REMEMBERED_SHAPES = 256
 # The cudaLaunchAttributeIDs that cannot change a result when kernels run one after the other.
-_HINTS = {0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16}
+_HINTS = {0, 1, 3, 5, 8, 9, 10, 11, 14, 16}
 
 
 @answers("launch")
@@ -34,13 +35,14 @@ def launch(
     stream: int,
     asked_cluster: Dim3,
     is_cooperative: int,
+    is_programmatic: int,
     has_chevrons: int,
 ) -> None:
     name = ""
     try:
         registered = context.modules.kernel(function)
         name = registered.function.name
-        check_stream(context, stream)
+        queue = stream_of(context, stream)
         cluster = _check_shape(context, registered, grid, block, shared, asked_cluster)
         if is_cooperative:
             _check_all_blocks_fit(context, registered, grid, block, shared)
@@ -51,7 +53,13 @@ def launch(
         context.result.refused_launches += 1
         raise
     if not context.fault:  # a GPU runs nothing after a kernel has failed
-        _run(context, Launch(kernel, grid, block, parameters, shared, cluster), bool(is_cooperative))
+        _run(
+            context,
+            Launch(kernel, grid, block, parameters, shared, cluster),
+            queue,
+            bool(is_cooperative),
+            bool(is_programmatic),
+        )
 
 
 @answers("describeParameters", needs_device=False)
@@ -175,20 +183,23 @@ def _read_parameters(context: Context, kernel: Kernel, arguments: int) -> bytes:
     return bytes(packed)
 
 
-def _run(context: Context, launch: Launch, is_cooperative: bool) -> None:
+def _run(
+    context: Context, launch: Launch, stream: Stream, is_cooperative: bool, is_programmatic: bool
+) -> None:
     workspace = 0
     if is_cooperative:
         workspace = context.memory.allocate(_GRID_WORKSPACE, "the grid's barrier") or 0
         require(workspace, Status.OUT_OF_MEMORY)
         context.memory.write(workspace, _GRID_WORKSPACE.to_bytes(4, "little"))
         launch.environment[1], launch.environment[2] = divmod(workspace, 2**32)
-    if fault := context.runner.run(launch):
+    if fault := context.order.launch(stream, launch, is_programmatic):
         _refuse_registered_memory(context, fault)
         if not is_cooperative:
             _explain_grid_sync(context, fault)
         context.fault = _error_of(fault)
     count_host_memory_as_written(context)
     if workspace:
+        context.order.forget(workspace)
         context.memory.free(workspace)
 
 

@@ -6,7 +6,8 @@ from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.status import Status, require
-from fragprobe.kernel.runtime.streams import check_stream
+from fragprobe.kernel.runtime.streams import check_stream, stream_of
+from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.types import round_up
 
@@ -33,8 +34,8 @@ class Allocations:
     def __init__(self) -> None:
         self.types: dict[int, MemoryType] = {}
         """Of what the program has allocated, by address."""
-        self.shared_with_host: set[int] = set()
-        """The addresses of those that are managed or pinned."""
+        self.pinned: set[int] = set()
+        """The addresses of those from cudaMallocHost."""
         self.registered: dict[int, int] = {}
         """The sizes of the ranges of its own memory that it has pinned."""
         self.count = 0
@@ -55,16 +56,22 @@ def memory_type(context: Context, address: int) -> MemoryType:
 def release(context: Context, address: int) -> None:
     allocations = context.state(Allocations)
     kind, allocation = allocations.types.pop(address), context.memory.find(address)
-    allocations.shared_with_host.discard(address)
+    allocations.pinned.discard(address)
+    context.order.forget(address)
     if allocation and kind != MemoryType.DEVICE:
         context.host.forbid(address, allocation.size)
     context.memory.free(address)
 
 
 def count_host_memory_as_written(context: Context) -> None:
-    """The host can overwrite, unseen, any garbage that a kernel has left in managed or pinned memory."""
-    for address in (*context.state(Allocations).shared_with_host, *context.managed_variables):
+    """The host can overwrite, unseen, a kernel's garbage in pinned memory or a managed variable."""
+    for address in (*context.state(Allocations).pinned, *context.managed_variables):
         context.memory.shadows.count_as_written(address)
+
+
+def share_with_host(context: Context, address: int, is_unwritten: bool = False) -> None:
+    if allocation := context.memory.find(address):
+        context.order.share(allocation, is_unwritten)
 
 
 def _allocate(context: Context, out: int, size: int, kind: MemoryType, function: str) -> None:
@@ -82,14 +89,16 @@ def _new_allocation(context: Context, size: int, kind: MemoryType, function: str
         return None
     allocations.types[address] = kind
     allocations.count += 1
-    if kind == MemoryType.DEVICE:  # the host writes the other kinds unseen
+    if kind == MemoryType.DEVICE:
         context.memory.shadows.forget_contents(address)
-    else:
-        allocations.shared_with_host.add(address)
-    if kind != MemoryType.DEVICE and not context.host.allow(address, size):
+        return address
+    if not context.host.allow(address, size):
         release(context, address)
         context.result.add_warning(Finding("out-of-memory", _TOO_MANY_MAPPINGS, ()))
         return None
+    if kind == MemoryType.PINNED:
+        allocations.pinned.add(address)
+    share_with_host(context, address, is_unwritten=kind == MemoryType.MANAGED)
     return address
 
 
@@ -149,9 +158,10 @@ def free(context: Context, address: int) -> None:
 
 @answers("cudaFreeAsync")
 def free_async(context: Context, address: int, stream: int) -> None:
-    check_stream(context, stream)
+    queue = stream_of(context, stream)
     if address:
         _require_allocated(context, address, MemoryType.DEVICE)
+        context.order.free(queue, address)
         release(context, address)
 
 
@@ -170,11 +180,14 @@ def host_register(context: Context, address: int, size: int) -> None:
     overlaps = any(start < address + size and address < start + other for start, other in registered.items())
     require(not overlaps, Status.ALREADY_REGISTERED)
     registered[address] = size
+    context.order.share(Allocation(address, size, "the memory from cudaHostRegister"))
 
 
 @answers("cudaHostUnregister")
 def host_unregister(context: Context, address: int) -> None:
     require(context.state(Allocations).registered.pop(address, 0), Status.NOT_REGISTERED)
+    context.order.wait_for(None)
+    context.order.forget(address)
 
 
 @answers("cudaHostGetDevicePointer")

@@ -20,7 +20,7 @@ from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
-for _subject in ("copies", "device", "driver", "errors", "functions", "launches", "symbols"):
+for _subject in ("copies", "device", "driver", "errors", "functions", "host_accesses", "launches", "symbols"):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table
 
 _GRACE = 2

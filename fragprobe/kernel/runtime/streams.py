@@ -1,18 +1,21 @@
 """Streams and events. Work runs at once, in the order of the calls, which every stream's order allows."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from time import monotonic
 from typing import NamedTuple
 
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.order.clocks import Moment, Stream
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.ptx.errors import Finding
 
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
 _NON_BLOCKING = 1
+LEGACY, PER_THREAD = 1, 2
+"""The handles cudaStreamLegacy and cudaStreamPerThread. The null stream is the first."""
 _DISABLE_TIMING, _INTERPROCESS, _EVENT_FLAGS = 2, 4, 0b111
 _TIMES_MEAN_NOTHING = (
     "The program reads event timers. Their times are the CPU's, and say nothing about a GPU."
@@ -28,12 +31,15 @@ class _Stream(NamedTuple):
 class _Event:
     flags: int
     time: float | None = None
+    moment: Moment = field(default_factory=Moment)
 
 
 class _Handles:
     def __init__(self) -> None:
-        # The null stream, cudaStreamLegacy and cudaStreamPerThread.
-        self.streams = dict.fromkeys((0, 1, 2), _Stream())
+        self.streams = dict.fromkeys((0, LEGACY, PER_THREAD), _Stream())
+        self.created: dict[int, Stream] = {}
+        self.created_count = 0
+        self.per_thread: dict[int, Stream] = {}
         self.events: dict[int, _Event] = {}
         self.unused = count(0x1000, 0x10)
 
@@ -43,6 +49,19 @@ def check_stream(context: Context, handle: int) -> _Stream:
     if handle not in streams:
         raise Refusal(Status.INVALID_HANDLE, "its stream does not exist")
     return streams[handle]
+
+
+def stream_of(context: Context, handle: int) -> Stream:
+    if handle in (0, LEGACY):
+        return context.order.clocks.legacy
+    check_stream(context, handle)
+    handles = context.state(_Handles)
+    if handle != PER_THREAD:
+        return handles.created[handle]
+    if context.thread not in handles.per_thread:
+        name = f"the default stream of host thread {len(handles.per_thread) + 1}"
+        handles.per_thread[context.thread] = context.order.clocks.create(name, is_blocking=True)
+    return handles.per_thread[context.thread]
 
 
 def _event(context: Context, handle: int) -> _Event:
@@ -57,17 +76,21 @@ def create_stream(context: Context, out: int, flags: int, priority: int) -> None
     handles = context.state(_Handles)
     context.host.write_size(out, handle := next(handles.unused))
     handles.streams[handle] = _Stream(flags, min(_LEAST_PRIORITY, max(_GREATEST_PRIORITY, priority)))
+    handles.created_count += 1
+    handles.created[handle] = context.order.clocks.create(f"stream {handles.created_count}", not flags)
 
 
 @answers("cudaStreamDestroy")
 def destroy_stream(context: Context, stream: int) -> None:
-    require(stream > 2 and context.state(_Handles).streams.pop(stream, None), Status.INVALID_HANDLE)
+    handles = context.state(_Handles)
+    require(stream in handles.created, Status.INVALID_HANDLE)
+    del handles.streams[stream]
+    context.order.clocks.destroy(handles.created.pop(stream))
 
 
 @answers("cudaStreamSynchronize", "cudaStreamQuery")
 def wait_for_stream(context: Context, stream: int) -> None:
-    check_stream(context, stream)
-    context.synchronize()
+    context.synchronize(stream_of(context, stream))
 
 
 @answers("cudaStreamGetFlags")
@@ -95,8 +118,7 @@ def zero_for_every_stream(context: Context, stream: int, out: int) -> None:
 
 @answers("cudaStreamWaitEvent")
 def stream_waits(context: Context, stream: int, event: int) -> None:
-    check_stream(context, stream)
-    _event(context, event)
+    context.order.clocks.follow(stream_of(context, stream), _event(context, event).moment)
 
 
 @answers("cudaDeviceGetStreamPriorityRange")
@@ -121,14 +143,23 @@ def destroy_event(context: Context, event: int) -> None:
 
 @answers("cudaEventRecord")
 def record_event(context: Context, event: int, stream: int) -> None:
-    check_stream(context, stream)
-    _event(context, event).time = monotonic()
+    moment, recorded = context.order.clocks.now(stream_of(context, stream)), _event(context, event)
+    recorded.time, recorded.moment = monotonic(), moment
+
+
+@answers("recordEarlyEvent")
+def record_early_event(context: Context, event: int, stream: int, is_programmatic: int) -> None:
+    """One that a launch triggers while it runs, or as soon as all of its blocks have started."""
+    record_event(context, event, stream)
+    recorded = _event(context, event)
+    after_wait = recorded.moment.clock if is_programmatic else ()
+    recorded.moment = Moment(stream_of(context, stream).early_clock, after_wait)
 
 
 @answers("cudaEventSynchronize", "cudaEventQuery")
 def wait_for_event(context: Context, event: int) -> None:
-    _event(context, event)
-    context.synchronize()
+    context.order.wait(_event(context, event).moment)
+    context.hear_from_kernels()
 
 
 @answers("cudaEventElapsedTime")
@@ -138,5 +169,6 @@ def elapsed_time(context: Context, out: int, start: int, end: int) -> None:
     for event in (_event(context, start), _event(context, end)):
         require(event.time is not None and not event.flags & _DISABLE_TIMING, Status.INVALID_HANDLE)
         times.append(event.time or 0)
+        context.order.wait(event.moment)  # or else the call would have failed
     context.host.write(out, struct.pack("f", 1000 * (times[1] - times[0])))
     context.result.add_warning(Finding("event-time", _TIMES_MEAN_NOTHING, ()))

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.memory import share_with_host
 from fragprobe.kernel.runtime.status import Status, require
 
 _FATBIN_HEADER = struct.Struct("6xHQ")  # its own size, and that of what follows
@@ -29,6 +30,7 @@ def register_managed(context: Context, handle: int, pointer: int, name: int) -> 
     register_name(context, handle, address, name)
     require(context.host.allow(address, size), Status.OUT_OF_MEMORY)
     context.managed_variables.add(address)
+    share_with_host(context, address)
     context.host.write_size(pointer, address)
 
 

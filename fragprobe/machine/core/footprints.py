@@ -118,7 +118,7 @@ def control_dependency(w: Worker) -> None:
 def _is_early(w: Worker) -> bool:
     """Whether the warp may run ahead of the previous launch. It may learn of a wait at any sync."""
     work = w.launch.work
-    if work.early_writes >= work.own.time - 1 or (w.launch.communicates and work.has_waited):
+    if not work.starts_early or (w.launch.communicates and work.has_waited):
         return False
     return not w.cluster.has_waited_for_grid or (
         w.warp.sync_count == w.warp.early_sync_count and not w.launch.polls
@@ -249,10 +249,8 @@ def _mark_line(work: Work, page: MarkedPage, access: Mark, line: int, touched: u
 @inlined
 def _meet(work: Work, mark: Mark, access: Mark, line: int, touched: u64, is_early: bool) -> None:
     """A mark of other work, with some of the same bytes."""
-    known = work.clock[mark.stream]
-    if is_early and mark.stream == access.stream:
-        known = work.early_writes if mark.is_write else work.early_reads
-    if mark.time <= known:
+    clock = work.early_clock if is_early and (mark.is_write or work.overtakes_reads) else work.clock
+    if mark.time <= clock[mark.stream]:
         if work.leaves_marks and access.is_write >= mark.is_write and access.reach <= mark.reach:
             mark.bytes &= ~touched
     elif min(mark.reach, access.reach) < work.needed_reach:
@@ -261,8 +259,7 @@ def _meet(work: Work, mark: Mark, access: Mark, line: int, touched: u64, is_earl
     elif mark.is_write and mark.releases and work.acquires:  # a flag, which both sides fence
         acquire_lock(work)
         work.clock[mark.stream] = max(work.clock[mark.stream], mark.time)
-        if mark.stream == access.stream:
-            work.early_writes = work.early_reads = max(work.early_reads, mark.time)
+        work.early_clock[mark.stream] = max(work.early_clock[mark.stream], mark.time)
         release_lock(work)
 
 

@@ -102,9 +102,11 @@ class Work(Record):
     """For each stream, the time up to which its work precedes this."""
     finished: Longs
     """The same for the host, so that all work to come follows that."""
-    early_writes: int
-    early_reads: int
-    """What stands for its own stream's time in the clock, until `griddepcontrol.wait`."""
+    starts_early: bool
+    early_clock: Longs
+    """What such a launch follows until `griddepcontrol.wait`."""
+    overtakes_reads: bool
+    """Or only writes."""
     acquires: bool
     has_waited: bool
     waits_before_trigger: bool

@@ -1,0 +1,234 @@
+"""Find the launches, copies and host accesses that conflict, and that nothing orders.
+
+Work runs at once, in the order of the calls. This judges whether the program was entitled to rely on that.
+"""
+
+import mmap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+from fragprobe.findings.unordered import Party, word_conflict
+from fragprobe.ir.codes import Code, Order, Scope
+from fragprobe.kernel.runner import Runner
+from fragprobe.kernel.runtime.channel import Channel
+from fragprobe.kernel.runtime.order.clocks import Clocks, Moment, Stream
+from fragprobe.kernel.runtime.order.guards import NO_ACCESS, OPEN, READ_ONLY, Guard, Guards
+from fragprobe.machine.encoding import EncodedProgram
+from fragprobe.machine.footprints import Access, Conflict, Footprints, Turn
+from fragprobe.machine.launch import Launch
+from fragprobe.machine.records.footprints import Followed, Reach
+from fragprobe.machine.rows import Rows
+from fragprobe.machine.shadows import Allocation
+from fragprobe.ptx.errors import Finding, Stack
+
+Addresses = tuple[int, ...]
+NameCall = Callable[[Addresses, str], tuple[str, Stack]]
+"""From a call's return addresses, and its kernel's name if it has one: its own name and its lines."""
+
+_MOST_STEPS, _STEPS_FOR_EACH_WORK = 1 << 13, 16
+"""The host's accesses to the free bytes of a page in use take a signal each, so only so many are followed."""
+_OPENED_AT_ONCE = 1 << 20
+
+
+class Verdict(IntEnum):
+    """On an access by the host that faulted. See guards.cpp."""
+
+    CRASH = 0
+    REPEAT = 1
+    STEP = 2
+
+
+class _Author(NamedTuple):
+    addresses: Addresses
+    program: EncodedProgram | None = None
+    is_host: bool = False
+
+
+class Checker:
+    def __init__(self, runner: Runner, host: Channel, name_call: NameCall) -> None:
+        self.clocks = Clocks()
+        self._runner, self._host, self._name_call = runner, host, cache(name_call)
+        self._footprints, self._guards = Footprints(runner.device.memory, self.clocks.streams), Guards(host)
+        self._followed = Followed.NONE
+        self._numbers: dict[_Author, int] = {}
+        self._authors: list[_Author] = []
+        self._traits = cache(_traits)
+        self._steps_left = _MOST_STEPS
+        self._stepping: dict[int, list[tuple[Guard, int]]] = {}
+        """By thread: the addresses whose pages are open for one instruction."""
+
+    def expect(self, other_streams: bool, programmatic_launches: bool) -> None:
+        """What later work may overtake must leave marks, before it is known whether any does."""
+        if other_streams:
+            self._followed = Followed.ALL
+        elif programmatic_launches and not self._followed:
+            self._followed = Followed.WRITES
+
+    def share(self, allocation: Allocation, is_unwritten: bool = False) -> None:
+        """The host can touch this memory."""
+        self._footprints.share(allocation, is_unwritten)
+
+    def forget(self, address: int) -> None:
+        """Before an allocation is freed."""
+        self._guards.lift(address)
+        self._footprints.forget(address)
+
+    def wait(self, moment: Moment) -> None:
+        """The host has."""
+        self.clocks.wait(moment)
+        self._guards.lift_finished(self.clocks.host)
+
+    def wait_for(self, stream: Stream | None) -> None:
+        """Or for the whole device."""
+        if self._is_needed:
+            self.wait(self.clocks.now(stream) if stream else self.clocks.everything())
+
+    def launch(self, stream: Stream, launch: Launch, is_programmatic: bool) -> Finding | None:
+        """As `Runner.run`."""
+        self.expect(stream is not self.clocks.legacy, is_programmatic)
+        if not self._is_needed:
+            return self._runner.run(launch)
+        launch = self._runner.adjust(launch)
+        program = self._runner.device.program_of(launch)
+        triggers, is_fenced = self._traits(program)
+        followed = Followed.ALL if triggers and self._followed else self._followed
+        turn = self.clocks.begin(stream, True, is_programmatic)
+        author = self._number(_Author(self._host.stack(), program))
+        self._footprints.begin(turn, self.clocks.host, author, followed, is_fenced=is_fenced)
+        launch.work, is_first = self._footprints.work, not self._runner.result.findings
+        fault = self._runner.run_adjusted(launch)
+        if is_fenced:
+            turn = turn._replace(clock=self.clocks.after_flags(turn.clock, self._footprints.clock))
+        self.clocks.end_kernel(stream, turn, triggers, launch.work.waits_before_trigger)
+        self._guard(turn)
+        self._report(self._footprints.conflicts(), is_first)
+        return fault
+
+    @contextmanager
+    def transfer(
+        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], is_awaited: bool
+    ) -> Iterator[None]:
+        """Round a copy or a fill. `is_awaited` says whether its call returns only once it has ended."""
+        turn = self._check(stream, read, written, leaves_marks=not is_awaited)
+        yield
+        if is_awaited:
+            self.wait_for(stream)
+        elif turn:
+            self._guard(turn)  # only now, since moving the bytes may open pages
+
+    def free(self, stream: Stream, address: int) -> None:
+        """In the order of a stream. It counts as a write, since the memory may be given out again."""
+        if allocation := self._footprints.allocation_at(address):
+            self._check(stream, (), [Rows(address, allocation.size)], leaves_marks=False)
+
+    def host_touched(
+        self, thread: int, address: int, is_write: bool, stack: Callable[[], Addresses]
+    ) -> Verdict:
+        """Only the first byte of the access is known."""
+        allocation = self._footprints.allocation_at(address & -mmap.PAGESIZE)
+        if not allocation or not self._footprints.is_shared(allocation):
+            return Verdict.CRASH
+        guard, page = self._guards.of(allocation), address & -mmap.PAGESIZE
+        if not guard or not guard.start <= address < guard.end:
+            return Verdict.CRASH
+        if conflicts := self._look(guard, address, 1, is_write, Reach.HOST):
+            later = Access(self._number(_Author(stack(), is_host=True)), 0, 0, is_write)
+            self._report([each._replace(later=later) for each in conflicts])
+            self._guards.set(guard, guard.start, guard.end, OPEN)
+        elif (end := self._end_of_free_pages(guard, page, is_write=True)) > page:
+            self._guards.set(guard, page, end, OPEN)
+        elif not is_write and (end := self._end_of_free_pages(guard, page, is_write=False)) > page:
+            self._guards.set(guard, page, end, READ_ONLY)
+        else:
+            self._guards.set(guard, page, page + mmap.PAGESIZE, OPEN)
+            if self._steps_left:
+                self._steps_left -= 1
+                self._stepping.setdefault(thread, []).append((guard, page))
+                return Verdict.STEP
+            self._look(guard, page, mmap.PAGESIZE, False, Reach.HOST)  # it may now read any flag unseen
+        return Verdict.REPEAT
+
+    def host_stepped(self, thread: int) -> None:
+        for guard, page in self._stepping.pop(thread, ()):
+            if self._guards.of(guard.allocation) is guard:
+                self._guards.set(guard, page, page + mmap.PAGESIZE, NO_ACCESS)
+
+    @property
+    def _is_needed(self) -> bool:
+        return bool(self._followed) or self._footprints.has_shared_memory
+
+    def _number(self, author: _Author) -> int:
+        if author not in self._numbers:
+            self._numbers[author] = len(self._authors)
+            self._authors.append(author)
+        return self._numbers[author]
+
+    def _check(
+        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], leaves_marks: bool
+    ) -> Turn | None:
+        self.expect(stream is not self.clocks.legacy, False)
+        if not self._is_needed:
+            return None
+        footprints, turn = self._footprints, self.clocks.begin(stream)
+        author = self._number(_Author(self._host.stack()))
+        footprints.begin(turn, self.clocks.host, author, self._followed if leaves_marks else None)
+        for side, is_write in ((read, False), (written, True)):
+            for rows in side:
+                allocation = footprints.allocation_at(rows.lowest)
+                if allocation and (self._followed == Followed.ALL or footprints.is_shared(allocation)):
+                    footprints.touch(allocation, rows, is_write)
+        self.clocks.end(stream, turn)
+        self._report(footprints.conflicts())
+        return turn
+
+    def _guard(self, turn: Turn) -> None:
+        self._steps_left = min(_MOST_STEPS, self._steps_left + _STEPS_FOR_EACH_WORK)
+        for touched in self._footprints.end():
+            has_own_pages = self._runner.device.memory.find(touched.allocation.start) is not None
+            self._guards.add(touched, turn.stream, turn.time, has_own_pages)
+
+    def _look(self, guard: Guard, start: int, size: int, is_write: bool, reach: Reach) -> list[Conflict]:
+        """What an access by the host would conflict with. One with `Reach.HOST` also learns from flags."""
+        footprints, host = self._footprints, self.clocks.host
+        footprints.begin(Turn(0, 0, host), host, reach=reach, is_fenced=reach == Reach.HOST and not is_write)
+        footprints.touch(guard.allocation, Rows(start, min(size, guard.allocation.end - start)), is_write)
+        self.clocks.wait(Moment(self.clocks.after_flags(host, footprints.clock)))
+        return footprints.conflicts()
+
+    def _end_of_free_pages(self, guard: Guard, page: int, is_write: bool) -> int:
+        for size in (mmap.PAGESIZE, _OPENED_AT_ONCE):
+            if conflicts := self._look(guard, page, size, is_write, Reach.NOBODY):
+                return conflicts[0].address & -mmap.PAGESIZE
+        return page + _OPENED_AT_ONCE
+
+    def _report(self, conflicts: Sequence[Conflict], is_cause: bool = False) -> None:
+        """One for each pair of calls and each allocation, since those need the same wait."""
+        result, seen = self._runner.result, set[object]()
+        for conflict in conflicts:
+            allocation = self._footprints.allocation_at(conflict.address)
+            assert allocation
+            if (key := (conflict.earlier.author, allocation)) not in seen:
+                later, earlier = self._party(conflict.later), self._party(conflict.earlier)
+                finding, result.kernel = word_conflict(conflict, later, earlier, allocation), later.kernel
+                result.add_finding(finding, is_cause)
+                result.kernel = None
+                if not result.acceptances_of(finding):
+                    seen.add(key)
+
+    def _party(self, access: Access) -> Party:
+        addresses, program, is_host = self._authors[access.author]
+        kernel = program.program.kernel.function.name if program else None
+        call, lines = self._name_call(addresses, kernel or "")
+        stream = None if is_host else self.clocks.streams[access.stream].name
+        return Party(call, lines, stream, kernel, program.place(access.site) if program else None)
+
+
+def _traits(program: EncodedProgram) -> tuple[bool, bool]:
+    """Whether a kernel can let the next start early, and whether it can order its accesses round a flag."""
+    operations = program.program.operations
+    triggers = any(each.code == Code.GRID_DEPENDENCY and not each.mode for each in operations)
+    accesses = (each for each in operations if each.code in (Code.FENCE, Code.LOAD, Code.STORE, Code.ATOMIC))
+    return triggers, any(each.order > Order.RELAXED and each.scope >= Scope.DEVICE for each in accesses)
