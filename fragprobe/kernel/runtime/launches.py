@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 from fragprobe.kernel.runtime import chips
@@ -10,7 +11,7 @@ from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
-from fragprobe.kernel.runtime.occupancy import resident_blocks
+from fragprobe.kernel.runtime.occupancy import registers_in_pool, resident_blocks
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import stream_of
@@ -53,13 +54,10 @@ def launch(
         context.result.refused_launches += 1
         raise
     if not context.fault:  # a GPU runs nothing after a kernel has failed
-        _run(
-            context,
-            Launch(kernel, grid, block, parameters, shared, cluster),
-            queue,
-            bool(is_cooperative),
-            bool(is_programmatic),
-        )
+        accepted = Launch(kernel, grid, block, parameters, shared, cluster)
+        accepted.entry_registers = registers_in_pool(context, registered, kernel)
+        accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
+        _run(context, accepted, queue, bool(is_cooperative), bool(is_programmatic))
 
 
 @answers("describeParameters", needs_device=False)

@@ -20,5 +20,6 @@ int main(int argc, char **argv) {
   if (strcmp(mistake, "total")) cudaMemset(total, 0, sizeof(float));
   scale<<<1, 32>>>(out, in, 0);
   sum<<<1, 32>>>(total, out);
-  sum<<<1, 32>>>(managed, managed);
+  memcpy(managed, host, sizeof host);
+  sum<<<1, 31>>>(managed + 31, managed);
 }
