@@ -23,6 +23,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
     zeros        which garbage in a product meets only zeros
     warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
+    exits        notice a block that exits while a copy still uses its memory
     register_pool    setmaxnreg
     residency    the room and the tensor memory that resident blocks share
     calls        functions and their stacks

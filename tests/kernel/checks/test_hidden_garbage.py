@@ -181,7 +181,9 @@ STEPS = [
     "setp.{order}.{sign}32 %p1, {1}, {2}; selp.b32 {0}, {small}, 1, %p1;",
     "setp.{order}.{sign}32 %p1, {1}, {small}; @%p1 bra past{n}; add.u32 {0}, {0}, {small}; past{n}:",
     "st.{space}.u{width} [{space}_slot], {1}; ld.{space}.u{width} {0}, [{space}_slot];",
-    "mov.b64 %d2, {{{0}, {1}}}; mov.b64 %d3, {{{2}, {3}}}; {sum}.u64 %d2, %d2, %d3; mov.b64 {{{0}, {1}}}, %d2;",
+    "mad.lo.u32 {0}, {1}, {small}, {2};",
+    """mov.b64 %d2, {{{0}, {1}}}; mov.b64 %d3, {{{2}, {3}}}; {sum}.u64 %d2, %d2, %d3;
+    mov.b64 {{{0}, {1}}}, %d2;""",
 ]
 
 

@@ -261,10 +261,9 @@ def test_garbage_that_the_host_never_gets_is_a_warning(run, toolchain, tmp_path,
     assert (code, findings, {each["kind"] for each in warnings}) == (0, [], {"uninitialized"})
 
 
-@pytest.mark.parametrize(
-    ("call", "code"), [("stage<<<1, 32>>>(W, Y, 30)", 0), ("stage<<<1, 32>>>(Y, W, 30)", 1)]
-)
-def test_trace_fails_garbage_in_an_output_and_not_in_a_workspace(run, toolchain, call, code):
+@pytest.mark.parametrize(("arguments", "code"), [("W, Y", 0), ("Y, W", 1)])
+def test_trace_fails_garbage_in_an_output_and_not_in_a_workspace(run, toolchain, arguments, code):
+    call = f"stage<<<1, 32>>>({arguments}, 20)"
     tensors = ("--tensor", "W:f32[32]", "--tensor", "Y:f32[32]", "--expect", "Y = np.zeros(32)")
     result = run("trace", PROGRAM, "--arch", "sm_80", *tensors, "--call", call)
     assert result.exit_code == code and "stores an undefined value" in result.output

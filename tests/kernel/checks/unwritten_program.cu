@@ -25,15 +25,14 @@ int main(int argc, char **argv) {
   float host[32] = {1}, *staged, *in, *out, *total, *managed, *pinned;
   for (float **each : {&staged, &in, &out, &total}) cudaMalloc(each, sizeof host);
   cudaMallocManaged(&managed, sizeof host);
-  cudaMemset(managed, 0, sizeof host);
+  memcpy(managed, host, sizeof host);
   cudaMallocHost(&pinned, sizeof host);
-  memset(pinned, 0, sizeof host);
   cudaMemcpy(staged, host, sizeof host - (strcmp(mistake, "input") ? 0 : 8), cudaMemcpyHostToDevice);
   cudaMemcpy(in, staged, sizeof host, cudaMemcpyDeviceToDevice);
   if (strcmp(mistake, "total")) cudaMemset(total, 0, sizeof(float));
   scale<<<1, 32>>>(out, in, 0);
   sum<<<1, 32>>>(total, out);
-  sum<<<1, 32>>>(managed, pinned);
+  sum<<<1, 31>>>(managed + 31, managed);
   if (reads("managed")) scale<<<1, 32>>>(managed, in, 0);
   if (reads("overwritten")) cudaMemset(out + 30, 0, 8);
   if (reads("out") || reads("overwritten")) cudaMemcpy(host, out, sizeof host, cudaMemcpyDefault);
