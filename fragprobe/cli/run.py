@@ -65,7 +65,11 @@ def command(
             _serve(program, arguments, chosen, result)
     except CannotMeasure as error:
         result.error = error
-    if result.ending and result.ending.status == -signal.SIGPIPE and not result.findings:
+    if (
+        result.ending
+        and result.ending.status == -signal.SIGPIPE
+        and not (result.findings or result.failing_warnings)
+    ):
         raise BrokenPipeError
     result.warn_of_unused_acceptances()
     click.echo(table(result), err=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import cache
 from math import gcd
 
@@ -26,14 +27,17 @@ def read_marks(program: Program, marks: bytes, paths: SourcePaths) -> Reach:
     def is_users(file: str) -> bool:
         return not has_sources if file == PTX_FILE else not paths.is_library(file)
 
-    reach = Reach()
+    lines: dict[SourceLine, bool] = {}
+    loops = Reach()
     for routine in program.routines.values():
         is_kernel = routine.source is program.kernel.function
         trail = _Trail(routine, marks[routine.start : routine.start + len(routine.operations)], is_kernel)
-        reach |= Reach({line: ran for line, ran in trail.lines().items() if is_users(line.file)})
+        for line, ran in trail.lines().items():
+            if is_users(line.file):
+                lines[line] = ran or lines.get(line, False)
         if is_kernel:
-            reach |= trail.loops(is_users)
-    return reach
+            loops = trail.loops(is_users)
+    return replace(loops, lines=lines)
 
 
 class _Trail:
