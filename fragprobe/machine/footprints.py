@@ -130,16 +130,19 @@ class Footprints:
         work.has_waited = work.waits_before_trigger = False
         work.clash_count, work.touched = 0, History(None)
 
-    def touch(self, allocation: Allocation, rows: Rows, is_write: bool) -> None:
-        """For work that is no launch."""
+    def touch(self, allocation: Allocation, rows: Rows, is_write: bool, is_plain: bool = False) -> None:
+        """For work that is no launch. A plain write is one that is made between this and `end`."""
         shared = self._shared.get(allocation.start)
         region = shared[1] if shared else self._memory.shadows.region(allocation.start)
         self._own.is_write = is_write
+        self._own.is_plain_write = is_write and is_plain and allocation.start not in self._foreign
         core().mark_rows(self.work.address, region.address, *rows)
         if region.history:
             self._histories[allocation.start] = region.history
 
     def end(self) -> list[Touched]:
+        if self.work.overwrites:
+            core().end_work(self.work.address)
         if self.work.is_out_of_memory:
             raise MemoryError
         touched, history = [], self.work.touched

@@ -14,7 +14,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     bounds       keep an access within its own variable
-    footprints   the bytes of global memory that a launch touches, for the order between launches
+    footprints   the bytes of global memory that a launch touches, and `clashes` its races with others
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them

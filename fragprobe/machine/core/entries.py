@@ -5,6 +5,7 @@ from typing import Annotated
 from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
+from fragprobe.machine.core.clashes import judge_overwrites
 from fragprobe.machine.core.footprints import free_history, history_of, mark_bytes
 from fragprobe.machine.core.memory import bad_access, locate
 from fragprobe.machine.core.native import (
@@ -105,3 +106,7 @@ def mark_rows(work: Work, region: Region, start: int, width: int, height: int, p
     """For work that is no launch. Its own mark says how it touches them."""
     for row in range(height):
         mark_bytes(work, region, work.own, start + row * pitch, start + row * pitch + width, False)
+
+
+def end_work(work: Work) -> None:
+    judge_overwrites(work)

@@ -9,6 +9,7 @@ from typing import Annotated
 from fragprobe.ir.codes import Code, Order, Scope
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Pointer, Words, u32, u64
+from fragprobe.machine.core.clashes import add_clash, add_overwrite
 from fragprobe.machine.core.native import (
     acquire_lock,
     are_all_ones,
@@ -25,7 +26,6 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.records.footprints import (
     LINE_BITS,
     LINES_IN_PAGE,
-    MOST_CLASHES,
     PAGE_BITS,
     UNWRITTEN_WORD,
     Followed,
@@ -89,6 +89,7 @@ def _describe(w: Worker, region: Region, access: Mark, touch: int) -> bool:
     memcpy(access, work.own, size_of(Mark))
     access.site = w.site
     access.is_write = touch != Touch.LOAD
+    access.is_plain_write = touch == Touch.STORE
     access.reach = Reach.NOBODY
     if (op.order != Order.WEAK or touch == Touch.ATOMIC) and op.scope >= Scope.DEVICE:
         access.reach = Reach.HOST if op.scope == Scope.SYSTEM else Reach.LAUNCHES
@@ -155,7 +156,9 @@ def mark_bytes(work: Work, region: Region, access: Mark, start: int, end: int, i
         while page != NULL and start < stop:
             line = start & -_LINE
             size = min(stop, line + _LINE) - start
-            _mark_line(work, page, access, line, u64(_ALL_BYTES) >> _LINE - size << start - line, is_early)
+            _mark_line(
+                work, region, page, access, line, u64(_ALL_BYTES) >> _LINE - size << start - line, is_early
+            )
             start += size
         if page != NULL:
             release_lock(page)
@@ -216,7 +219,9 @@ def _define_what_the_host_wrote(region: Region, page: int) -> None:
 
 
 @inlined
-def _mark_line(work: Work, page: MarkedPage, access: Mark, line: int, touched: u64, is_early: bool) -> None:
+def _mark_line(
+    work: Work, region: Region, page: MarkedPage, access: Mark, line: int, touched: u64, is_early: bool
+) -> None:
     first = page.firsts + (line >> LINE_BITS & LINES_IN_PAGE - 1)
     link, fresh, own = first, touched, Mark(NULL)
     while link[0]:
@@ -226,8 +231,8 @@ def _mark_line(work: Work, page: MarkedPage, access: Mark, line: int, touched: u
             mark.bytes = 0
         elif mark.time != access.time or mark.stream != access.stream:
             if mark.bytes & touched:
-                _meet(work, mark, access, line, touched, is_early)
-        elif mark.is_write == access.is_write and mark.reach == access.reach:  # the lowest site stays
+                _meet(work, region, page, mark, access, line, touched, is_early)
+        elif _is_like(mark, access) and mark.reach == access.reach:  # the lowest site stays
             if mark.site == access.site:
                 own = mark
             elif mark.site < access.site:
@@ -247,15 +252,31 @@ def _mark_line(work: Work, page: MarkedPage, access: Mark, line: int, touched: u
 
 
 @inlined
-def _meet(work: Work, mark: Mark, access: Mark, line: int, touched: u64, is_early: bool) -> None:
+def _is_like(mark: Mark, access: Mark) -> bool:
+    return mark.is_write == access.is_write and mark.is_plain_write == access.is_plain_write
+
+
+@inlined
+def _meet(
+    work: Work,
+    region: Region,
+    page: MarkedPage,
+    mark: Mark,
+    access: Mark,
+    line: int,
+    touched: u64,
+    is_early: bool,
+) -> None:
     """A mark of other work, with some of the same bytes."""
     clock = work.early_clock if is_early and (mark.is_write or work.overtakes_reads) else work.clock
     if mark.time <= clock[mark.stream]:
-        if work.leaves_marks and access.is_write >= mark.is_write and access.reach <= mark.reach:
+        if work.leaves_marks and _is_like(mark, access) and access.reach <= mark.reach:
             mark.bytes &= ~touched
     elif min(mark.reach, access.reach) < work.needed_reach:
-        if mark.is_write or access.is_write:
-            _add_clash(work, mark, access, line + lowest_bit(mark.bytes & touched))
+        if mark.is_plain_write and access.is_plain_write:
+            add_overwrite(work, region, page, mark, access.site, line, mark.bytes & touched)
+        elif mark.is_write or access.is_write:
+            add_clash(work, mark, access.site, access.is_write != 0, line + lowest_bit(mark.bytes & touched))
     elif mark.is_write and mark.releases and work.acquires:  # a flag, which both sides fence
         acquire_lock(work)
         work.clock[mark.stream] = max(work.clock[mark.stream], mark.time)
@@ -290,21 +311,3 @@ def _make_room(page: MarkedPage) -> bool:
     free(page.marks)
     page.marks, page.room = marks, room
     return True
-
-
-def _add_clash(work: Work, mark: Mark, access: Mark, address: int) -> None:
-    """One for each pair of places."""
-    acquire_lock(work)
-    number = 0
-    while number < work.clash_count:
-        clash = work.clashes + number
-        is_same_mark = clash.earlier.author == mark.author and clash.earlier.site == mark.site
-        if is_same_mark and clash.site == access.site and clash.is_write == access.is_write:
-            break
-        number += 1
-    clash = work.clashes + number
-    if number < MOST_CLASHES and (number == work.clash_count or address < clash.start):
-        memcpy(clash.earlier, mark, size_of(Mark))
-        clash.site, clash.is_write, clash.start = access.site, access.is_write != 0, address
-        work.clash_count = max(work.clash_count, number + 1)
-    release_lock(work)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Annotated
 
-from fragprobe.machine.c import Longs, Pointer, Record, Words, u8, u32, u64
+from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u32, u64
 
 LINE_BITS, PAGE_BITS = 6, 12
 LINES_IN_PAGE = 1 << PAGE_BITS - LINE_BITS
@@ -45,6 +45,8 @@ class Mark(Record):
     """Python's number for the call that issued the work."""
     site: u32
     is_write: u8
+    is_plain_write: u8
+    """Two of those are harmless if the second changes nothing."""
     reach: u8
     releases: u8
 
@@ -59,6 +61,7 @@ class MarkedPage(Record):
     count: u32
     room: u32
     spare: u32
+    overwrites: Overwrites
 
 
 class History(Record):
@@ -89,6 +92,25 @@ class Clash(Record):
     """The lowest address."""
 
 
+class Overwrite(Record):
+    """A clash of two plain writes within a page, which counts only if the bytes change."""
+
+    following: Overwrite
+    clash: Annotated[Clash, 1]
+    bytes: Annotated[Longs, LINES_IN_PAGE]
+
+
+class Overwrites(Record):
+    """Those of one page."""
+
+    following: Overwrites
+    page: MarkedPage
+    start: int
+    data: Bytes
+    before: Annotated[Bytes, 1 << PAGE_BITS]
+    first: Overwrite
+
+
 class Work(Record):
     lock: bool
     serial: int
@@ -113,5 +135,6 @@ class Work(Record):
     """Whether some block has, so that the next launch cannot start before the previous one has ended."""
     is_out_of_memory: bool
     touched: History
+    overwrites: Overwrites
     clash_count: int
     clashes: Annotated[Clash, MOST_CLASHES]

@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 // Each touches every `step`th of some bytes.
-__global__ void put(char *bytes, int count, int step = 1) {
-  for (int i = threadIdx.x; i < count; i += blockDim.x) bytes[i * step] = 1;
+__global__ void put(char *bytes, int count, int step = 1, char value = 1) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x) bytes[i * step] = value;
 }
 __global__ void get(const char *bytes, int count, int step = 1) {
   int sum = 0;

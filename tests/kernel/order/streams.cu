@@ -61,7 +61,8 @@ void calls_that_wait() {
   while (cudaStreamQuery(b) != cudaSuccess) {}
   put<<<1, 32, 0, a>>>(x, 64);
   cudaFree(nullptr);
-  put<<<1, 32, 0, b>>>(x, 64);  // race: Record an event on stream 1 and pass it to cudaStreamWaitEvent for stream 2
+  put<<<1, 32, 0, b>>>(x, 64);  // the same values
+  put<<<1, 32, 0, b>>>(x + 8, 8, 1, 2);  // race: Record an event on stream 1 and pass it to cudaStreamWaitEvent for stream 2
 }
 
 void symbols_and_frees() {
@@ -82,7 +83,7 @@ void rows() {
   char *x = device();
   cudaMemset2DAsync(x, 64, 0, 32, 8, a);
   cudaMemset2DAsync(x + 32, 64, 0, 32, 8, b);
-  cudaMemset2DAsync(x + 447, 64, 0, 1, 1, a);  // race: writes byte 447
+  cudaMemset2DAsync(x + 447, 64, 1, 1, 1, a);  // race: writes byte 447
 }
 
 void scopes_and_flags() {

@@ -7,7 +7,8 @@ from pathlib import Path
 STREAMS = ("0", "a", "b", "c")
 """The legacy default stream, two blocking ones and a non-blocking one."""
 SIZE = 192
-START = """#include "common.cuh"
+START = """#include <cstring>
+#include "common.cuh"
 volatile char sink;
 char pageable[256];
 int main() {
@@ -25,7 +26,8 @@ class Case:
         self.host, self.events = set(), [set(), set()]
         self.streams = {each: set() for each in STREAMS}
         self.accesses = []
-        lines.append("x = device(), y = pinned();")
+        self.values = {name: bytearray(2 * SIZE) for name in ("x", "y", "pageable")}
+        lines.append("x = device(), y = pinned(), memset(pageable, 0, sizeof pageable);")
 
     def enqueue(self, stream, also=()):
         implied = {"0": "ab", "a": "0", "b": "0", "c": ""}[stream]
@@ -33,20 +35,26 @@ class Case:
         self.streams[stream] = before | {len(self.lines)}
         return self.streams[stream]
 
-    def touch(self, before, kind, name, start, count, step=1, width=1):
-        touched = {(name, start + step * number + byte) for number in range(count) for byte in range(width)}
-        for line, other_kind, others in self.accesses:
-            if line not in before and touched & others and (kind != other_kind or kind == "put"):
+    def touch(self, before, kind, name, places, values=None):
+        """Only with its `values` can a write be harmless."""
+        changed = {at for at, new in zip(places, values or (), strict=False) if self.values[name][at] != new}
+        for line, other_kind, other_name, others in self.accesses:
+            both = others & (changed if values and kind == other_kind == "put" else set(places))
+            if line not in before and name == other_name and both and (kind != other_kind or kind == "put"):
                 self.racing.add(len(self.lines))
-        self.accesses.append((len(self.lines), kind, touched))
+        self.accesses.append((len(self.lines), kind, name, set(places)))
+        for at, new in zip(places, values or (), strict=False):
+            self.values[name][at] = new
 
     def launch(self, stream):
         kind, name = self.chance.choice(("get", "put", "add")), self.chance.choice("xy")
-        width = 4 if kind == "add" else 1
+        width, value = 4 if kind == "add" else 1, self.chance.randrange(3)
         step, start = width * self.chance.randint(1, 3), width * self.chance.randrange(SIZE // width)
-        count = self.chance.randint(1, 40 // width)
-        self.lines.append(f"{kind}<<<1, 32, 0, {stream}>>>({name} + {start}, {count}, {step});")
-        self.touch(self.enqueue(stream), kind, name, start, count, step, width)
+        count, last = self.chance.randint(1, 40 // width), f", {value}" * (kind == "put")
+        self.lines.append(f"{kind}<<<1, 32, 0, {stream}>>>({name} + {start}, {count}, {step}{last});")
+        places = [start + step * number + byte for number in range(count) for byte in range(width)]
+        sums = [self.values[name][at] + (at % 4 == 0) for at in places]
+        self.touch(self.enqueue(stream), kind, name, places, {"put": [value] * count, "add": sums}.get(kind))
 
     def copy(self, stream):
         to, origin = self.chance.choice((("x", "y"), ("y", "x"), ("pageable", "x"), ("x", "pageable")))
@@ -54,9 +62,9 @@ class Case:
         call, last = ("cudaMemcpy", "") if is_blocking else ("cudaMemcpyAsync", f", {stream}")
         self.lines.append(f"{call}({to} + {start}, {origin} + {start}, {size}, cudaMemcpyDefault{last});")
         before = self.enqueue(stream)
-        for kind, name in (("get", origin), ("put", to)):
-            if name != "pageable":
-                self.touch(before, kind, name, start, size)
+        self.touch(before, "get", origin, range(start, start + size))
+        self.touch(before, "put", to, range(start, start + size), self.values[origin][start : start + size])
+        self.accesses = [each for each in self.accesses if each[2] != "pageable"]
         if is_blocking and origin == "pageable":
             self.host |= before - {len(self.lines)}
         elif is_blocking or to == "pageable":
@@ -65,7 +73,7 @@ class Case:
     def fill(self, stream):
         start, size = self.chance.randrange(SIZE), self.chance.randint(1, 64)
         self.lines.append(f"cudaMemsetAsync(x + {start}, 0, {size}, {stream});")
-        self.touch(self.enqueue(stream), "put", "x", start, size)
+        self.touch(self.enqueue(stream), "put", "x", range(start, start + size), bytes(size))
 
     def order(self, stream):
         number, choice = self.chance.randrange(2), self.chance.randrange(6)
@@ -85,7 +93,8 @@ class Case:
     def use_on_host(self, _):
         place, kind = self.chance.randrange(SIZE), self.chance.choice(("get", "put"))
         self.lines.append(f"sink = y[{place}];" if kind == "get" else f"y[{place}] = 1;")
-        self.touch(self.host, kind, "y", place, 1)
+        self.touch(self.host, kind, "y", [place])
+        self.values["y"][place] = self.values["y"][place] if kind == "get" else 1
         self.host.add(len(self.lines))
 
 

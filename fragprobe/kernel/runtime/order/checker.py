@@ -51,7 +51,10 @@ class Checker:
     def __init__(self, runner: Runner, host: Channel, name_call: NameCall) -> None:
         self.clocks = Clocks()
         self._runner, self._host, self._name_call = runner, host, cache(name_call)
-        self._footprints, self._guards = Footprints(runner.device.memory, self.clocks.streams), Guards(host)
+        self._footprints, self._guards = (
+            Footprints(runner.device.memory, self.clocks.streams),
+            Guards(host, runner.device.memory),
+        )
         self._followed = Followed.NONE
         self._numbers: dict[_Author, int] = {}
         self._authors: list[_Author] = []
@@ -103,8 +106,7 @@ class Checker:
         if is_fenced:
             turn = turn._replace(clock=self.clocks.after_flags(turn.clock, self._footprints.clock))
         self.clocks.end_kernel(stream, turn, triggers, launch.work.waits_before_trigger)
-        self._guard(turn)
-        self._report(self._footprints.conflicts(), is_first)
+        self._end(turn, is_first)
         return fault
 
     @contextmanager
@@ -112,17 +114,19 @@ class Checker:
         self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], is_awaited: bool
     ) -> Iterator[None]:
         """Round a copy or a fill. `is_awaited` says whether its call returns only once it has ended."""
-        turn = self._check(stream, read, written, leaves_marks=not is_awaited)
+        turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=True)
         yield
+        if turn:
+            self._end(None if is_awaited else turn)
         if is_awaited:
             self.wait_for(stream)
-        elif turn:
-            self._guard(turn)  # only now, since moving the bytes may open pages
 
     def free(self, stream: Stream, address: int) -> None:
         """In the order of a stream. It counts as a write, since the memory may be given out again."""
-        if allocation := self._footprints.allocation_at(address):
-            self._check(stream, (), [Rows(address, allocation.size)], leaves_marks=False)
+        allocation = self._footprints.allocation_at(address)
+        assert allocation
+        if self._begin(stream, (), [Rows(address, allocation.size)], leaves_marks=False, is_plain=False):
+            self._end(None)
 
     def host_touched(
         self, thread: int, address: int, is_write: bool, stack: Callable[[], Addresses]
@@ -166,8 +170,13 @@ class Checker:
             self._authors.append(author)
         return self._numbers[author]
 
-    def _check(
-        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], leaves_marks: bool
+    def _begin(
+        self,
+        stream: Stream,
+        read: Iterable[Rows],
+        written: Iterable[Rows],
+        leaves_marks: bool,
+        is_plain: bool,
     ) -> Turn | None:
         self.expect(stream is not self.clocks.legacy, False)
         if not self._is_needed:
@@ -179,16 +188,18 @@ class Checker:
             for rows in side:
                 allocation = footprints.allocation_at(rows.lowest)
                 if allocation and (self._followed == Followed.ALL or footprints.is_shared(allocation)):
-                    footprints.touch(allocation, rows, is_write)
+                    footprints.touch(allocation, rows, is_write, is_plain)
         self.clocks.end(stream, turn)
-        self._report(footprints.conflicts())
         return turn
 
-    def _guard(self, turn: Turn) -> None:
+    def _end(self, unfinished: Turn | None, is_cause: bool = False) -> None:
+        """Report the work's races, and guard its pages unless the host has waited for it."""
         self._steps_left = min(_MOST_STEPS, self._steps_left + _STEPS_FOR_EACH_WORK)
         for touched in self._footprints.end():
-            has_own_pages = self._runner.device.memory.find(touched.allocation.start) is not None
-            self._guards.add(touched, turn.stream, turn.time, has_own_pages)
+            if unfinished:
+                self._guards.add(touched, unfinished.stream, unfinished.time)
+        if self._footprints.work.clash_count:
+            self._report(self._footprints.conflicts(), is_cause)
 
     def _look(self, guard: Guard, start: int, size: int, is_write: bool, reach: Reach) -> list[Conflict]:
         """What an access by the host would conflict with. One with `Reach.HOST` also learns from flags."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fragprobe.kernel.runtime.channel import Channel
 from fragprobe.kernel.runtime.order.clocks import time_in
 from fragprobe.machine.footprints import Clock, Touched
+from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.types import round_up
 
@@ -25,22 +26,26 @@ class Guard:
 
 
 class Guards:
-    def __init__(self, host: Channel) -> None:
-        self._host = host
+    def __init__(self, host: Channel, memory: GlobalMemory) -> None:
+        self._host, self._memory = host, memory
         self._guards: dict[int, Guard] = {}
-        """By the allocation's address."""
+        self._foreign: dict[int, Guard] = {}
+        """Those of the program's own memory again. Both are by the allocation's address."""
 
     def of(self, allocation: Allocation) -> Guard | None:
         return self._guards.get(allocation.start)
 
-    def add(self, touched: Touched, stream: int, time: int, has_own_pages: bool) -> None:
+    def add(self, touched: Touched, stream: int, time: int) -> None:
         allocation, start, end, is_written = touched
-        if not has_own_pages:  # the others may hold anything, such as the heap's own records
+        is_foreign = self._memory.find(allocation.start) is None
+        if is_foreign:  # its outer pages may hold anything else, such as the heap's own records
             start = max(start, round_up(allocation.start, mmap.PAGESIZE))
             end = min(end, allocation.end & -mmap.PAGESIZE)
         if start >= end:
             return
         guard = self._guards.setdefault(allocation.start, Guard(allocation, start, end))
+        if is_foreign:
+            self._foreign[allocation.start] = guard
         guard.awaited[stream] = time
         wanted = min(start, guard.start), max(end, guard.end), NO_ACCESS if is_written else guard.protection
         if wanted != (guard.start, guard.end, guard.protection) or not guard.is_whole:
@@ -57,6 +62,7 @@ class Guards:
             self._host.protect(guard.start, guard.end - guard.start, OPEN)  # it has too many mappings
 
     def lift(self, address: int) -> None:
+        self._foreign.pop(address, None)
         if guard := self._guards.pop(address, None):
             self._host.protect(guard.start, guard.end - guard.start, OPEN)
         if not self._guards:
@@ -69,6 +75,7 @@ class Guards:
 
     def _open_for_runtime(self, address: int, size: int) -> None:
         """A call's results and arguments travel through a socket, which fails on a protected page."""
-        for guard in self._guards.values():
-            if address < guard.end and guard.start < address + size:
+        allocation = self._memory.find(address)
+        for guard in [self.of(allocation)] if allocation else self._foreign.values():
+            if guard and address < guard.end and guard.start < address + size:
                 self.set(guard, address, address + size, OPEN)
