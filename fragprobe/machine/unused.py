@@ -161,18 +161,21 @@ class Follower:
                     position.report.matters = True
                 elif step.first != NO_TARGET and (live := outcome.registers & self._live_before(step.first)):
                     moved = position._replace(place=step.first, lanes=lanes)
-                    _add(advanced, moved, _Value(live, value.rounds + outcome.rounds))
+                    rounds = value.rounds + (outcome.rounds if step.first != step.place + 1 else 0)
+                    _add(advanced, moved, _Value(live, rounds))
         return advanced
 
     def _run_uncached(self, first: int, last: int, registers: Registers, is_whole: bool) -> _Value | None:
         """Where the value is after some operations, or None if they use it. A whole warp has all lanes."""
         holders, computes = set(registers), False
-        for operation in self._program.operations[first : last + 1]:
+        for place, operation in enumerate(self._program.operations[first : last + 1], first):
             code = operation.code
             if not holders:
                 break
             if operation.guard in holders or code == Code.JUMP_TABLE:
                 return None
+            if place == last:  # a jump, or a store that is skipped
+                break
             if holders.isdisjoint(operation.sources) or code == Code.WATCH_REGISTERS:
                 holders.difference_update(() if operation.guard else operation.results)
             elif code >= FIRST_ARITHMETIC or (code == Code.REARRANGE and is_whole):
@@ -180,7 +183,9 @@ class Follower:
                 computes = True
             else:
                 return None
-        return _Value(frozenset(holders), computes) if first <= last else None
+        # An operation that is started again is skipped again.
+        is_on_track = first <= last + (self._program.operations[last].code in (Code.STORE, Code.ATOMIC))
+        return _Value(frozenset(holders), computes) if is_on_track else None
 
     def _live_before_uncached(self, place: int) -> set[int]:
         routine = self._program.routine_at(place)

@@ -148,6 +148,8 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
                 _enter(w, group, place, everyone)
                 follow_undefined_guard(w)
                 meeting = _next_meeting(warp, group)
+            if lanes != everyone and op.code in (Code.STORE, Code.ATOMIC):
+                add_jump_step(w, place, everyone & ~lanes, place + 1)
             if lanes == 0:
                 place += 1
                 continue

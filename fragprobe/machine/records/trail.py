@@ -12,7 +12,7 @@ NO_TARGET = 0xFFFF_FFFF
 
 
 class Step(Record):
-    """Some lanes of a warp made a load, took a jump, or left their function."""
+    """Some lanes of a warp made a load, took a jump or left their function. Skipping a store is a jump."""
 
     stamp: int
     """0 unless it is a load."""

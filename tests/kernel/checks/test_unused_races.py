@@ -37,6 +37,7 @@ UNUSED = {
     "no lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 32; @%p2 bra end; mov.u32 %r5, %r4; end:",
     "kept across a call": f"{LOAD} call nothing; @%p1 bra end; mov.u32 %r5, %r4; end:",
     "ldmatrix": MATRIX,
+    "no lane makes the store": f"{LOAD} @!%p1 st.global.b32 [%d1], %r4;",
 }
 USED = {
     "stored": f"{LOAD} add.u32 %r5, %r4, 1;",
@@ -48,6 +49,11 @@ USED = {
     "after the loop": f"{PREFETCH} add.u32 %r5, %r5, %r4;",
     "one lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 31; @%p2 bra end; mov.u32 %r5, %r4; end:",
     "overwritten under a false guard": f"{LOAD} @!%p1 mov.u32 %r4, 1; mov.u32 %r5, %r4;",
+    "one lane makes the store": f"{LOAD} setp.eq.u32 %p2, %r2, 9; @%p2 st.global.b32 [%d1], %r4;",
+    "stored in the second iteration": (
+        f"{LOAD} again: setp.eq.u32 %p2, %r3, 1; @%p2 st.global.b32 [%d1], %r4;"
+        "add.u32 %r3, %r3, 1; @!%p2 bra again;"
+    ),
     "after a call": f"{LOAD} call nothing; mov.u32 %r5, %r4;",
     "after a jump table": f"{LOAD} all: .branchtargets far; brx.idx %r3, all; exit; far: mov.u32 %r5, %r4;",
     "an earlier load of the same bytes": f"ld.shared.b32 %r5, [%r1+384]; {LOAD}",
@@ -65,7 +71,7 @@ def run(reader, first, value=1000):
     """The report, and the output. A warp in a loop that reads the clock lets the other go on."""
     wait = DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")
     writer, reader = (f"{wait} {STORE}", reader) if first == "load" else (STORE, f"{wait} {reader}")
-    out = np.zeros(32, np.uint32)
+    out = np.zeros(64, np.uint32)
     body = KERNEL.format(writer=writer, reader=reader, value=value)
     report = fragprobe.launch(module_text(body, BEFORE), [out], block=64)
     for race in report.findings + report.warnings:
@@ -113,6 +119,7 @@ def random_reader(rng):
             [
                 f"ld.shared.b32 {target}, [%r1+{rng.choice((0, 384, 384))}];",
                 f"mov.u32 {target}, {source};",
+                f"red.global.add.u32 [%d1+128], {source};",
                 f"add.u32 {target}, {target}, {source};",
             ]
         )
@@ -126,7 +133,7 @@ def random_reader(rng):
 
 def test_a_race_that_changes_the_output_is_always_a_finding():
     rng, verdicts = random.Random(1), []
-    for _ in range(60):
+    for _ in range(120):
         reader = random_reader(rng)
         (early, old), (late, new) = run(reader, "load"), run(reader, "store")
         assert early.ok == late.ok, reader
