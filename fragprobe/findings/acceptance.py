@@ -31,6 +31,11 @@ class Acceptance(NamedTuple):
     def unused_warning(self) -> str:
         return f"Nothing matches the accepted {self}. If the code has moved, correct it, or else remove it."
 
+    @property
+    def existing_file(self) -> str | None:
+        named = os.path.join(os.path.dirname(self.config or ""), _with_slashes(self.file))
+        return named if os.path.isfile(named) else None
+
     def matches(self, kind: str, sites: Sequence[Site], sources: Sequence[str]) -> bool:
         """What has no line at all belongs to each of the program's `sources`."""
         if kind != self.kind:
@@ -46,8 +51,7 @@ class Acceptance(NamedTuple):
     def names(self, path: str) -> bool:
         """A name that leads to no file is taken as the end of a path, which Windows may have spelled."""
         own, path = _with_slashes(self.file), _with_slashes(path)
-        named = os.path.join(os.path.dirname(self.config or ""), own)
-        if os.path.isfile(named) and os.path.isfile(path):
+        if (named := self.existing_file) and os.path.isfile(path):
             return os.path.samefile(named, path)
         return f"/{os.path.abspath(path)}".casefold().endswith(f"/{own}".casefold())
 

@@ -94,13 +94,13 @@ class Result:
         return [each for each in self.settings.accept if each not in used]
 
     def warn_of_unused_acceptances(self) -> None:
-        """A config file's entry may be meant for another program, unless it names a file of this one."""
+        """A config file's entry for a file of another program is none of this run's business."""
         unused = self.unused_acceptances()
         files = (
             {*self.paths.files, *(line.file for line in self.reach.lines)} if unused and self.reach else ()
         )
         for each in unused:
-            if each.config is None or any(map(each.names, files)):
+            if each.config is None or not each.existing_file or any(map(each.names, files)):
                 self.warnings.append(Reported(UNUSED_ACCEPT, each.unused_warning, (), 1, None))
 
     @property

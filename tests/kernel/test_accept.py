@@ -159,7 +159,8 @@ def test_the_manual_and_the_source_have_the_kinds_that_can_be_accepted():
     )
     assert set(re.findall(r'\b(?:[Ff]inding|plainly)\(\s*"([a-z-]+)"', source)) <= known
     manual = (Path(__file__).parents[2] / "docs/findings.md").read_text().split("\n## ")[1]
-    assert set(re.findall(r"(?m)^\| \[?`([a-z]+(?:-[a-z]+)*)`(?:\]\S+)? \|", manual)) == known
+    first_cells = " ".join(re.findall(r"(?m)^\|([^|]*)\|", manual))
+    assert set(re.findall(r"`([a-z-]+)`", first_cells)) == known
 
 
 @pytest.fixture
@@ -231,11 +232,14 @@ def test_run_takes_the_entries_of_the_config_file_that_concern_it(run, project, 
     config = project / "fragprobe.toml"
     config.write_text("[[check]\n")
     assert run(*command).exit_code == 1
-    config.write_text(accept_entry("race") + accept_entry("race", "other.cu") + accept_entry("trap"))
+    (project / "other.cu").touch()
+    entries = [("race", "src/k.cu"), ("race", "other.cu"), ("trap", "src/k.cu"), ("race", "gone.cu")]
+    config.write_text("".join(accept_entry(*each) for each in entries))
     result = run(*command)
     assert result.exit_code == 0 and ": It is <meant>.\n" in result.stderr
     assert re.findall(r"Nothing matches the accepted (.*)\. If", result.stderr) == [
-        "trap:src/k.cu (../fragprobe.toml:11)"
+        "trap:src/k.cu (../fragprobe.toml:11)",
+        "race:gone.cu (../fragprobe.toml:16)",
     ]
     assert run(*command, "--config=/dev/null").exit_code == 1
     assert [run(*command, *strict, "--", "free").exit_code for strict in ([], ["--strict"])] == [0, 1]
