@@ -8,6 +8,7 @@ ALWAYS_WARNINGS = (
     "wgmma-fence",
     "wgmma-wait",
     "allocation",
+    "early-exit",
     "changed-input",
     "failed-call",
     "lost-output",

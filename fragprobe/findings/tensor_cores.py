@@ -74,9 +74,10 @@ def _no_fence(case: Case) -> Finding:
 
 def _no_wait(case: Case) -> Finding:
     wgmma, touch = case.fault.values[:2]
+    deed = "reads an accumulator" if touch == Touch.LOAD else "writes a register of A or D"
     message = (
-        f"{case.who} {VERBS[touch]} an accumulator before a commit_group and a wait_group have covered its "
-        "wgmma. ptxas makes it wait, and may run all multiplies one after the other for that."
+        f"{case.who} {deed} before a commit_group and a wait_group have covered its wgmma. "
+        "ptxas makes it wait, and may run all multiplies one after the other for that."
     )
     finding = case.finding("wgmma-wait", Touch(touch).name.lower(), message)
     return finding._replace(sites=(*finding.sites, Site("wgmma", wgmma.stack)))

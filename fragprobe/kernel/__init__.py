@@ -6,6 +6,6 @@ runner      runs each launch under the checks, within the time limit
 result      the findings and the evidence of one run, which `report/kernel` prints
 arrays      launches on numpy arrays, with no program; `single_launch` adds the checks, for the API
 arguments   Python values to a kernel's parameters, and arrays to device memory
-entry_registers, ptx_occupancy    what ptxas gives a kernel, and so how many blocks fit
+assembled   what ptxas makes of PTX that comes with no program; `entry_registers` needs no ptxas
 layouts     the fragment layouts that a kernel runs with
 """

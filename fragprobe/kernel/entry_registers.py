@@ -16,16 +16,19 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _SETMAXNREG = re.compile(r"\bsetmaxnreg([.\w]+)\s+(0x[0-9a-fA-F]{1,8}|\d{1,9})")
 
 
-@lru_cache(maxsize=16)
 def entry_registers(kernel: Kernel, chip: Chip) -> int:
     """0 if it has no setmaxnreg, or if ptxas ignores those for lack of a limit."""
-    texts = (_COMMENT.sub("", each.text) for each in kernel.reachable if "setmaxnreg" in each.text)
-    changes = [each for text in texts for each in _SETMAXNREG.findall(text)]
+    changes = [each for function in kernel.reachable for each in _changes(function.text)]
     limit = changes and _limit(kernel.function.directives, chip)
     if not limit:
         return 0
     increases = (int(count, 16 if "x" in count else 10) for how, count in changes if ".inc" in how)
     return min(limit, max(increases, default=limit), _MOST_REGISTERS)
+
+
+@lru_cache(maxsize=64)
+def _changes(text: str) -> list[tuple[str, str]]:
+    return _SETMAXNREG.findall(_COMMENT.sub("", text)) if "setmaxnreg" in text else []
 
 
 def _limit(directives: dict[str, tuple[int, ...]], chip: Chip) -> int:

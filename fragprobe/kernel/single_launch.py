@@ -17,10 +17,10 @@ from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.verify import verify
 from fragprobe.kernel.arguments import passed
 from fragprobe.kernel.arrays import MEMORY_LIMIT
+from fragprobe.kernel.assembled import is_serialised, occupancy_of
 from fragprobe.kernel.entry_registers import entry_registers
 from fragprobe.kernel.launch_shape import checked_launch
 from fragprobe.kernel.layouts import UsedLayouts
-from fragprobe.kernel.ptx_occupancy import occupancy_of
 from fragprobe.kernel.result import Result
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
@@ -76,11 +76,16 @@ def run_launch(
     chip = CHIP_LIMITS[result.arch.number].resized(settings.multiprocessors)
     runner.device.multiprocessors = chip.multiprocessors
     launch = checked_launch(kernel, chip, grid, block, shared, cluster)
-    launch.entry_registers = entry_registers(kernel, chip)
-    launch.occupancy = partial(occupancy_of, launch, chip, key.ptx, result.arch)
+    launch = replace(
+        launch,
+        entry_registers=entry_registers(kernel, chip),
+        occupancy=partial(occupancy_of, launch, chip, key.ptx, result.arch),
+        serialises_wgmma=partial(is_serialised, launch, key.ptx, result.arch),
+    )
     with passed(kernel, args, runner.device.memory) as parameters:
         try:
-            runner.run(replace(launch, parameters=parameters))
+            launch.parameters = parameters
+            runner.run(launch)
         except CannotRun as error:
             result.error = error
     runner.note_reach()

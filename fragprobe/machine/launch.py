@@ -29,6 +29,8 @@ class Launch:
     """That each thread starts with, or 0 if ptxas has left no setmaxnreg in the kernel."""
     occupancy: Callable[[], int] | None = None
     """Gives the blocks that fit on a multiprocessor. Without it, only their threads count."""
+    serialises_wgmma: Callable[[], bool] = lambda: False
+    """Says whether ptxas has put a wait after each."""
     is_checked: bool = True
     """Whether to look for races, undefined values and bank conflicts. The results are the same."""
     has_structs: bool = True

@@ -97,3 +97,8 @@ def find_live_registers(scene: Scene, key: Sequence[int]) -> Address:
 @answers(Topic.OCCUPANCY)
 def find_occupancy(scene: Scene, key: Sequence[int]) -> Address:
     return Address(scene.launch.blocks_per_multiprocessor)
+
+
+@answers(Topic.SERIAL_WGMMA)
+def find_serial_wgmma(scene: Scene, key: Sequence[int]) -> Address:
+    return Address(int(scene.launch.serialises_wgmma()))

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _KERNEL = re.compile(r"(?:Compiling entry function|Function properties for) '([^']+)'")
+_SERIALISED = re.compile(r"wgmma.mma_async instructions are serialized .*function '([^']+)'")
 _RESERVED_ON_SM_90 = 1024
 
 
@@ -17,12 +18,15 @@ class Resources(NamedTuple):
     barriers: int
     may_ignore_setmaxnreg: bool
     """ptxas says that it does, but not in which kernel."""
+    serialises_wgmma: bool
+    """Whether it has put a wait after each."""
 
 
 def read_resources(log: str) -> dict[str, Resources]:
     """By the kernels' mangled names."""
     _, *parts = _KERNEL.split(log)
     may_ignore = "'setmaxnreg' ignored" in log
+    serialised = set(_SERIALISED.findall(log))
     return {
         name: Resources(
             _number(r"[Uu]sed (\d+) registers", text),
@@ -30,6 +34,7 @@ def read_resources(log: str) -> dict[str, Resources]:
             _number(r"(\d+) (?:bytes )?stack", text),
             _number(r"used (\d+) barriers", text),
             may_ignore,
+            name in serialised,
         )
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     }

@@ -57,6 +57,7 @@ def launch(
         accepted = Launch(kernel, grid, block, parameters, shared, cluster)
         accepted.entry_registers = registers_in_pool(context, registered, kernel)
         accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
+        accepted.serialises_wgmma = lambda: registered.resources.serialises_wgmma
         _run(context, accepted, queue, bool(is_cooperative), bool(is_programmatic))
 
 

@@ -14,12 +14,13 @@ from fragprobe.machine.core.multiply import find_plan, multiply
 from fragprobe.machine.core.native import count_bits, first_lane, inlined, memcpy
 from fragprobe.machine.core.pages import begin_accesses, record_pieces
 from fragprobe.machine.core.races import check_pieces, note_race
-from fragprobe.machine.core.reports import breach, fault, grown
+from fragprobe.machine.core.reports import ask, breach, fault, grown
 from fragprobe.machine.core.staging import add_holder, clear_bench, stage_pieces, stage_registers
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.checks import Access
 from fragprobe.machine.records.matrix import ROLE_COUNT, Bench, Plan, Role
 from fragprobe.machine.records.program import SITE_MASK
+from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import Group, Outcome, Stage, Warp, Worker
 
 _READING, _WRITING, _UNFENCED, _MARKS = 0, 1, 2, 3
@@ -204,9 +205,10 @@ def watch_registers(w: Worker) -> None:
     finished = max((warp.commits + Engine.WGMMA).finished, w.cluster.started)
     if op.mode or max(read, written) <= finished:
         return
-    if max(read, overwritten) > finished:  # ptxas guards an accumulator with a wait of its own
+    # ptxas guards an accumulator with a wait of its own. It guards A only if it serialises every wgmma.
+    if max(read, overwritten) > finished or ask(w, Topic.SERIAL_WGMMA, op.sources, 0) != NULL:
         touch: int = Touch.LOAD if read > finished else Touch.STORE
-        breach(w, Tensor.NO_WGMMA_WAIT, w.lanes, max(read, overwritten) & SITE_MASK, touch)
+        breach(w, Tensor.NO_WGMMA_WAIT, w.lanes, max(read, written) & SITE_MASK, touch)
         commit(w, Engine.WGMMA)
         await_groups(w, Engine.WGMMA, 0)
     else:

@@ -40,6 +40,7 @@ class Topic(IntEnum):
     TENSOR_MAP = 3
     DESCRIPTOR = 4
     MULTIPLY = 5
+    SERIAL_WGMMA = 13
     OCCUPANCY = 14
     LIVE_REGISTERS = 15
 

@@ -66,3 +66,21 @@ def test_the_warnings_come_just_where_ptxas_reports_a_repair(toolchain):
     repairs = re.findall(r"\(C75\d\d\)(.*)'k(\d+)'", log)
     said = {int(number): "wgmma-fence" if "arrive" in text else "wgmma-wait" for text, number in repairs}
     assert said == {number: warning for number, (_, warning, _) in enumerate(CASES) if warning}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kinds"),
+    [
+        ("ld.volatile.shared.v4.b32 {%r4, %r5, %r6, %r7}, [%r2];", "", (["race"], [])),
+        ("", "add.u32 %r4, %r4, 1;", ([], ["wgmma-wait"])),
+    ],
+    ids=["ptxas says nothing", "ptxas serialises"],
+)
+def test_overwriting_a_too_early_is_a_finding_unless_ptxas_serialises(toolchain, before, after, kinds):
+    """An H200 got wrong numbers from a loop of the first kind, and right ones from one of the second."""
+    multiply = STEPS["c"].replace("%d1, %d1, 1, 1, 1, 0, 0", "{%r4, %r5, %r6, %r7}, %d1, 1, 1, 1, 0")
+    body = f"""{START} ld.shared.v4.b32 {{%r4, %r5, %r6, %r7}}, [%r2]; mov.u32 %r8, %ntid.x;
+        again: .pragma "nounroll"; {before} {STEPS["fence"]} {multiply} {STEPS["commit"]} {after}
+        sub.u32 %r8, %r8, 64; setp.gt.s32 %p1, %r8, 0; @%p1 bra again;
+        {STEPS["wait0"]} {STEPS["store"]} ret;"""
+    assert kinds_in(report_of(body, np.zeros((128, 8), np.float32), SHARED, "sm_90a", block=128)) == kinds

@@ -1,4 +1,4 @@
-"""How many blocks of a kernel fit on a multiprocessor, where only its PTX is given."""
+"""What ptxas makes of a kernel that is given only as PTX. It is slow, so ask only once that matters."""
 
 from functools import lru_cache
 
@@ -18,6 +18,11 @@ def occupancy_of(launch: Launch, chip: Chip, ptx: str, arch: Arch) -> int:
     registers, barriers = (needs.registers, needs.barriers) if needs else (launch.entry_registers, 0)
     shared = launch.kernel.static_shared_size + launch.dynamic_shared
     return chip.blocks_per_multiprocessor(launch.block_size, registers, shared, barriers, _ALL_SHARED)
+
+
+def is_serialised(launch: Launch, ptx: str, arch: Arch) -> bool:
+    needs = _assembled(ptx, arch).get(launch.kernel.name)
+    return bool(needs and needs.serialises_wgmma)
 
 
 @lru_cache(maxsize=4)
