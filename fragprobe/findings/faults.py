@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fragprobe.findings.names import UNNAMED_SHARED, block_name, shared_extent, shared_variable, thread_name
 from fragprobe.ir.codes import MAX_CALL_DEPTH, MAX_STACK_BYTES, RANK_SHIFT, Space
 from fragprobe.ir.lower.barriers import MAX_MBARRIER_COUNT
+from fragprobe.ir.operation import Bounds
 from fragprobe.ir.rules import Basic, Rule, Touch
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
@@ -117,8 +118,8 @@ def _where(case: Case, space: Space, touch: Touch, address: int) -> str:
 
 
 def _leaves_variable(case: Case) -> Finding:
-    (touch, offset, size), bounds = case.fault.values[:3], case.fault.place.operation.bounds
-    assert bounds is not None
+    touch, offset, size, *variable = case.fault.values
+    bounds = Bounds(*variable)
     name, neighbour = "a local variable", ""
     if bounds.space == Space.SHARED:
         name, (other, byte) = (

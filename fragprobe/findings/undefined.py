@@ -18,7 +18,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Source, Stored, UndefinedUse
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, FROM_REGISTER
 from fragprobe.machine.rows import Rows
-from fragprobe.machine.shadows import Allocation
+from fragprobe.machine.shadows import HEAP_NAME, Allocation
 from fragprobe.ptx.errors import Finding, Site
 
 _ROLES: dict[int, str] = {
@@ -55,7 +55,7 @@ class UndefinedJudge:
         self, memory: GlobalMemory, accepting: Callable[[Finding], Hashable] = lambda finding: ()
     ) -> None:
         """`accepting` keeps what is accepted from standing for other uses of the same source."""
-        self.host_sees: Callable[[Allocation], bool] = lambda allocation: not allocation.space
+        self.host_sees: Callable[[Allocation], bool] = lambda each: not each.space and each.name != HEAP_NAME
         """Whether the host may read an allocation without a copy."""
         self._memory, self._accepting = memory, accepting
         self._first_uses: dict[tuple[Site, ...], dict[Hashable, Site]] = {}

@@ -74,7 +74,10 @@ class Code(Opcode):
     JUMP_TABLE = 1, Effect.JUMPS
     """To the target that its source counts to."""
     CALL = 2, Effect.JUMPS | Effect.WRITES
-    """The function's address, then the local address of each of its results and parameters."""
+    """The function's address, then the local address of each of its `number` results and `mode` parameters.
+
+    Then perhaps, for each of those, the passed bounds of the pointer that it holds.
+    """
     RETURN = 3, Effect.JUMPS | Effect.WRITES
     EXIT = 4, Effect.JUMPS | Effect.WRITES
     REQUIRE = 5
@@ -121,7 +124,7 @@ class Code(Opcode):
     AWAIT = 30
     """All but the latest `number` groups of the engine's operations."""
     CHECK_BOUNDS = 31
-    """The address of the access whose code is in `mode`. It only checks the `bounds`."""
+    """The address of an access whose code is in `mode`, and passed bounds unless it has `bounds`."""
 
     # Bulk copies have the numbers from 32 to 47. Their `mode` is an `Update`, and `number` a `Route`.
     # A *destination* is an address and an mbarrier, of one word each, and the mask of a multicast.
@@ -358,6 +361,8 @@ ALL = 0xFFFF_FFFF
 SHARED_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW = 0x1F00, 0x1E00, 0x1D00
 RANK_SHIFT = 24
 """From this bit on, a shared address holds the rank of a block in its cluster, as on the hardware."""
+SPACE_SHIFT = 24
+"""*Passed bounds* are a variable's address, with its space from this bit on, and its size. Or two zeros."""
 TENSOR_LANES, TENSOR_COLUMNS = 128, 512
 """A block's tensor memory has a word for each pair of these."""
 PIECE = 16

@@ -13,7 +13,7 @@ from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
 from fragprobe.ir.stack_writes import StackWrites
-from fragprobe.ir.symbols import Target
+from fragprobe.ir.symbols import Target, fixed_registers
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
 
@@ -158,9 +158,7 @@ def _is_on_mbarrier(operation: Operation) -> bool:
 def _arrange(function: LoweredFunction, start: int) -> Routine:
     operations, starts = _in_running_order(function.operations)
     _drop_unused_results(operations)
-    first = Fixed.ARGUMENTS + (
-        0 if function.source.is_kernel else len(function.source.results + function.source.parameters)
-    )
+    first = fixed_registers(function.source)
     numbers = {word: word for word in range(first)}
     numbers |= {word: number for number, word in enumerate(function.presets.values(), first)}
     presets = {key: numbers[word] for key, word in function.presets.items()}

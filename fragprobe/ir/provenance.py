@@ -7,10 +7,11 @@ word that comes from memory, may point anywhere. Only the lower word of an addre
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import takewhile
 
 from fragprobe.ir.arithmetic import Alu
-from fragprobe.ir.codes import FIRST_BULK, Code, Fixed, Preset, Space
-from fragprobe.ir.operation import Bounds, Operation, Value
+from fragprobe.ir.codes import FIRST_BULK, SPACE_SHIFT, Code, Fixed, Preset, Space
+from fragprobe.ir.operation import Bounds, LoweredFunction, Operation, Value
 from fragprobe.ir.symbols import Symbols
 from fragprobe.ptx.parse.operands import Literal, Name
 from fragprobe.ptx.parse.variables import Variable
@@ -25,6 +26,7 @@ _ADDENDS: dict[int, tuple[int, ...]] = {
 """The sources that can be a pointer which the first result only moves."""
 _COMPARISONS = (*range(Alu.EQUAL, Alu.MIN), Alu.LESS_64, Alu.LESS_OR_EQUAL_64)
 _DIFFERENCES: dict[int, int] = {Alu.SUBTRACT: 1, Alu.SUBTRACT_64: 2, Alu.XOR: 1}
+_SCALINGS = (Alu.SHIFT_LEFT, Alu.SHIFT_LEFT_64, Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED)
 _WITHIN_ALIGNMENT, _BEYOND_ALIGNMENT = 0x3FF, 0x3FC00
 """A mask with only the former bits gives a number. One with all of the latter rounds a pointer."""
 _ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC, Code.CHECK_ADDRESS)
@@ -35,13 +37,78 @@ _FRAME, _FRAME_REGISTERS = "__local_depot", (Name("%SP"), Name("%SPL"))
 _NONE: frozenset[Bounds] = frozenset()
 
 _Sets = dict[int, frozenset[Bounds]]
+_Additions = defaultdict[Operation, list[Operation]]
+"""What goes before each operation."""
 
 
 def bound_accesses(symbols: Symbols) -> None:
-    """An access gets `bounds`. If they are chosen at run time, a CHECK_BOUNDS for each goes before it."""
+    """An access gets `bounds`. If they are chosen at run time or passed, a CHECK_BOUNDS goes before it."""
     shared, local = _shared_pointers(symbols), _local_pointers(symbols)
-    if shared or local:
-        _Provenance(symbols, shared, local).bound()
+    function, passed = symbols.lowered, _passed_pointers(symbols)
+    if not (shared or local or passed):
+        return
+    own = _Provenance(symbols, shared, local)
+    before = own.bound()
+    # A parameter may be a mere number, so it must not keep the function's own variables from being known.
+    theirs = _Provenance(symbols, {}, passed) if passed else None
+
+    def parameter_bounds(word: int) -> Value:
+        bounds = theirs.sole_target(word) if theirs and not own.influences(word) else None
+        return (bounds.start, bounds.start + 1) if bounds else ()
+
+    arguments: dict[int, int] = {}
+    for operation in function.operations:
+        if operation.code == Code.CALL:
+            pointers = [arguments.get(own.frame_offset(each), Fixed.ZERO) for each in operation.sources[2:]]
+            pieces = before[operation]
+            passing = [
+                parameter_bounds(each) or _as_words(function, own.sole_target(each), operation, pieces)
+                for each in pointers
+            ]
+            operation.sources += sum(passing, ()) if any(map(any, passing)) else ()
+        elif operation.code == Code.STORE and operation.sources[0] == Fixed.FRAME:
+            arguments[operation.number] = operation.sources[2] if operation.size == 8 else Fixed.ZERO
+        elif operation.code in _ACCESSES and (words := parameter_bounds(operation.sources[0])):
+            size = operation.size - own.spare_bytes(operation)
+            before[operation].append(
+                replace(
+                    _check_of(operation, words),
+                    size=size,
+                    guard=operation.guard,
+                    is_negated=operation.is_negated,
+                )
+            )
+    if any(before.values()):
+        function.replace_operations([*before.get(each, ()), each] for each in function.operations)
+
+
+def _passed_pointers(symbols: Symbols) -> dict[Operation, Bounds]:
+    """By the loads of the parameters that may be some. Each starts at the register with its passed bounds."""
+    first = Fixed.ARGUMENTS + len(symbols.arguments)
+    return {
+        each: Bounds(Space.PARAMETER, first + 2 * (each.sources[0] - Fixed.ARGUMENTS), 0)
+        for each in (symbols.lowered.operations if symbols.arguments else ())
+        if each.code == Code.LOAD
+        and Fixed.ARGUMENTS <= each.sources[0] < first
+        and (each.number, each.size) == (0, 8)
+    }
+
+
+def _as_words(
+    function: LoweredFunction, bounds: Bounds | None, call: Operation, before: list[Operation]
+) -> Value:
+    if bounds is None:
+        return Fixed.ZERO, Fixed.ZERO
+    start = function.preset(Preset.CONSTANT, bounds.space << SPACE_SHIFT | bounds.start)
+    if bounds.space == Space.LOCAL:
+        before.append(Operation(Alu.ADD, function.new_words(1), (Fixed.FRAME, start), call.statement))
+        start = before[-1].results[0]
+    return start, function.preset(Preset.CONSTANT, bounds.size)
+
+
+def _check_of(access: Operation, passed: Value = ()) -> Operation:
+    check = Operation(Code.CHECK_BOUNDS, (), access.sources[:2] + passed, access.statement, mode=access.code)
+    return replace(check, number=access.number, space=access.space, size=access.size)
 
 
 def _shared_pointers(symbols: Symbols) -> dict[int, Bounds]:
@@ -100,22 +167,43 @@ class _Provenance:
         """The variables on whose addresses a word depends."""
         self._targets = self._spread(seeds, lambda op, word: op.results[: word in self._pointers_of(op)])
         """Those that it may be a pointer to."""
+        self._unsure, self._related = self._find_unsure(), self._find_related()
         self._tags: dict[int, int] = {}
 
-    def bound(self) -> None:
-        related, unsure = self._related(), self._unsure()
+    def influences(self, word: int) -> bool:
+        return word in self._influences
+
+    def sole_target(self, word: int) -> Bounds | None:
+        return (
+            None if word in self._unsure else next(iter(self._targets.get(word, _NONE) - self._related), None)
+        )
+
+    def frame_offset(self, word: int) -> int:
+        """Of one of a call's variables, or -1."""
+        writers = self._writers.get(word)
+        if writers and writers[0].code == Alu.ADD and writers[0].sources[0] == Fixed.FRAME:
+            return self._constants.get(writers[0].sources[1], -1)
+        return 0 if word == Fixed.FRAME else -1
+
+    def spare_bytes(self, access: Operation) -> int:
+        """A compiler may widen a load beyond the variable, and drop what it gets from there."""
+        dropped = takewhile(lambda word: word not in self._readers, reversed(access.results[1:]))
+        return access.width * len(list(dropped)) if access.code == Code.LOAD else 0
+
+    def bound(self) -> _Additions:
         choices: dict[Operation, list[Bounds]] = {}
         for operation in self._function.operations:
             if operation.code not in _ACCESSES and operation.code not in _COPIES:
                 continue
             word = operation.sources[0]
-            targets = sorted(self._targets.get(word, _NONE) - related)
-            if targets and word not in unsure:
-                operation.bounds = self._for_access(operation, targets[0])
-            elif 0 < len(targets) <= _MOST_CHOICES and operation.code < FIRST_BULK:
-                choices[operation] = targets
-        if choices:
-            self._check_choices(choices)
+            if bounds := self.sole_target(word):
+                operation.bounds = bounds._replace(spare=self.spare_bytes(operation))
+            elif (
+                0 < len(targets := self._targets.get(word, _NONE) - self._related) <= _MOST_CHOICES
+                and operation.code < FIRST_BULK
+            ):
+                choices[operation] = sorted(targets)
+        return self._check_choices(choices)
 
     def _spread(
         self, seeds: Iterable[tuple[int, Bounds]], reached: Callable[[Operation, int], Value]
@@ -154,10 +242,30 @@ class _Provenance:
             return ()
         if code == Alu.AND and self._mask(operation) & _BEYOND_ALIGNMENT != _BEYOND_ALIGNMENT:
             return ()
+        if code in (Alu.SUBTRACT, Alu.SUBTRACT_64) and not self._is_scaled(sources[_DIFFERENCES[code]]):
+            return ()
+        if any(map(self._may_be_distance, sources)):
+            return ()
         places = [place for place, word in enumerate(sources) if word in self._influences]
         return (sources[places[0]],) if len(places) == 1 and places[0] in _ADDENDS[code] else ()
 
-    def _unsure(self) -> set[int]:
+    def _is_scaled(self, word: int) -> bool:
+        """Whether it is sure to be a number. Taking away a pointer from memory would leave a distance."""
+        return (
+            all(each.code in _SCALINGS for each in self._writers.get(word, ())) and word not in self._presets
+        )
+
+    def _may_be_distance(self, word: int) -> bool:
+        """Between two pointers from memory. An index that is a difference has mostly been scaled since."""
+        return word not in self._influences and any(
+            each.code in _DIFFERENCES and self._is_loaded(each.sources[_DIFFERENCES[each.code]])
+            for each in self._writers.get(word, ())
+        )
+
+    def _is_loaded(self, word: int) -> bool:
+        return any(each.code == Code.LOAD for each in self._writers.get(word, ()))
+
+    def _find_unsure(self) -> set[int]:
         """The pointers that do not always point to one and the same variable."""
         waiting = [word for word, targets in self._targets.items() if len(targets) > 1]
         waiting += [
@@ -178,7 +286,7 @@ class _Provenance:
         is_moved = bool(sources) and all(each in self._targets for each in sources)
         return word == operation.results[0] and (is_moved or operation in self._takers)
 
-    def _related(self) -> frozenset[Bounds]:
+    def _find_related(self) -> frozenset[Bounds]:
         """The variables whose distance from something else is stored, and may come back as a number."""
         distances: list[tuple[int, Bounds]] = []
         for operation in self._function.operations:
@@ -194,16 +302,7 @@ class _Provenance:
             )
         )
 
-    def _for_access(self, operation: Operation, bounds: Bounds) -> Bounds:
-        """A compiler may widen a load beyond the variable, and drop what it gets from there."""
-        spare = 0
-        for word in reversed(operation.results[1:] if operation.code == Code.LOAD else ()):
-            if word in self._readers:
-                break
-            spare += operation.width
-        return bounds._replace(spare=spare)
-
-    def _check_choices(self, choices: dict[Operation, list[Bounds]]) -> None:
+    def _check_choices(self, choices: dict[Operation, list[Bounds]]) -> _Additions:
         """Each such pointer gets a *tag*: a register that says which variable it points to, or 0."""
         function = self._function
         waiting = list(dict.fromkeys(each.sources[0] for each in choices))
@@ -211,16 +310,13 @@ class _Provenance:
             if word in self._targets and word not in self._presets and word not in self._tags:
                 (self._tags[word],) = function.new_words(1)
                 waiting += [each for writer in self._writers[word] for each in self._pointers_of(writer)]
-        pieces = []
-        for operation in function.operations:
-            checks = [
-                each for bounds in choices.get(operation, ()) for each in self._check(operation, bounds)
-            ]
-            tagged = [word for word in operation.results if word in self._tags]
-            pieces.append(
-                [*checks, *(each for word in tagged for each in self._retag(operation, word)), operation]
-            )
-        function.replace_operations(pieces)
+        before: _Additions = defaultdict(list)
+        for access, targets in choices.items():
+            before[access] += (each for bounds in targets for each in self._check(access, bounds))
+        for word in self._tags:
+            for writer in self._writers[word]:
+                before[writer] += self._retag(writer, word)
+        return before
 
     def _tag_of(self, word: int) -> int:
         return (
@@ -244,9 +340,8 @@ class _Provenance:
         tags = (self._tag_of(access.sources[0]), self._tag_for(bounds))
         test = Operation(Alu.EQUAL, self._function.new_words(1), tags, access.statement)
         guard = _where_it_runs(access, test.results[0], Fixed.ZERO, self._function.new_words(1)[0])
-        check = Operation(Code.CHECK_BOUNDS, (), access.sources[:2], access.statement, guard.results[0])
-        check = replace(check, number=access.number, space=access.space, size=access.size)
-        return [test, guard, replace(check, mode=access.code, bounds=self._for_access(access, bounds))]
+        bounds = bounds._replace(spare=self.spare_bytes(access))
+        return [test, guard, replace(_check_of(access), guard=guard.results[0], bounds=bounds)]
 
 
 def _where_it_runs(operation: Operation, chosen: int, other: int, result: int) -> Operation:

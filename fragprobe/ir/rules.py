@@ -24,7 +24,7 @@ class Basic(Rule):
     BLOCK_MAY_HAVE_EXITED = 7
     """Its rank."""
     LEAVES_VARIABLE = 8
-    """Only its `Touch`, its offset from the start of the operation's `bounds`, and its size."""
+    """Only its `Touch`, its offset in the variable and its size, and the variable's `Bounds`."""
 
     TRAP = 10
     ASSERTION = 11

@@ -39,6 +39,11 @@ def words_in(kind: str) -> int:
     return max(1, DTYPES[kind].itemsize // 4)
 
 
+def fixed_registers(function: Function) -> int:
+    """After the `Fixed` ones come an address for each result and parameter, and then their passed bounds."""
+    return Fixed.ARGUMENTS + (0 if function.is_kernel else 3 * len(function.results + function.parameters))
+
+
 class Symbols:
     def __init__(self, target: Target, kernel: Kernel, function: Function) -> None:
         self.target, self.kernel, self.function = target, kernel, function
@@ -47,9 +52,7 @@ class Symbols:
         """A callee's parameters are the caller's own variables. These registers hold their addresses."""
         on_stack = [each for each in function.body.variables if each.space in ("local", "param")]
         self.local_offsets, size = lay_out(on_stack)
-        self.lowered = LoweredFunction(
-            function, register_count=Fixed.ARGUMENTS + len(passed), local_size=size
-        )
+        self.lowered = LoweredFunction(function, register_count=fixed_registers(function), local_size=size)
         self.lowered.local_alignment = max((each.alignment for each in on_stack), default=1)
         self.new_words, self.preset = self.lowered.new_words, self.lowered.preset
         self._registers: dict[tuple[Scope | None, str], Register] = {}

@@ -10,9 +10,8 @@ from fragprobe.machine.loader import core
 from fragprobe.machine.observations import Broken
 from fragprobe.machine.printf import Read, formatted, read_string
 from fragprobe.machine.scene import Scene, lanes_in
+from fragprobe.machine.shadows import HEAP_NAME
 from fragprobe.ptx.errors import NotImplementedPtx
-
-_HEAP_NAME = "a block from the kernel's malloc"
 
 
 class CoreFault(Exception):
@@ -47,10 +46,12 @@ def _call_library(detail: LibraryCall, scene: Scene) -> None:
         elif detail.name == "__assertfail":
             raise Broken(Basic.ASSERTION, read_string(read, first).decode(errors="replace"))
         elif detail.name == "malloc":
-            result = scene.memory.allocate(first, _HEAP_NAME) or 0
+            result = scene.memory.allocate(first, HEAP_NAME) or 0
+            if result and first:
+                scene.memory.shadows.forget_contents(result)
         elif first:
             allocation = scene.memory.find(first, 0)
-            if not (allocation and allocation.name == _HEAP_NAME and scene.memory.free(first)):
+            if not (allocation and allocation.name == HEAP_NAME and scene.memory.free(first)):
                 raise Broken(Basic.BAD_FREE, first, lanes=1 << lane)
         scene.set_results(lane, result)
     scene.w.changes += 1

@@ -38,7 +38,7 @@ def find_callee(scene: Scene, key: Sequence[int]) -> Address:
         raise NotImplementedPtx(f"fragprobe does not implement .reg parameters, which {function.name} has.")
     results = scene.operation.number
     passed, taken = (
-        (len(scene.operation.sources) - 2 - results, results),
+        (scene.operation.mode, results),
         (len(function.parameters), len(function.results)),
     )
     if passed != taken:

@@ -16,6 +16,7 @@ from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
 
+HEAP_NAME = "a block from the kernel's malloc"
 _DEFINED = 0xFF
 _FOR_HUGE_PAGES = range(1 << 23, 1 << 27)
 _MARGIN = 64

@@ -72,7 +72,7 @@ def call(op: Builder) -> None:
         _call_library(op, name, results, arguments)
         return
     addresses = [op.summed(location)[:1] for location, _ in results + arguments]
-    op.emit(Code.CALL, op.read(target, "u64"), *addresses, number=len(results))
+    op.emit(Code.CALL, op.read(target, "u64"), *addresses, number=len(results), mode=len(arguments))
 
 
 def _variables(op: Builder, operand: Operand) -> list[_Passed]:

@@ -17,7 +17,7 @@ from fragprobe.machine.c import NULL, Words, u32
 from fragprobe.machine.core.arithmetic import compute
 from fragprobe.machine.core.atomics import atomic
 from fragprobe.machine.core.barriers import arrive_in_cluster, barrier, exit_lanes, wait_in_cluster
-from fragprobe.machine.core.bounds import check_chosen_bounds
+from fragprobe.machine.core.bounds import run_bounds_check
 from fragprobe.machine.core.bulk import run_bulk_operation
 from fragprobe.machine.core.calls import call, grow_stack, return_to_caller
 from fragprobe.machine.core.clocks import await_groups, commit, fence_async_proxy
@@ -318,7 +318,7 @@ def _run_operation(w: Worker) -> int:
     elif code == Code.REQUIRE:
         _require(w)
     elif code == Code.CHECK_BOUNDS:
-        check_chosen_bounds(w)
+        run_bounds_check(w)
     elif code == Code.CLOCK:
         _read_clock(w)
     elif code == Code.LOG:

@@ -56,3 +56,30 @@ KERNEL walking_pointer(int *data, int i) {
   for (const int *p = first; p <= first + i; ++p) sum += *p;
   *data = sum;
 }
+
+__device__ __noinline__ int element(const int *array, int i) { return array[i]; }
+__device__ __noinline__ int later_element(const int *array, int i) { return element(array + 4, i - 4); }
+
+KERNEL passed_shared(int *data, int i) {
+  __shared__ int first[8], second[8], third[8];
+  fill(first, data), fill(second, data), fill(third, data);
+  *data = element(first, i & 7) + later_element(second, i) + element(third, i & 7) + element(data, 31);
+}
+
+KERNEL passed_local(int *data, int i) {
+  int first[8], second[8], third[8];
+  fill(first, data), fill(second, data + 8), fill(third, data + 16);
+  *data = element(first, i & 7) + later_element(second, i) + element(third, i & 7);
+}
+
+struct Pair { const int *from, *to; };
+__device__ __noinline__ int twin(const int *p, const volatile Pair &pair) {
+  return *reinterpret_cast<const int *>(size_t(pair.to) + (size_t(p) - size_t(pair.from)));
+}
+
+KERNEL same_place_in_another(int *data, int i) {
+  __shared__ int first[8], second[8];
+  fill(first, data), fill(second, data);
+  Pair pair{first, second};
+  *data = twin(first + i, pair);
+}

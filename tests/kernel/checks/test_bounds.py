@@ -13,9 +13,9 @@ KERNELS = Path(__file__).with_name("bounds.cu")
 THREE = "a[64], b[32], c[64];"
 
 
-@pytest.fixture(scope="module")
-def kernels(toolchain):
-    return toolchain.compile_with_ptx(f'#include "{KERNELS}"', "sm_80")[1]
+@pytest.fixture(scope="module", params=[[], ["-G"]], ids=["optimised", "-G"])
+def kernels(toolchain, request):
+    return toolchain.compile_with_ptx(f'#include "{KERNELS}"', "sm_80", request.param)[1]
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,9 @@ def kernels(toolchain):
         ("shared_union", [0, 7], [-1, 8]),
         ("dynamic_memory", [0, 7], [-1, 8]),
         ("walking_pointer", [0, 7], [8]),
+        ("passed_shared", [0, 7], [-1, 8]),
+        ("passed_local", [0, 7], [-1, 8]),
+        ("same_place_in_another", [0, 7], []),
     ],
 )
 def test_an_index_may_not_leave_its_array(kernels, kernel, right, wrong):
@@ -64,9 +67,18 @@ def test_a_loop_is_checked_when_only_its_start_moves():
         """mov.u32 %r1, a; mov.u32 %r2, c; sub.u32 %r3, %r2, %r1; st.u32 [%data], %r3; ld.u32 %r4, [%data];
         add.u32 %r1, %r1, %r4;""",
         "mov.u32 %r1, c; st.u32 [%data], %r1; mov.u32 %r1, a; ld.u32 %r1, [%data];",
+        """mov.u32 %r1, a; mov.u32 %r2, c; st.v2.u32 [%data], {%r1, %r2}; ld.v2.u32 {%r3, %r4}, [%data];
+        sub.u32 %r5, %r4, %r3; add.u32 %r1, %r1, %r5;""",
         "mov.u32 %r1, b; add.u32 %r1, %r1, 999; sub.u32 %r1, %r1, 999;",
     ],
-    ids=["a distance", "a toggle", "a stored distance", "a stored pointer", "out and back"],
+    ids=[
+        "a distance",
+        "a toggle",
+        "a stored distance",
+        "a stored pointer",
+        "two stored pointers",
+        "out and back",
+    ],
 )
 def test_a_pointer_may_be_made_from_two_variables(body):
     assert not messages(body + "st.shared.u32 [%r1], 1;")

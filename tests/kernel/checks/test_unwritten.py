@@ -52,6 +52,7 @@ def marked_line(path, comment):
         ("loop", 5, 32, "store", 5),
         ("times_zero", 0, -1, "store", 0),
         ("stack", 12, 32, "store", 12),
+        ("heap", 6, 32, "store", 6),
         ("printed", 31, 32, "call", 31),
         ("all_rows", 255, 256, "store", 16),
     ],

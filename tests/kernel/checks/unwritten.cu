@@ -70,6 +70,13 @@ KERNEL(stack) {
   out[threadIdx.x] = pick(table, threadIdx.x);  // use stack
 }
 
+KERNEL(heap) {
+  volatile float *block = static_cast<float *>(malloc(4));
+  if (threadIdx.x < n) *block = 1;
+  float x = *block;  // load heap
+  out[threadIdx.x] = x + 1;  // use heap
+}
+
 KERNEL(printed) {
   SHARED(float, 32);
   float x = s[t];  // load printed
