@@ -247,6 +247,13 @@ def test_run_takes_the_entries_of_the_config_file_that_concern_it(run, project, 
     assert run(*command).exit_code == 2
 
 
+def test_an_accepted_early_read_by_the_host_does_not_hide_the_next(run, project, line_of):
+    first, second = (f"k.cu:{line_of('accepting.cu', each)}" for each in ("first look", "second look"))
+    command = ["run", "k.cu", "-DEARLY", "--arch=sm_80", f"--accept=race:{first}"]
+    assert run(*command).stderr.startswith(f"FAIL {second}: ")
+    assert run(*command, f"--accept=race:{second}").exit_code == 0
+
+
 def test_check_shows_warnings_and_acceptances_in_every_format(run, project, line_of, monkeypatch):
     (project / "fragprobe.toml").write_text(
         accept_entry("Race", "src\\\\k.cu")

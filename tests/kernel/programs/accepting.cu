@@ -29,6 +29,17 @@ void both(float* out, float* scratch, const float* in, float factor) {
     twice<<<1, 64>>>(out, in, factor);
 }
 
+#ifdef EARLY
+int main() {
+    float* data;
+    cudaMallocManaged(&data, 1024);
+    spoil<<<1, 64>>>(data);
+    volatile float first = data[0];  // first look
+    volatile float second = data[1];  // second look
+    return cudaDeviceSynchronize();
+}
+#endif
+
 #ifdef MAIN
 int main(int count, char**) {
     float* data;

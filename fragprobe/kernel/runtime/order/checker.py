@@ -140,20 +140,27 @@ class Checker:
             return Verdict.CRASH
         if conflicts := self._look(guard, address, 1, is_write, Reach.HOST):
             later = Access(self._number(_Author(stack(), is_host=True)), 0, 0, is_write)
-            self._report([each._replace(later=later) for each in conflicts])
+            is_accepted = self._report([each._replace(later=later) for each in conflicts])
+            if is_accepted and self._steps_left:  # another line may race for the same memory
+                return self._step(thread, guard, page)
             self._guards.set(guard, guard.start, guard.end, OPEN)
         elif (end := self._end_of_free_pages(guard, page, is_write=True)) > page:
             self._guards.set(guard, page, end, OPEN)
         elif not is_write and (end := self._end_of_free_pages(guard, page, is_write=False)) > page:
             self._guards.set(guard, page, end, READ_ONLY)
+        elif self._steps_left:
+            return self._step(thread, guard, page)
         else:
             self._guards.set(guard, page, page + mmap.PAGESIZE, OPEN)
-            if self._steps_left:
-                self._steps_left -= 1
-                self._stepping.setdefault(thread, []).append((guard, page))
-                return Verdict.STEP
             self._look(guard, page, mmap.PAGESIZE, False, Reach.HOST)  # it may now read any flag unseen
         return Verdict.REPEAT
+
+    def _step(self, thread: int, guard: Guard, page: int) -> Verdict:
+        """Open a page for one instruction."""
+        self._guards.set(guard, page, page + mmap.PAGESIZE, OPEN)
+        self._steps_left -= 1
+        self._stepping.setdefault(thread, []).append((guard, page))
+        return Verdict.STEP
 
     def host_stepped(self, thread: int) -> None:
         for guard, page in self._stepping.pop(thread, ()):
@@ -215,8 +222,8 @@ class Checker:
                 return conflicts[0].address & -mmap.PAGESIZE
         return page + _OPENED_AT_ONCE
 
-    def _report(self, conflicts: Sequence[Conflict], is_cause: bool = False) -> None:
-        """One for each pair of calls and each allocation, since those need the same wait."""
+    def _report(self, conflicts: Sequence[Conflict], is_cause: bool = False) -> bool:
+        """One for each pair of calls and allocation, as those need one wait. Returns if all are accepted."""
         result, seen = self._runner.result, set[object]()
         for conflict in conflicts:
             allocation = self._footprints.allocation_at(conflict.address)
@@ -228,6 +235,7 @@ class Checker:
                 result.kernel = None
                 if not result.acceptances_of(finding):
                     seen.add(key)
+        return not seen
 
     def _party(self, access: Access) -> Party:
         addresses, program, is_host = self._authors[access.author]
