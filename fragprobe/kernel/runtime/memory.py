@@ -53,6 +53,10 @@ def memory_type(context: Context, address: int) -> MemoryType:
     return MemoryType.PINNED if allocations.is_registered(address) else MemoryType.UNREGISTERED
 
 
+def is_shared_with_host(context: Context, allocation: Allocation) -> bool:
+    return memory_type(context, allocation.start) != MemoryType.DEVICE
+
+
 def release(context: Context, address: int) -> None:
     allocations = context.state(Allocations)
     kind, allocation = allocations.types.pop(address), context.memory.find(address)
