@@ -28,6 +28,7 @@ def tensor_memory_of(w: Worker, block: Block) -> TensorMemory:
     memory = TensorMemory(block.tensor_memory)
     if memory == NULL:
         memory = TensorMemory(allocate(w, size_of(TensorMemory)))
+        memory.cells.block = block
         make_register_room(w, memory.cells, QUARTERS * TENSOR_COLUMNS)
         size = 4 * TENSOR_COLUMNS * TENSOR_LANES // RACE_LANES
         create_races(w, memory.races, size, Space.TENSOR, block.rank)
