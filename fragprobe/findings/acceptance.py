@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fragprobe.errors import BadInput, nearest
-from fragprobe.findings.kinds import OF_THE_CODE, OF_THE_RUN, UNUSED_ACCEPT
+from fragprobe.findings.kinds import OF_THE_CODE, OF_THE_RUN, RACES, UNUSED_ACCEPT
 from fragprobe.ptx.errors import Site, SourceLine, Stack
 
 _KINDS = [each for each in (*OF_THE_CODE, *OF_THE_RUN) if each not in ("wrong-result", UNUSED_ACCEPT)]
@@ -31,14 +31,18 @@ class Acceptance(NamedTuple):
     def unused_warning(self) -> str:
         return f"Nothing matches the accepted {self}. If the code has moved, correct it, or else remove it."
 
+    @property
+    def existing_file(self) -> str | None:
+        named = os.path.join(os.path.dirname(self.config or ""), _with_slashes(self.file))
+        return named if os.path.isfile(named) else None
+
     def matches(self, kind: str, sites: Sequence[Site], sources: Sequence[str]) -> bool:
         """What has no line at all belongs to each of the program's `sources`."""
         if kind != self.kind:
             return False
         if not any(site.stack for site in sites):
             return self.line is None and any(map(self.names, sources))
-        # After its two accesses, a race has sites that only explain it, and that other races share.
-        return any(self.covers(site.stack) for site in (sites[:2] if kind == "race" else sites))
+        return any(self.covers(site.stack) for site in (sites[:2] if kind in RACES else sites))
 
     def covers(self, stack: Stack) -> bool:
         """A line in a helper stands for all of its calls, and the line of a call for that one."""
@@ -47,8 +51,7 @@ class Acceptance(NamedTuple):
     def names(self, path: str) -> bool:
         """A name that leads to no file is taken as the end of a path, which Windows may have spelled."""
         own, path = _with_slashes(self.file), _with_slashes(path)
-        named = os.path.join(os.path.dirname(self.config or ""), own)
-        if os.path.isfile(named) and os.path.isfile(path):
+        if (named := self.existing_file) and os.path.isfile(path):
             return os.path.samefile(named, path)
         return f"/{os.path.abspath(path)}".casefold().endswith(f"/{own}".casefold())
 

@@ -10,7 +10,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Event, Race
 from fragprobe.ptx.errors import Site
 
-VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
+VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "free": "frees"}
 ROLES: dict[int, str] = {
     Code.BARRIER: "barrier",
     Code.CLUSTER_ARRIVE: "barrier",
@@ -48,7 +48,10 @@ class Parties:
         self.other = race.warp if race.agent.warp is None else race.agent.warp
         """The warp of the earlier access, unless an mbarrier stands for that."""
         self.is_init = code_of(race.earlier) == Code.MBARRIER_INIT
-        self.action, self.earlier_action = (each.name.lower() for each in race.touches)
+        self.action, self.earlier_action = (
+            "free" if code_of(event) == Code.TENSOR_FREE else touch.name.lower()
+            for event, touch in zip((race.later, race.earlier), race.touches, strict=True)
+        )
         self.is_far = race.cluster != race.earlier_cluster
         per_block = launch.warps_in_block
         self.is_one_block = not self.is_far and race.warp // per_block == self.other // per_block

@@ -116,6 +116,10 @@ class Explanation(Parties):
 
     def _reason(self) -> Reason:
         agent = self.race.agent
+        if self.earlier_action == "free":
+            return Reason(
+                "The tcgen05.dealloc must come after this access has finished, and after a barrier."
+            )
         if reason := missing_scope(self) or missing_sync_of_lanes(self):
             return reason
         if self.is_far:

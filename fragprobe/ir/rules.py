@@ -24,7 +24,7 @@ class Basic(Rule):
     BLOCK_MAY_HAVE_EXITED = 7
     """Its rank."""
     LEAVES_VARIABLE = 8
-    """Only its `Touch`, its offset from the start of the operation's `bounds`, and its size."""
+    """Only its `Touch`, its offset in the variable and its size, and the variable's `Bounds`."""
 
     TRAP = 10
     ASSERTION = 11
@@ -72,8 +72,10 @@ class Basic(Rule):
     """All six: the earlier access's stamp and agent, the space, the rank, the offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
-    UNDEFINED_STORE = 54
+    UNDEFINED_ARGUMENT = 59
     """All three: the origin."""
+    UNDEFINED_STORE = 54
+    """Then the allocation's number, the bytes' start, end and spacing, and if a word is all garbage."""
 
 
 RACE_RULES = frozenset(each for each in Basic if Basic.CROSSED_PROXIES <= each <= Basic.NO_PROXY_FENCE)
@@ -175,6 +177,9 @@ class Bulk(Rule):
     """How many coordinates there are, and each."""
     STRAY_BOX = 72
     """As any access, and then the map's address."""
+    OUTLIVES_OWN_BLOCK = 78
+    OUTLIVES_OTHER_BLOCK = 79
+    """Both: the block."""
 
 
 LATER_WRITES, EARLIER_WRITES = 1, 2

@@ -6,6 +6,7 @@ from math import prod
 
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.log import Log
+from fragprobe.machine.records.footprints import Work
 from fragprobe.ptx.kernel import Kernel
 
 Dim3 = tuple[int, int, int]
@@ -28,6 +29,8 @@ class Launch:
     """That each thread starts with, or 0 if ptxas has left no setmaxnreg in the kernel."""
     occupancy: Callable[[], int] | None = None
     """Gives the blocks that fit on a multiprocessor. Without it, only their threads count."""
+    serialises_wgmma: Callable[[], bool] = lambda: False
+    """Says whether ptxas has put a wait after each."""
     is_checked: bool = True
     """Whether to look for races, undefined values and bank conflicts. The results are the same."""
     has_structs: bool = True
@@ -38,6 +41,8 @@ class Launch:
     """The numbers of the clusters to run, if not all. Without clusters, each block counts as one."""
     log: Log | None = None
     """What to write down, and who gets it. Only a race in a long loop may then end differently."""
+    work: Work | None = None
+    """Where to compare its accesses with those of other launches. See `footprints.py`."""
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")

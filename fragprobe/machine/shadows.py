@@ -4,7 +4,9 @@ import mmap
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array, Mask
 
+HEAP_NAME = "a block from the kernel's malloc"
 _DEFINED = 0xFF
 _FOR_HUGE_PAGES = range(1 << 23, 1 << 27)
 _MARGIN = 64
@@ -24,6 +27,7 @@ _SPARE_LINES = 4 * _LINE_SIZE
 """A line is no larger than the bytes that it stands for. An allocation may start and end within one."""
 _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
 """As many as an origin has room for. It keeps 0 for what comes from no allocation."""
+_SEARCHED_AT_ONCE = 1 << 18
 _FREED_REMEMBERED = 1 << 12
 
 
@@ -47,6 +51,10 @@ class _Shadow(NamedTuple):
     allocation: Allocation
     region: Region
     defined: Array
+    origins: Array
+
+    def word_of(self, addresses: Array) -> Array:
+        return (addresses >> 2) - (self.allocation.start >> 2)
 
 
 class GlobalShadows:
@@ -77,7 +85,7 @@ class GlobalShadows:
         region.kept[1] = lines
         place = bisect_left(self._starts, allocation.start)
         self._starts.insert(place, allocation.start)
-        self._shadows.insert(place, _Shadow(allocation, region, planes[:size]))
+        self._shadows.insert(place, _Shadow(allocation, region, planes[:size], planes[size:].view(np.int64)))
         self._addresses.insert(place, region.address)
         self._publish()
 
@@ -93,6 +101,9 @@ class GlobalShadows:
         del self._starts[place], self._shadows[place], self._addresses[place]
         self._publish()
         self._restrictions.pop(address, None)
+
+    def region(self, address: int) -> Region:
+        return self._at(address).region
 
     def allocation_numbered(self, number: int) -> Allocation | None:
         return self._by_number.get(number)
@@ -133,21 +144,44 @@ class GlobalShadows:
                 original.defined, original.allocation.start
             )
 
-    def defined_bits(self, address: int, size: int) -> Array:
-        """Of the bytes from an address in an allocation. Those beyond it have none."""
-        shadow = self._at(address)
-        if shadow.region.is_defined:
-            return np.full(size, _DEFINED, np.uint8)
-        bits = shadow.defined[address - shadow.allocation.start :][:size]
-        return bits if len(bits) == size else np.pad(bits, (0, size - len(bits)))
+    def copy_origins(self, target: Rows, source: Rows) -> None:
+        """After `host_copied`."""
+        original, copy = self._holding(source), self._holding(target)
+        if original and copy and not copy.region.is_defined:
+            rows, columns = np.nonzero(target.view(copy.defined, copy.allocation.start) != _DEFINED)
+            to, origin = (each.start + rows * each.pitch + columns for each in (target, source))
+            copy.origins[copy.word_of(to)] = original.origins[original.word_of(origin)]
+
+    def garbage_in(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
+        """Part by part, the addresses of the bytes in which a kernel has left garbage, and its origins."""
+        shadow = self._holding(rows)
+        if shadow is None or shadow.region.is_defined:
+            return
+        defined = rows.view(shadow.defined, shadow.allocation.start)
+        height = max(1, _SEARCHED_AT_ONCE // rows.width)
+        for top, left in product(range(0, rows.height, height), range(0, rows.width, _SEARCHED_AT_ONCE)):
+            down, across = np.nonzero(
+                defined[top : top + height, left : left + _SEARCHED_AT_ONCE] != _DEFINED
+            )
+            addresses = rows.start + (top + down) * rows.pitch + left + across
+            origins = shadow.origins[shadow.word_of(addresses)]
+            yield addresses[origins != 0], origins[origins != 0]
+
+    def defined_at(self, addresses: Array) -> Array:
+        """The defined bits of bytes in the allocation of the greatest. Those outside it have none."""
+        shadow = self._at(int(addresses.max()))
+        offsets = addresses - shadow.allocation.start
+        is_inside = (offsets >= 0) & (offsets < shadow.allocation.size)
+        return np.where(is_inside, shadow.defined[offsets * is_inside], 0)
 
     def never_written(self, address: int, size: int) -> Mask:
         """For each byte of a range within one allocation, whether neither host nor kernel has written it."""
         shadow = self._at(address)
-        is_fresh: Mask = self.defined_bits(address, size) == 0
+        if shadow.region.is_defined:
+            return np.zeros(size, np.bool_)
+        is_fresh: Mask = shadow.defined[address - shadow.allocation.start :][:size] == 0
         if is_fresh.any():  # a kernel may have written garbage there
-            first = (address >> 2) - (shadow.allocation.start >> 2)
-            origins = (shadow.region.origins + first).array((address % 4 + size + 3) // 4)
+            origins = shadow.origins[(address >> 2) - (shadow.allocation.start >> 2) :][: (size + 6) // 4]
             is_fresh &= (origins == 0).repeat(4)[address % 4 :][:size]
         return is_fresh
 

@@ -15,13 +15,14 @@ from fragprobe.machine.agents import agents_of, plane_height
 from fragprobe.machine.banks import BankCounter
 from fragprobe.machine.c import Bytes, Longs, record
 from fragprobe.machine.encoding import EncodedProgram
-from fragprobe.machine.garbage import Copies, Use, merge_uses
+from fragprobe.machine.garbage import Use, merge_uses
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.loader import core
 from fragprobe.machine.log import hand_over_log
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Race, Stall
 from fragprobe.machine.records import program as records
+from fragprobe.machine.records.footprints import Work
 from fragprobe.machine.records.log import Detail
 from fragprobe.machine.records.reports import Status
 from fragprobe.machine.scene import Scene
@@ -78,6 +79,7 @@ class Team:
         )
         self._settings = self._record.settings.array(Setting.ENVIRONMENT + WARP)
         self._next_cluster = self._record.next_cluster.array(1).data
+        self._work_record: Work | None = None
         self._prepared: tuple[object, ...] = ()
         self._banks = BankCounter(encoded)
         self._workers = [self._new_worker(0)]
@@ -110,7 +112,7 @@ class Team:
     ) -> Observations:
         self.is_reusable = False
         self._prepare(launch, number)
-        self._launch, self._output, self._copies = launch, output, Copies(self._memory, launch.has_structs)
+        self._launch, self._output = launch, output
         self._scenes = [self._scene(self._workers[0])]
         if self._work(0, _FIRST_SLICE):
             self._work_on_all_cores()
@@ -133,6 +135,8 @@ class Team:
         self._record.entry_registers = round_up(launch.entry_registers, _REGISTER_UNIT)
         self._record.cluster_count, self._next_cluster[0] = self._count, 0
         self._record.epoch, self._record.is_parallel = next(_EPOCHS), False
+        if launch.work is not self._work_record:
+            self._work_record, self._record.work = launch.work, Work(launch.work)
         self._parameters.data[: len(launch.parameters)] = launch.parameters
         self._settings[Setting.LAUNCH_NUMBER] = number % 2**32
 
@@ -223,9 +227,9 @@ class Team:
         worker, scene, launch = self._workers[number], self._scenes[number], self._launch
         w = worker.w
         end, pause = w.steps + budget, min(launch.deadline, monotonic() + _LONGEST_SLICE)
-        status = worker.run(scene, self._copies, budget)
+        status = worker.run(scene, budget)
         while status not in _ENDS_A_SLICE and w.steps < end and monotonic() < pause:
-            status = worker.run(scene, self._copies, end - w.steps)
+            status = worker.run(scene, end - w.steps)
         if status == Status.FINISHED:
             return False
         order = w.cluster.order if w.cluster else 0
@@ -276,12 +280,8 @@ class Team:
                 races += worker.races(only_first=last is not None)
                 uses += worker.uses(scene, only_first=last is not None)
                 breaches += worker.breaches(only_first=last is not None)
-            if scene.w.copy_count:
-                self._copies.take(scene)
         observations.banks = self._banks.take([each.w for each in self._scenes], last)
-        if last is None:  # or else what lies beside a copy may just not have been written yet
-            uses += self._copies.faults(self._scenes)
-        else:
+        if last is not None:
             races = _firsts(races, last, lambda each: each[1].key)
             uses = _firsts(uses, last, lambda each: each.key)
             breaches = _firsts(breaches, last, lambda each: each[1][:2])
@@ -289,7 +289,7 @@ class Team:
             observations.breaches = _merged(breaches)
         observations.races = [race for _, race in sorted(races, key=lambda each: each[0])]
         if uses:
-            observations.undefined = list(merge_uses(uses, self._encoded, programs, self._memory))
+            observations.undefined = list(merge_uses(uses, self._scenes, programs, self._memory))
         return observations
 
 

@@ -8,7 +8,8 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     undefined    the undefined bits of registers
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
     halves       f16 and bf16
-    spreading    which bits of a result are undefined, and `terms` which garbage cancels
+    spreading    which bits of a result are undefined, with `terms` and `ranges` for what bits miss
+    detours      branches on garbage that only compute
     clocks       the order of events, with `trees` for other clusters and `views` for single lanes
     flags        fences, and what strong accesses order; `commits` are the waits for asynchronous operations
     pages        with `races`, find the accesses of a cluster's agents that nothing orders in its own memories
@@ -17,12 +18,15 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     visits       notice a block that may exit while another still uses its memory
     memory       find and check an address; `addresses` does so for a warp, and `banks` keeps its pattern
     bounds       keep an access within its own variable
-    footprints   the bytes of global memory that a launch touches, for the order between launches
+    look_ups     loads whose address is undefined
+    footprints   the bytes of global memory that a launch touches, and `clashes` its races with others
     loads, stores, atomics
     collectives, barriers, mbarriers    how threads wait for each other
     bulk         copies: `runs` moves their bytes, `boxes` walks a tensor, and `deliveries` counts them
     matrix       the tensor cores: `staging` gathers operands, for `multiply` with its `tiles` and `sums`
+    zeros        which garbage in a product meets only zeros
     warpgroups   wgmma; `tensor_memory` and `allocation` are tcgen05
+    exits        notice a block that exits while a copy still uses its memory
     register_pool    setmaxnreg
     residency    the room and the tensor memory that resident blocks share
     calls        functions and their stacks

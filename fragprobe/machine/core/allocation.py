@@ -28,6 +28,7 @@ def tensor_memory_of(w: Worker, block: Block) -> TensorMemory:
     memory = TensorMemory(block.tensor_memory)
     if memory == NULL:
         memory = TensorMemory(allocate(w, size_of(TensorMemory)))
+        memory.cells.block = block
         make_register_room(w, memory.cells, QUARTERS * TENSOR_COLUMNS)
         size = 4 * TENSOR_COLUMNS * TENSOR_LANES // RACE_LANES
         create_races(w, memory.races, size, Space.TENSOR, block.rank)
@@ -74,7 +75,7 @@ def allocate_columns(w: Worker) -> int:
         return Outcome.BLOCKED
     if count > memory.latest_count:
         breach(w, Tensor.GROWING_ALLOCATION, 1, count, memory.latest_count)
-    if rivals * held + count > TENSOR_COLUMNS:
+    if rivals > 1 and rivals * held + count > TENSOR_COLUMNS:
         w.fault.values[2] = rivals
         breach(w, Tensor.HOLDS_AND_WAITS, 1, count, held)
     memory.latest_count = count
@@ -165,6 +166,7 @@ def _take(w: Worker, memory: TensorMemory, units: u32) -> None:
     memory.allocated |= units
     for unit in range(first_lane(units), first_lane(units) + count_bits(units)):
         memory.sites[unit] = w.site
+        memory.owners[unit] = w.warp.number
     for quarter in range(QUARTERS):
         first = quarter * TENSOR_COLUMNS + first_lane(units) * ALLOCATION_UNIT
         memset(cells.registers + WARP * first, 0xFF, REGISTER_BYTES * count)

@@ -18,7 +18,7 @@ from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.global_races import begin_global, has_history
 from fragprobe.machine.core.lanes import source, wide_source
 from fragprobe.machine.core.lines import add_range_to_history
-from fragprobe.machine.core.memory import bad_access, open_window, require_writable
+from fragprobe.machine.core.memory import bad_access, count_stores, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
@@ -26,7 +26,6 @@ from fragprobe.machine.core.runs import (
     begin_reads,
     begin_writes,
     check_global_run,
-    judge_as_whole,
     locate_run,
     move_pieces,
     pack_six_bits,
@@ -91,9 +90,8 @@ def store_box(w: Worker, copy: Copy, box: Box) -> None:
                 check_bytes(w, _swizzled(box, start + row * box.pitch + piece * PIECE), PIECE, NULL, NULL)
     copy.number = box.number
     copy.width = box.bits // 8
-    first_garbage = w.copy_count
     _copy_rows(w, copy, box, 1, start, False)
-    judge_as_whole(w, first_garbage, box.row_count * box.counts[0])
+    count_stores(w, box.row_count * box.counts[0])
 
 
 def _check_map(w: Worker, copy: Copy, first: int, agent: int) -> None:

@@ -8,6 +8,7 @@ from fragprobe.ir.sharing import Use
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.bounds import check_run_bounds
+from fragprobe.machine.core.exits import record_copy
 from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.global_races import begin_global, has_history
 from fragprobe.machine.core.lane_races import check_copy_of_lane
@@ -44,7 +45,6 @@ from fragprobe.machine.records.state import Window, Worker
 
 BYTES_PER_STEP = 64
 """Moving so many takes about as long as one operation."""
-_LARGEST_STRUCT_IN_PIECES = 16
 
 
 def locate_run(
@@ -71,6 +71,7 @@ def begin_reads(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> bo
     """Once the source is open. Returns whether its bytes go to `check_bytes`. The size is as below."""
     if copy.source.block == NULL or not w.launch.is_checked:
         return False
+    record_copy(w, copy.source.block, agent)
     if size > 0:
         check_copy_of_lane(w, copy.lane, offset, size, 0)
     begin_accesses(w, copy.source.block.races, Access.READ, agent, clock_of(w, u32(1) << copy.lane))
@@ -107,6 +108,7 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
     """
     copy.checks_target = w.launch.is_checked
     if copy.checks_target:
+        record_copy(w, copy.target.block, agent)
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
         if size > 0 and copy.target.block == w.warp.block:
             check_copy_of_lane(w, copy.lane, offset, size, Kind.WRITES)
@@ -177,16 +179,6 @@ def pack_six_bits(piece: Bytes) -> None:
             bits |= u32(piece[4 * quarter + place] & 63) << 6 * place
         for place in range(3):
             piece[3 * quarter + place] = bits >> 8 * place
-
-
-def judge_as_whole(w: Worker, first: int, pieces: int) -> None:
-    """After a store of some pieces, before which the worker had `first` copies of garbage.
-
-    Padding recurs from one struct to the next, so an undefined word is lone only if few pieces have any.
-    """
-    if _LARGEST_STRUCT_IN_PIECES * (w.copy_count - first) >= pieces:
-        for number in range(first, w.copy_count):
-            (w.copies + number).is_lone = False
 
 
 def _carry_undefined(w: Worker, copy: Copy, target: int, size: int, source: int, length: int) -> None:

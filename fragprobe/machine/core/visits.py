@@ -24,15 +24,16 @@ def require_visits_over(w: Worker, block: Block) -> None:
     since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
     for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
         stamp = block.visits[visitor]
-        if stamp > since and not _is_followed(w, block, visitor):
+        if stamp > since and not is_followed_in_block(w, block, visitor, stamp):
             w.warp = w.cluster.warps + visitor
             w.site = stamp & SITE_MASK
             fault(w, Basic.BLOCK_MAY_HAVE_EXITED, block.visiting_lanes[visitor], block.rank, 0)
 
 
-def _is_followed(w: Worker, block: Block, visitor: int) -> bool:
+def is_followed_in_block(w: Worker, block: Block, agent: int, stamp: int) -> bool:
     for number in range(w.launch.warps_in_block):
         clock = (block.warps + number).clock
-        if max(clock[visitor], clock[w.launch.first_passed + visitor]) >= block.visits[visitor]:
+        passed = clock[w.launch.first_passed + agent] if agent < w.launch.warps_in_cluster else 0
+        if max(clock[agent], passed) >= stamp:
             return True
     return False
