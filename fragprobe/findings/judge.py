@@ -64,7 +64,11 @@ def judge(
 
 
 def _explains_race(stop: Finding, findings: list[Finding]) -> bool:
-    """An access that runs off the last stage has first run into the next, which looks like a race."""
+    """A barrier that some threads skip orders nothing. And an access that runs off the last stage has first
+    run into the next, which looks like a race.
+    """
+    if stop.kind == "divergent":
+        return True
     if stop.kind != "out-of-bounds" or not findings or findings[0].kind != "race":
         return False
     racers = findings[0].sites[:2]

@@ -97,7 +97,7 @@ def begin_global(w: Worker, window: Window, kind: int, agent: int) -> None:
     access.order = w.cluster.order
     access.agent = access.other_agent = agent
     access.kind = kind | Kind.ASYNC * (op.engine == Engine.TMA)
-    access.scope = op.scope
+    access.variant = op.scope if kind & Kind.STRONG else 0
     w.cluster.has_history = True
     if op.engine == Engine.CP_ASYNC:
         (w.warp.commits + op.engine).issuers |= w.lanes

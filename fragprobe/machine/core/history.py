@@ -95,9 +95,9 @@ def _judge(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u64) 
     elif (entry.kind | access.kind) & Kind.WRITES and not _are_morally_strong(w, entry):
         _check(w, head, entry, cells)
     elif entry.kind & Kind.WRITES and access.kind & Kind.WRITES and access.kind & Kind.OBSERVES:
-        if access.scope <= entry.scope:  # an atomic follows the writes whose result it gets
+        if access.variant <= entry.variant:  # an atomic follows the writes whose result it gets
             entry.cells &= ~cells
-    elif entry.kind & _CLASS == access.kind and entry.scope == access.scope:
+    elif entry.kind & _CLASS == access.kind and entry.variant == access.variant:
         if _is_followed(w, entry, False):
             entry.cells &= ~cells
             w.history.added_kind |= entry.kind & Kind.CROWDED
@@ -108,7 +108,7 @@ def _judge(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u64) 
 @inlined
 def _are_morally_strong(w: Worker, entry: PastAccess) -> bool:
     access, launch = w.history.access, w.launch
-    scope = min(entry.scope, access.scope)
+    scope = min(entry.variant, access.variant)
     if not entry.kind & access.kind & Kind.STRONG:
         return False
     if scope >= Scope.DEVICE or entry.order != access.order:
@@ -201,7 +201,7 @@ def _overwrite(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u
         entry.cells &= ~cells
         return
     racing: u64 = cells
-    if is_plain_write or entry.kind & Kind.READ_BACK:
+    if (is_plain_write and entry.variant == history.access.variant) or entry.kind & Kind.READ_BACK:
         racing = _changed_cells(w, cells)
         history.raced_equally |= cells & ~racing if is_plain_write else 0
     elif entry.kind & Kind.STRONG:

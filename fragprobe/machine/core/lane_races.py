@@ -189,4 +189,4 @@ def _begin(w: Worker, logged: LaneAccess, is_quiet: bool) -> None:
     access.order = w.cluster.order
     access.agent = access.other_agent = w.warp.number
     access.kind = logged.kind
-    access.scope = Scope.DEVICE
+    access.variant = Scope.DEVICE if logged.kind & Kind.STRONG else 0

@@ -47,9 +47,12 @@ def add_lanes_to_history(w: Worker, offsets: Words, lanes: u32, size: int, data:
         run: u32 = lanes & lanes_equal_to(offsets, offset) if repeats else u32(1) << first
         if run & run - 1:
             last = 63 - leading_zeros(run)  # whose write wins
+            is_compared = data != NULL and w.history.space == Space.GLOBAL
+            if is_compared:
+                w.history.access.variant = compare_lanes(w, run, size, data, w.history.base + offset)
             _add_run(w, offset, size, run, SAME_BYTES, data + last * size if data != NULL else data)
-            if data != NULL and w.history.space == Space.GLOBAL:
-                compare_lanes(w, run, size, data, w.history.base + offset)
+            if is_compared:
+                w.history.access.variant = 0
         else:
             while is_even and _goes_on(offsets, lanes, first + count, offset + count * size, repeats):
                 run |= u32(1) << first + count

@@ -80,32 +80,50 @@ def _check_cells(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> N
             place += 1 << shift
 
 
-def check_flag_write(w: Worker, offset: int, size: int, new: Bytes, old: Bytes) -> None:
-    """Also, for a plain write by all lanes to one place.
+def check_flag_write(w: Worker, offset: int, size: int, new: Bytes, old: Bytes, mixture: int) -> None:
+    """Also, for a plain write by all lanes to one place, with what `compare_lanes` has said of it.
 
     If one warp clears a flag and sets it, another's setting repeats the value but may precede the clearing.
     """
     races = w.actor.races
-    replaced = races.replaced + offset % KEPT_FLAGS
+    flag = races.flags + offset % KEPT_FLAGS
+    cell = cell_at(races, offset, COARSEST - (races.pages + (offset >> PAGE_SHIFT)).halvings)
+    written, writer = races.written[cell], int(races.writers[cell])
+    if flag.offset != offset:
+        flag.offset, flag.lost, flag.mixed = offset, 0, 0
     w.actor.offset = offset
+    if mixture != (flag.mixture if flag.mixed == written else 0) and _is_racing(w, written, writer):
+        _conflict(w, Basic.RACE, written, writer, Access.WRITE, offset)
+    flag.mixed, flag.mixture = w.stamp, mixture
     if memcmp(new, old, size) != 0:
-        cell = cell_at(races, offset, COARSEST - (races.pages + (offset >> PAGE_SHIFT)).halvings)
-        replaced.offset, replaced.stamp, replaced.agent = offset, races.written[cell], races.writers[cell]
-    elif replaced.offset == offset and _is_racing(w, replaced.stamp, replaced.agent):
-        _conflict(w, Basic.RACE, replaced.stamp, replaced.agent, Access.WRITE, offset)
+        flag.lost, flag.loser = written, writer
+    elif _is_racing(w, flag.lost, flag.loser):
+        _conflict(w, Basic.RACE, flag.lost, flag.loser, Access.WRITE, offset)
 
 
-def compare_lanes(w: Worker, lanes: u32, size: int, data: Bytes, address: int) -> None:
-    """Of a plain write by several to one place in the worker's window, with the data of each."""
+def compare_lanes(w: Worker, lanes: u32, size: int, data: Bytes, address: int) -> int:
+    """Of a plain write by several to one place in the worker's window, with the data of each.
+
+    Returns its *mixture*: 0 if they agree, and else a byte that digests their values. Any lane may win, so
+    two warps write the same only if they do so lane for lane.
+    """
     last = 63 - leading_zeros(lanes)
+    other: int = -1
     for lane in range(last):
-        if lanes >> lane & 1 and memcmp(data + size * lane, data + size * last, size) != 0:
-            block = w.window.block
-            space, rank = Space.SHARED if block != NULL else Space.GLOBAL, block.rank if block != NULL else 0
-            w.conflict.lane, w.conflict.earlier_lane = last, lane
-            writes: int = LATER_WRITES | EARLIER_WRITES
-            note_race(w, Basic.CLASHING_LANES, w.stamp, w.warp.number, space, rank, address, writes)
-            return
+        if other < 0 and lanes >> lane & 1 and memcmp(data + size * lane, data + size * last, size) != 0:
+            other = lane
+    if other < 0:
+        return 0
+    block = w.window.block
+    space, rank = Space.SHARED if block != NULL else Space.GLOBAL, block.rank if block != NULL else 0
+    w.conflict.lane, w.conflict.earlier_lane = last, other
+    writes: int = LATER_WRITES | EARLIER_WRITES
+    note_race(w, Basic.CLASHING_LANES, w.stamp, w.warp.number, space, rank, address, writes)
+    digest: u64 = 0
+    for place in range(WARP * size):
+        if lanes >> place // size & 1:
+            digest = (digest + data[place] + 1) * 0x9E3779B97F4A7C15
+    return 1 + (digest >> 32) % 255
 
 
 def note_race(

@@ -96,17 +96,17 @@ def _check_shared(w: Worker, use: BankUse, offsets: Words, data: Bytes) -> u32:
         check_lanes(w, use, Kind.WRITES | Kind.STRONG, NULL)
         return winners
     check_lanes(w, use, Kind.WRITES, data)
+    mixture: int = 0
     left: u32 = winners if use.has_repeats else 0
     while left:
         offset = offsets[first_lane(left)]
         rivals = left & lanes_equal_to(offsets, offset)
-        compare_lanes(w, rivals, size, data, offset)
+        mixture = compare_lanes(w, rivals, size, data, offset)
         winners &= ~rivals | u32(1) << 63 - leading_zeros(rivals)
         left &= ~rivals
     if use.span == size:
-        check_flag_write(
-            w, use.start, size, data + size * first_lane(winners), w.window.planes.data + use.start
-        )
+        new = data + size * first_lane(winners)
+        check_flag_write(w, use.start, size, new, w.window.planes.data + use.start, mixture)
     return winners
 
 

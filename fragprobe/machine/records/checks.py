@@ -44,12 +44,16 @@ class Track(Record):
     access: int
 
 
-class Replaced(Record):
-    """The write whose value a flag lost last."""
+class FlagWrites(Record):
+    """Of a place that all lanes write."""
 
     offset: int
-    stamp: int
-    agent: int
+    lost: int
+    loser: int
+    """The stamp and the agent of the write whose value it lost last."""
+    mixed: int
+    mixture: int
+    """The stamp of the latest write, and how its lanes disagreed."""
 
 
 KEPT_FLAGS = 61
@@ -69,7 +73,7 @@ class Races(Record):
     """For each cell, the stamp and the agent of the last plain write."""
     cleared: Longs
     """For each cell: other accesses before this stamp no longer count."""
-    replaced: Annotated[Replaced, KEPT_FLAGS]
+    flags: Annotated[FlagWrites, KEPT_FLAGS]
     """By the offset's remainder."""
     track_count: int
     track_room: int

@@ -125,7 +125,8 @@ class PastAccess(Record):
     other_agent: u16
     """Following either will do."""
     kind: u8
-    scope: u8
+    variant: u8
+    """The scope of a strong access, or the mixture of a plain write."""
     first_cell: u8
     lane_shift: u8
     """Each lane has 2 to this power of cells, unless it is `SAME_BYTES`."""

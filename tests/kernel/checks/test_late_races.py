@@ -11,7 +11,7 @@ START = """.shared .align 4 .b32 flag, tile[64]; mov.u32 %r1, %ctaid.x; setp.ne.
     @%p1 exit; setp.eq.u32 %p1, %t, 0; mov.u32 %r3, tile; mad.lo.u32 %r1, %t, 4, %r3; xor.b32 %r2, %t, 32;
     mad.lo.u32 %r2, %r2, 4, %r3; st.shared.u32 [%r1], 0; @%p1 st.shared.u32 [flag], 9; bar.sync 0;"""
 EXCHANGE = "st.shared.u32 [%r1], 1; {sync} ld.shared.u32 %r4, [%r2]; setp.eq.u32 %p4, %r4, 2; @%p4 trap;"
-COUNT = "atom.shared.add.u32 %r5, [flag], 1; st.u32 [%data], %r5;"
+COUNT = "atom.shared.add.u32 %r5, [flag], 1; st.relaxed.gpu.u32 [%data], %r5;"
 BODIES = {
     "a flag is cleared and set": "@%p1 st.shared.u32 [flag], 0; {sync} st.shared.u32 [flag], 1;",
     "lanes of one store disagree": """setp.lt.u32 %p2, %t, 32; setp.eq.u32 %p3, %t, 5;

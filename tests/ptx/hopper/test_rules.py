@@ -173,14 +173,16 @@ def operations_of(body, code):
     return [each for each in encoded.program.operations if each.code == code]
 
 
-@pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race"])])
+@pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race", "early-exit"])])
 def test_only_its_mbarrier_completes_a_load(wait, kinds):
     body = f"""{START} mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {LOAD} [tile], [%data], 16, [full];
         {wait} ld.shared.u32 %r1, [tile]; st.u32 [%data+128], %r1;"""
     assert kinds_found(body) == kinds
 
 
-@pytest.mark.parametrize(("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race"])])
+@pytest.mark.parametrize(
+    ("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race", "early-exit"])]
+)
 def test_only_its_group_completes_a_store(wait, kinds):
     body = f"""{SHARED} {FILL} fence.proxy.async; {STORE}
         cp.async.bulk.commit_group; cp.async.bulk.wait_group{wait}; st.shared.u32 [tile], 1;"""
@@ -212,7 +214,7 @@ def test_a_bulk_copy_needs_a_fence_of_the_async_proxy_for_shared_memory(fence, f
     body = f"{SHARED} {FILL} {fence}; {STORE} {FINISH_GROUP}"
     assert [(each.proxy, each.space) for each in operations_of(body, Code.PROXY_FENCE)] == fenced
     is_enough = fenced in ([(Proxy.ASYNC, Space.GENERIC)], [(Proxy.ASYNC, Space.SHARED)])
-    assert kinds_found(body) == ([] if is_enough else ["proxy-fence"])
+    assert kinds_found(body) == ([] if is_enough else ["race"])
 
 
 @pytest.mark.parametrize(("value", "kinds"), [("7", []), ("%r5", ["uninitialized"])])

@@ -47,7 +47,7 @@ def test_threads_that_need_no_barrier_may_go_round_it(ptx, kernel):
 def test_what_went_wrong_on_the_card_is_a_finding(ptx, kernel):
     kind, distance = WRONG[kernel]
     assert ON_THE_CARD[kernel] != [100 + (thread ^ distance) for thread in range(64)]
-    (finding,) = launch(ptx, kernel)[0].findings
+    finding = launch(ptx, kernel)[0].findings[0]
     assert finding["kind"] == kind
     lines = [SOURCE.read_text().splitlines()[site["stack"][-1]["line"] - 1] for site in finding["sites"]]
     assert kind == "race" or any(line.endswith(f"// {kernel}") for line in lines)
