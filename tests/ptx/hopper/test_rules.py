@@ -180,7 +180,7 @@ def test_only_its_mbarrier_completes_a_load(wait, kinds):
     assert kinds_found(body) == kinds
 
 
-@pytest.mark.parametrize(("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race"])])
+@pytest.mark.parametrize(("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race", "early-exit"])])
 def test_only_its_group_completes_a_store(wait, kinds):
     body = f"""{SHARED} {FILL} fence.proxy.async; {STORE}
         cp.async.bulk.commit_group; cp.async.bulk.wait_group{wait}; st.shared.u32 [tile], 1;"""
