@@ -173,14 +173,16 @@ def operations_of(body, code):
     return [each for each in encoded.program.operations if each.code == code]
 
 
-@pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race"])])
+@pytest.mark.parametrize(("wait", "kinds"), [(WAIT, []), (FINISH_GROUP, ["race", "early-exit"])])
 def test_only_its_mbarrier_completes_a_load(wait, kinds):
     body = f"""{START} mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {LOAD} [tile], [%data], 16, [full];
         {wait} ld.shared.u32 %r1, [tile]; st.u32 [%data+128], %r1;"""
     assert kinds_found(body) == kinds
 
 
-@pytest.mark.parametrize(("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race", "early-exit"])])
+@pytest.mark.parametrize(
+    ("wait", "kinds"), [(" 0", []), (".read 0", []), (".read 1", ["race", "early-exit"])]
+)
 def test_only_its_group_completes_a_store(wait, kinds):
     body = f"""{SHARED} {FILL} fence.proxy.async; {STORE}
         cp.async.bulk.commit_group; cp.async.bulk.wait_group{wait}; st.shared.u32 [tile], 1;"""
