@@ -33,7 +33,7 @@ class Flow:
 
     def always_leads(self, first: int, later: int) -> bool:
         """Whether every path from `first` to the function's end goes on through `later`."""
-        block, goal = self._block_of(first), self._block_of(later)
+        block, goal = self.block_of(first), self.block_of(later)
         if block == goal:
             return first < later
         numbers, joins = self._post_dominators
@@ -43,7 +43,7 @@ class Flow:
 
     def detour(self, branch: int) -> tuple[int, list[Operation]] | None:
         """Where all paths from a branch first meet, and the operations on the way. None if they part."""
-        own = self._block_of(branch)
+        own = self.block_of(branch)
         join = self._post_dominators[1].get(own, _END)
         if join == _END:
             return None
@@ -72,14 +72,14 @@ class Flow:
         return live
 
     def _live_from(self, index: int, at_starts: dict[int, set[int]]) -> set[int]:
-        start = self._block_of(index)
+        start = self.block_of(index)
         live = {word for each in self.successors[start] for word in at_starts.get(each, ())}
         for operation in reversed(self._operations[index : self.blocks[start].stop]):
             live.difference_update(() if operation.guard else operation.results)
             live.update(operation.sources, [operation.guard])
         return live
 
-    def _block_of(self, index: int) -> int:
+    def block_of(self, index: int) -> int:
         return self._starts[bisect_right(self._starts, index) - 1]
 
     def _successors(self, index: int) -> list[int]:

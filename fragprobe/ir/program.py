@@ -1,7 +1,7 @@
 """A kernel's functions as one list of operations, in the best order to run them, with few registers."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -104,7 +104,7 @@ class Program:
             is_straight = operation.targets[0] == join and not any(
                 each.guard or len(each.targets) > 1 for each in operations
             )
-        steps = _steps(routine, operations) if is_straight else {}
+        steps = _steps(routine, index, operations) if is_straight else {}
         registers = {word: steps.get(word, 0) for word in sorted(written)}
         return Detour(
             routine.start + join,
@@ -113,17 +113,39 @@ class Program:
         )
 
 
-def _steps(routine: Routine, operations: Sequence[Operation]) -> dict[int, int]:
-    """The registers to which some operations, run one after the other, only add a constant."""
+def _steps(routine: Routine, branch: int, detour: Sequence[Operation]) -> dict[int, int]:
+    """The registers to which a detour with one path only adds a constant.
+
+    With -G, it adds to the original of a copy that was made just before the branch.
+    """
     constants = {word: value for (kind, value), word in routine.presets.items() if kind == Preset.CONSTANT}
-    sums: dict[int, tuple[int | None, int]] = {}
-    for operation in operations:
-        first, step = None, 0
-        if operation.code == Alu.MOVE or (operation.code == Alu.ADD and operation.sources[-1] in constants):
-            first, step = sums.get(operation.sources[0], (operation.sources[0], 0))
-            step += constants[operation.sources[-1]] if operation.code == Alu.ADD else 0
-        sums |= dict.fromkeys(operation.results, (first, step & ALL))
-    return {word: step for word, (first, step) in sums.items() if first == word}
+    sums: dict[int, tuple[object, int]] = {}
+    """For each register, what it was computed from and what has been added."""
+
+    def follow(operations: Iterable[Operation]) -> None:
+        for each in operations:
+            if each.code == Alu.MOVE or (each.code == Alu.ADD and each.sources[-1] in constants):
+                base, step = sums.get(each.sources[0], (each.sources[0], 0))
+                sums[each.results[0]] = (
+                    base,
+                    step + (constants[each.sources[-1]] if each.code == Alu.ADD else 0),
+                )
+            else:
+                sums.update((word, ((each, word), 0)) for word in each.results)
+
+    start = branch
+    while (
+        start and routine.operations[start - 1].code == Alu.MOVE and not routine.operations[start - 1].guard
+    ):
+        start -= 1
+    follow(routine.operations[max(start, routine.flow.block_of(branch)) : branch])
+    before = sums.copy()
+    follow(detour)
+    return {
+        word: step - before.get(word, (word, 0))[1] & ALL
+        for word, (base, step) in sums.items()
+        if base == before.get(word, (word, 0))[0]
+    }
 
 
 def _communicates(operation: Operation) -> bool:

@@ -49,6 +49,13 @@ KERNEL(either) {
   if (t < n + spill) out[t] = any;
 }
 
+KERNEL(advanced) {
+  SHARED(int);
+  int place = t, key = s[t];
+  if (key > 3) key = s[++place];
+  out[t] = place < n + spill;
+}
+
 KERNEL(raised) {
   SHARED(int);
   int count = 0;

@@ -16,7 +16,7 @@ def kernels(toolchain, request):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["warp_scan", "block_scan", "group_scan", "divided_halves", "either", "raised"]
+    "kernel", ["warp_scan", "block_scan", "group_scan", "divided_halves", "either", "advanced", "raised"]
 )
 @pytest.mark.parametrize("spill", [0, 1])
 def test_only_a_result_that_garbage_can_change_is_a_finding(kernels, kernel, spill):
