@@ -9,6 +9,9 @@ from fragprobe.machine.observations import Place
 from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding, Site, Stack
 
+_LONGEST_NAME = 60
+"""A library's kernel may have thousands of characters of template arguments."""
+
 
 class Party(NamedTuple):
     """A kernel, a call such as a copy, or host code."""
@@ -23,7 +26,12 @@ class Party(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"kernel {demangle(self.kernel)}" if self.kernel else self.call if self.stream else "host code"
+        if not self.kernel:
+            return self.call if self.stream else "host code"
+        name = demangle(self.kernel)
+        if len(name) > _LONGEST_NAME:
+            name = name.partition("<")[0].rpartition("::")[2][:_LONGEST_NAME]
+        return f"kernel {name}"
 
     def sites(self, is_write: bool, prefix: str = "") -> tuple[Site, ...]:
         if self.place is None:

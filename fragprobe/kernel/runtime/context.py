@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.build.program import Program
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
@@ -46,6 +47,7 @@ class Context:
             other_streams=bool(program.cuda_names & _NON_BLOCKING_STREAMS),
             programmatic_launches=bool(program.cuda_names & _PROGRAMMATIC_LAUNCHES),
         )
+        self.executable = Executable(program.executable)
         self.failures = Failures()
         self.ran_out_of_memory = False
 

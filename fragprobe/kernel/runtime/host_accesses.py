@@ -1,7 +1,15 @@
 """What cuda/runtime/guards.cpp asks when host code touches a protected page."""
 
+import re
+
+from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.order.checker import HostAccess
+
+_SIZES = {"WORD": 2, "DWORD": 4, "QWORD": 8, "XMMWORD": 16, "YMMWORD": 32, "ZMMWORD": 64}
+_PARTIAL = re.compile(r"mask|gather|scatter|\{k")
+"""Instructions that need not touch all the bytes of their operand."""
 
 
 @answers("hostTouched", needs_device=False)
@@ -12,7 +20,17 @@ def touched(context: Context, out: int, address: int, is_write: int, instruction
         first = addresses.index(instruction) + 1 if instruction in addresses else len(addresses)
         return instruction + 1, *addresses[first:]
 
-    context.host.write_int(out, context.order.host_touched(context.thread, address, bool(is_write), stack))
+    access = HostAccess(
+        context.thread, address, bool(is_write), lambda: _size(context.executable, instruction), stack
+    )
+    context.host.write_int(out, context.order.host_touched(access))
+
+
+def _size(executable: Executable, instruction: int) -> int:
+    """The bytes that it surely touches. The C library, whose routines read ahead, is not looked at."""
+    text, _ = (executable.symbol_at(instruction) and executable.instruction_at(instruction)) or ("", 0)
+    operand = re.search(r"(\w+) PTR", text)
+    return _SIZES.get(operand[1], 1) if operand and not _PARTIAL.search(text) else 1
 
 
 @answers("hostStepped", needs_device=False)

@@ -6,7 +6,7 @@ from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.status import Status, require
-from fragprobe.kernel.runtime.streams import check_stream, stream_of
+from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.types import round_up
@@ -78,11 +78,12 @@ def share_with_host(context: Context, address: int, is_unwritten: bool = False) 
         context.order.share(allocation, is_unwritten)
 
 
-def _allocate(context: Context, out: int, size: int, kind: MemoryType, function: str) -> None:
+def _allocate(context: Context, out: int, size: int, kind: MemoryType, function: str) -> int | None:
     require(out)
     address = _new_allocation(context, size, kind, function) if size else None
     context.host.write_size(out, address or 0)
     require(address or not size, Status.OUT_OF_MEMORY)
+    return address
 
 
 def _new_allocation(context: Context, size: int, kind: MemoryType, function: str) -> int | None:
@@ -113,8 +114,9 @@ def malloc(context: Context, out: int, size: int) -> None:
 
 @answers("cudaMallocAsync")
 def malloc_async(context: Context, out: int, size: int, stream: int) -> None:
-    check_stream(context, stream)
-    _allocate(context, out, size, MemoryType.DEVICE, "cudaMallocAsync")
+    queue = stream_of(context, stream)
+    if address := _allocate(context, out, size, MemoryType.DEVICE, "cudaMallocAsync"):
+        context.order.allocate(queue, address)
 
 
 @answers("cudaMallocPitch")

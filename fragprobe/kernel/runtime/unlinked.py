@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from fragprobe.errors import BadInput
 from fragprobe.findings.demangle import demangle, signature
-from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.build.stubs import VARIABLES_SECTION
 from fragprobe.kernel.runtime import initializers
 from fragprobe.kernel.runtime.calls import answers
@@ -20,7 +19,7 @@ def called(context: Context, name: int, is_initializing: int) -> None:
     function, stack = context.host.read_string(name), context.host.stack()
     if not is_initializing:
         raise _undefined(context, function, stack, "which the program calls")
-    if obstacle := initializers.obstacle_to_skipping(Executable(context.program.executable), stack):
+    if obstacle := initializers.obstacle_to_skipping(context.executable, stack):
         use = f"which a static initializer calls. That cannot be skipped, since {obstacle}"
         raise _undefined(context, function, stack, use)
     message = (
@@ -33,7 +32,7 @@ def called(context: Context, name: int, is_initializing: int) -> None:
 
 def refuse_touched_variable(context: Context, note: LastNote) -> None:
     """For a program that has crashed."""
-    symbol = note.fault_address and Executable(context.program.executable).symbol_at(note.fault_address)
+    symbol = note.fault_address and context.executable.symbol_at(note.fault_address)
     if symbol and symbol.section == VARIABLES_SECTION:
         raise _undefined(context, symbol.name, note.stack, "which the program uses")
 

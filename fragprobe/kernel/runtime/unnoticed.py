@@ -3,7 +3,6 @@
 import re
 
 from fragprobe.findings.demangle import demangle
-from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import driver_error_name, error_name
 from fragprobe.kernel.runtime.failures import Addresses, FailedCall, Failure
@@ -28,7 +27,7 @@ class _Reporter:
     def __init__(self, context: Context) -> None:
         self._context, self._result, self._program = context, context.result, context.program
         self._has_failed = not context.result.ok
-        self._executable = Executable(context.program.executable)
+        self._executable = context.executable
         self._calls: dict[Addresses, RuntimeCall] = {}
 
     def report_call(self, call: FailedCall, failure: Failure) -> None:

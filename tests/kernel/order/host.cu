@@ -56,7 +56,10 @@ void other_bytes_of_the_page() {
   for (int i = 1; i < 200; i += 2) x[i] += 7;
   char **pointer = (char **)(x + 256);
   sink = x[198];  // race: reads byte 198
-  put<<<1, 32>>>(x, 100, 2);
+  put<<<1, 32>>>(x + 515, 1);
+  sink = *(short *)(x + 512);
+  sink = *(int *)(x + 512);  // race: reads byte 515
+  put<<<1, 32>>>(x, 1);
   cudaMalloc(pointer, 4);
   REQUIRE(*pointer && x[199] == 7);
 }

@@ -72,7 +72,8 @@ void symbols_and_frees() {
   char *x, *y;
   cudaMallocAsync(&x, 64, a);
   cudaMallocAsync(&y, 64, a);
-  cudaStreamSynchronize(a);
+  put<<<1, 32, 0, b>>>(x + 63, 1);  // race: which cudaMallocAsync on stream 1
+  cudaDeviceSynchronize();
   put<<<1, 32, 0, a>>>(x, 64);
   put<<<1, 32, 0, a>>>(y, 64);
   cudaFreeAsync(x, a);

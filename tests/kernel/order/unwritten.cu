@@ -8,7 +8,7 @@
 template <class T>
 T *fresh(int count) { T *made; cudaMallocManaged(&made, count * sizeof(T)); return made; }
 
-__device__ int sink[32];
+__managed__ int sink[32];
 #define USE(name) \
   template <class T> __global__ void name(const T *x, int count) { for (int i = threadIdx.x; i < count; i += 32) sink[threadIdx.x] = 3 * x[i]; }
 USE(written)

@@ -41,6 +41,16 @@ class Verdict(IntEnum):
     STEP = 2
 
 
+class HostAccess(NamedTuple):
+    """One that faulted on a protected page. What takes time to find out is a function."""
+
+    thread: int
+    address: int
+    is_write: bool
+    size: Callable[[], int]
+    stack: Callable[[], Addresses]
+
+
 class _Author(NamedTuple):
     addresses: Addresses
     program: EncodedProgram | None = None
@@ -121,33 +131,33 @@ class Checker:
         if is_awaited:
             self.wait_for(stream)
 
-    def free(self, stream: Stream, address: int) -> None:
-        """In the order of a stream. It counts as a write, since the memory may be given out again."""
-        allocation = self._footprints.allocation_at(address)
-        assert allocation
-        if self._begin(stream, (), [Rows(address, allocation.size)], leaves_marks=False, is_plain=False):
-            self._end(None)
+    def allocate(self, stream: Stream, address: int) -> None:
+        """In the order of a stream. It counts as a write, since earlier work may still use the memory."""
+        self._claim(stream, address, leaves_marks=True)
 
-    def host_touched(
-        self, thread: int, address: int, is_write: bool, stack: Callable[[], Addresses]
-    ) -> Verdict:
-        """Only the first byte of the access is known."""
+    def free(self, stream: Stream, address: int) -> None:
+        """The same, since later work may be given the memory."""
+        self._claim(stream, address, leaves_marks=False)
+
+    def host_touched(self, access: HostAccess) -> Verdict:
+        thread, address, is_write, size, stack = access
         allocation = self._footprints.allocation_at(address & -mmap.PAGESIZE)
         if not allocation or not self._footprints.is_shared(allocation):
             return Verdict.CRASH
         guard, page = self._guards.of(allocation), address & -mmap.PAGESIZE
         if not guard or not guard.start <= address < guard.end:
             return Verdict.CRASH
-        if conflicts := self._look(guard, address, 1, is_write, Reach.HOST):
+        end = self._end_of_free_pages(guard, page, is_write)
+        # An access that faults at the start of a page may have begun on the one before.
+        is_whole = end == page and (address > page or address == allocation.start)
+        if conflicts := self._look(guard, address, size() if is_whole else 1, is_write, Reach.HOST):
             later = Access(self._number(_Author(stack(), is_host=True)), 0, 0, is_write)
             is_accepted = self._report([each._replace(later=later) for each in conflicts])
             if is_accepted and self._steps_left:  # another line may race for the same memory
                 return self._step(thread, guard, page)
             self._guards.set(guard, guard.start, guard.end, OPEN)
-        elif (end := self._end_of_free_pages(guard, page, is_write=True)) > page:
-            self._guards.set(guard, page, end, OPEN)
-        elif not is_write and (end := self._end_of_free_pages(guard, page, is_write=False)) > page:
-            self._guards.set(guard, page, end, READ_ONLY)
+        elif end > page:
+            self._guards.set(guard, page, end, OPEN if is_write else READ_ONLY)
         elif self._steps_left:
             return self._step(thread, guard, page)
         else:
@@ -176,6 +186,12 @@ class Checker:
             self._numbers[author] = len(self._authors)
             self._authors.append(author)
         return self._numbers[author]
+
+    def _claim(self, stream: Stream, address: int, leaves_marks: bool) -> None:
+        allocation = self._footprints.allocation_at(address)
+        assert allocation
+        if self._begin(stream, (), [Rows(address, allocation.size)], leaves_marks, is_plain=False):
+            self._end(None)
 
     def _begin(
         self,
