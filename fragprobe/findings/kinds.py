@@ -4,6 +4,7 @@ LOOKED_FOR = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock"
 """The faults of a kernel that every run looks for."""
 ALWAYS_WARNINGS = (
     "unused-race",
+    "lane-order",
     "proxy-fence",
     "wgmma-fence",
     "wgmma-wait",
@@ -14,7 +15,7 @@ ALWAYS_WARNINGS = (
     "lost-output",
 )
 OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
-RACES = ("race", "unused-race", "proxy-fence")
+RACES = ("race", "unused-race", "lane-order", "proxy-fence")
 """Their first two sites are the accesses. The others only explain them, and several races may share those."""
 UNUSED_ACCEPT = "unused-accept"
 OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)

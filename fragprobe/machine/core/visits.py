@@ -20,7 +20,7 @@ def record_visit(w: Worker, rank: int) -> None:
 
 
 def require_visits_over(w: Worker, block: Block) -> None:
-    """When its last warp exits. The clocks do not know what a flag in global memory orders."""
+    """When its last warp exits. A relaxed flag in global memory keeps it alive too, unknown to clocks."""
     since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
     for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
         stamp = block.visits[visitor]
@@ -32,7 +32,8 @@ def require_visits_over(w: Worker, block: Block) -> None:
 
 def is_followed_in_block(w: Worker, block: Block, agent: int, stamp: int) -> bool:
     for number in range(w.launch.warps_in_block):
-        warp = block.warps + number
-        if warp.clock[agent] >= stamp:
+        clock = (block.warps + number).clock
+        passed = clock[w.launch.first_passed + agent] if agent < w.launch.warps_in_cluster else 0
+        if max(clock[agent], passed) >= stamp:
             return True
     return False
