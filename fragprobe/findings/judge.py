@@ -39,7 +39,9 @@ def judge(
     undefined: UndefinedJudge,
     max_ways: int | None = None,
 ) -> Judgement:
-    findings, warnings = word_races(observations.races, launch, paths) if observations.races else ([], [])
+    findings, warnings = (
+        word_races(observations.races, launch, memory, paths) if observations.races else ([], [])
+    )
     if observations.undefined:
         findings += undefined.judge_launch(observations.undefined, launch, observations.stop is None)
     for breach in observations.breaches:

@@ -12,6 +12,8 @@ from fragprobe.ir.codes import ALL, Banks, Code, Effect, Fixed, Number, Order, P
 from fragprobe.ir.flow import Flow
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
+from fragprobe.ir.ordering import ordering_of
+from fragprobe.ir.sharing import Reach, Sharing
 from fragprobe.ir.stack_writes import StackWrites
 from fragprobe.ir.symbols import Target, fixed_registers
 from fragprobe.ptx.kernel import Kernel
@@ -48,6 +50,7 @@ class Routine:
     register_count: int
     local_size: int
     local_alignment: int
+    reaches: set[Reach]
 
     @cached_property
     def flow(self) -> Flow:
@@ -70,6 +73,8 @@ class Program:
         self._in_order = list(self.routines.values())
         self._starts = [each.start for each in self._in_order]
         self.engines = {each.engine for each in self.operations}
+        self.ordering = ordering_of(self.operations)
+        self.reaches = {each for routine in self._in_order for each in routine.reaches}
         self.communicates = any(map(_communicates, self.operations)) or _mixes_updates(self.operations)
         """Whether what one block does may depend on when another runs."""
         self.polls = any(
@@ -180,6 +185,9 @@ def _is_on_mbarrier(operation: Operation) -> bool:
 def _arrange(function: LoweredFunction, start: int) -> Routine:
     operations, starts = _in_running_order(function.operations)
     _drop_unused_results(operations)
+    sharing = Sharing(function, operations)
+    sharing.mark()
+    reaches = sharing.reaches()
     first = fixed_registers(function.source)
     numbers = {word: word for word in range(first)}
     numbers |= {word: number for number, word in enumerate(function.presets.values(), first)}
@@ -201,6 +209,7 @@ def _arrange(function: LoweredFunction, start: int) -> Routine:
         count,
         function.local_size,
         function.local_alignment,
+        reaches,
     )
 
 
