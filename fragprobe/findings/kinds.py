@@ -5,7 +5,9 @@ LOOKED_FOR = ("race", "out-of-bounds", "misaligned", "uninitialized", "deadlock"
 ALWAYS_WARNINGS = (
     "unused-race",
     "lane-order",
+    "relaxed-flag",
     "proxy-fence",
+    "tcgen05-wait",
     "wgmma-fence",
     "wgmma-wait",
     "allocation",
@@ -15,7 +17,7 @@ ALWAYS_WARNINGS = (
     "lost-output",
 )
 OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
-RACES = ("race", "unused-race", "lane-order", "proxy-fence")
+RACES = ("race", "unused-race", "lane-order", "relaxed-flag", "proxy-fence", "tcgen05-wait")
 """Their first two sites are the accesses. The others only explain them, and several races may share those."""
 UNUSED_ACCEPT = "unused-accept"
 OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)

@@ -77,7 +77,7 @@ class Explanation(Parties):
         text = (
             f"{self.subject()} {VERBS[self.action]} {self.place()}, and {self.earlier_thread()} "
             f"{VERBS[self.earlier_action]} it at {self.line(self.earlier)}, in no fixed order.\n"
-            f"{_LANE_ENDINGS[rule]}"
+            f"{_LANE_ENDINGS.get(rule, _LANE_ENDINGS[Basic.RACE])}"
         )
         return Finding(kind, text, sites), [
             ("lanes", kind, last_place, self.race.space),

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from fragprobe.findings.race_reasons import Explanation
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.ir.codes import Code, Engine
+from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Race
 from fragprobe.ptx.errors import Finding
-
-_UNUSED = "Nothing used the value that was read, so the race did not affect this run."
 
 
 @dataclass(eq=False)
@@ -38,9 +38,9 @@ def word_races(
     for race in sorted(races, key=lambda each: each.is_of_lanes):
         if count := counts.pop(race.key, 0):
             finding, keys = Explanation(race, launch, memory, paths).finding()
-            if race.key not in used:
-                finding = finding._replace(kind="unused-race", message=f"{finding.message}\n{_UNUSED}")
-                keys = [("unused", key) for key in keys]
+            if excuse := finding.kind == "race" and _excuse(race, race.key in used):
+                finding = finding._replace(kind=excuse[0], message=f"{finding.message}\n{excuse[1]}")
+                keys = [(excuse[0], key) for key in keys]
             cause = next((causes[key] for key in keys if key in causes), _Cause(finding, {}))
             for key in keys:
                 causes.setdefault(key, cause)
@@ -49,3 +49,19 @@ def word_races(
         each.finding._replace(count=sum(each.counts.values())) for each in dict.fromkeys(causes.values())
     ]
     return [each for each in found if each.kind == "race"], [each for each in found if each.kind != "race"]
+
+
+def _excuse(race: Race, is_used: bool) -> tuple[str, str] | None:
+    """The kind of warning that a race comes down to, and why."""
+    if not is_used:
+        deed = "used the value that was read" if Touch.LOAD in race.touches else "read what the copies wrote"
+        return "unused-race", f"Nothing {deed}, so the race did not affect this run."
+    if race.rule == Basic.RELAXED_FLAG:
+        return (
+            "relaxed-flag",
+            "The load came before the write of a flag, and CUB counts on that being enough.",
+        )
+    is_own_store = race.agent[:2] == (Engine.TCGEN05_STORE, race.warp)
+    if is_own_store and race.later.place.operation.code == Code.TENSOR_LOAD:
+        return "tcgen05-wait", "CUTLASS counts on a warp's load coming after its own store all the same."
+    return None

@@ -69,7 +69,8 @@ class Basic(Rule):
     LANES_IN_STEP = 46
     LOST_UPDATE = 47
     CLASHING_LANES = 48
-    """All six: the earlier access's stamp and agent, the space, the rank, the offset, and who writes."""
+    RELAXED_FLAG = 49
+    """All seven: the earlier access's stamp and agent, the space, rank and offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
     UNDEFINED_ARGUMENT = 59

@@ -58,7 +58,10 @@ def launch(
         accepted.entry_registers = registers_in_pool(context, registered, kernel)
         accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
         accepted.serialises_wgmma = lambda: registered.resources.serialises_wgmma
-        _run(context, accepted, queue, bool(is_cooperative), bool(is_programmatic))
+        may_overlap = (
+            bool(is_programmatic) and context.result.arch.number >= 90
+        )  # older chips ignore the attribute
+        _run(context, accepted, queue, bool(is_cooperative), may_overlap)
 
 
 @answers("describeParameters", needs_device=False)

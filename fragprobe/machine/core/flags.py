@@ -35,6 +35,8 @@ from fragprobe.machine.records.state import Worker
 
 _GRANTED = SCOPE_COUNT
 """In place of a scope: what a volatile poll of shared memory learns, which needs no fence."""
+_PASSED = SCOPE_COUNT + 1
+"""The same, for `Plane.PASSED`."""
 _SHARED_WORDS = 1 << 62
 _FIRST_ROOM = 64
 
@@ -126,6 +128,9 @@ def _read(w: Worker, offsets: Words, lanes: u32) -> None:
     if op.order == Order.VOLATILE and w.window.block != NULL:
         _acquire(w, _published_at(w, offsets, lanes, _GRANTED))
         return
+    passed = _published_at(w, offsets, lanes, _PASSED) if w.window.block == NULL else Node(NULL)
+    for number in range(choose_learners(w, w.group.lanes) if passed != NULL else 0):
+        add_to_part(w, w.learners[number], Part.KNOWN, passed)
     for scope in range(_scope_count(w)):
         found = _published_at(w, offsets, lanes, scope) if w.launch.scopes >> scope & 1 else Node(NULL)
         if op.order in (Order.ACQUIRE, Order.ACQUIRE_RELEASE):
@@ -149,9 +154,11 @@ def _published_at(w: Worker, offsets: Words, lanes: u32, scope: int) -> Node:
 
 @inlined
 def write_flags(w: Worker, offsets: Words, lanes: u32) -> None:
-    """For a strong write in the worker's window."""
+    """For a strong write in the worker's window. The lanes of an atomic get each other's, too."""
     if w.launch.observes:
         _write(w, offsets, lanes)
+        if w.op.result_count and lanes & lanes - 1:
+            read_flags(w, offsets, lanes)
 
 
 def _write(w: Worker, offsets: Words, lanes: u32) -> None:
@@ -167,6 +174,8 @@ def _write(w: Worker, offsets: Words, lanes: u32) -> None:
     released = _release(w) if is_release or is_granted else Node(NULL)
     if is_granted:
         _publish(w, offsets, lanes, _GRANTED, released)
+    elif not (is_shared or is_release) and op.code == Code.STORE and lanes & lanes - 1 == 0:
+        _publish(w, offsets, lanes, _PASSED, _passed(w))  # as one thread does for its block in a look-back
     for scope in range(_scope_count(w)):
         if w.launch.scopes >> scope & 1:
             _publish(
@@ -180,7 +189,7 @@ def _write(w: Worker, offsets: Words, lanes: u32) -> None:
 
 def _publish(w: Worker, offsets: Words, lanes: u32, scope: int, knowledge: Node) -> None:
     """An atomic carries on what the flag held, and so does another store by the same warp."""
-    replaces = w.op.code == Code.STORE and w.op.size >= 4 and scope != _GRANTED
+    replaces = w.op.code == Code.STORE and w.op.size >= 4 and scope < SCOPE_COUNT
     writer = w.cluster.order * w.launch.warps_in_cluster + w.warp.number
     while lanes and (knowledge != NULL or (replaces and w.flag_count)):
         offset = offsets[first_lane(lanes)]
@@ -203,6 +212,14 @@ def _release(w: Worker) -> Node:
     clock = blank_clock(w)
     release_to(w, clock)
     return knowledge_of(w, clock)
+
+
+def _passed(w: Worker) -> Node:
+    clock = blank_clock(w)
+    release_to(w, clock)
+    known = knowledge_of(w, clock)
+    passed = merged(w, child_of(known, Plane.ORDERED), child_of(known, Plane.PASSED))
+    return with_plane(w, NULL, Plane.PASSED, passed)
 
 
 def _acquire(w: Worker, knowledge: Node) -> None:
@@ -237,7 +254,7 @@ def _word_at(w: Worker, offset: int) -> int:
 
 @inlined
 def _is_for_all(w: Worker, scope: int) -> bool:
-    return scope == Scope.DEVICE and w.window.block == NULL
+    return scope in (Scope.DEVICE, _PASSED) and w.window.block == NULL
 
 
 @inlined

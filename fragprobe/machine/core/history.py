@@ -58,7 +58,7 @@ def new_entry(w: Worker, like: PastAccess, count: int) -> PastAccess:
 def judge_entries(w: Worker, head: Pointer[PastAccess]) -> int:
     """Returns the number of those that had nothing to do with the access."""
     history, access = w.history, w.history.access
-    history.added_kind = history.raced_equally = history.overwritten = history.alike = 0
+    history.added_kind = history.raced_equally = history.observed = history.overwritten = history.alike = 0
     history.is_needless = history.space == Space.SHARED and access.kind & Kind.ASYNC != 0  # `races` keeps it
     bystanders: int = 0
     link = head
@@ -188,6 +188,7 @@ def _overwrite(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u
     order = _order(w, entry, cells, True)
     if order == ORDERED:
         _require_proxy_fence(w, entry, cells)
+        history.observed |= cells if entry.kind & Kind.OBSERVES else 0
         changed: u64 = _changed_cells(w, cells) if is_plain_write else 0
         history.added_kind |= entry.kind & Kind.CROWDED if is_plain_write and changed == 0 else 0
         history.overwritten = entry.stamp if changed else history.overwritten
@@ -205,10 +206,12 @@ def _overwrite(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u
         racing = _changed_cells(w, cells)
         history.raced_equally |= cells & ~racing if is_plain_write else 0
     elif entry.kind & Kind.STRONG:
-        racing &= ~_excused_cells(w, head, entry)
+        racing &= ~(_excused_cells(w, head, entry) | (history.observed if entry.kind & Kind.WRITES else 0))
     order = _order(w, entry, racing, True)
     if order == IN_STEP and not entry.kind & Kind.WRITES and _loses_update(w, entry):
         report_entry(w, Basic.LOST_UPDATE, entry)
+    elif order == RACING and not entry.kind & Kind.WRITES and _has_passed(w, entry):
+        report_entry(w, Basic.RELAXED_FLAG, entry)
     else:
         _report(w, entry, order)
     if is_plain_write and racing == 0:
@@ -222,6 +225,12 @@ def _loses_update(w: Worker, read: PastAccess) -> bool:
     """Lanes that read a cell together and write it together have each missed the others' writes."""
     cell = w.history.cell
     return count_bits(_lanes_at(read, cell) & _lanes_at(w.history.access, cell)) > 1
+
+
+@inlined
+def _has_passed(w: Worker, read: PastAccess) -> bool:
+    knowledge = part_in(w.history.known, Part.KNOWN)
+    return read.stamp <= stamp_in(w, knowledge, Plane.PASSED, read.order, read.agent)
 
 
 def _changed_cells(w: Worker, cells: u64) -> u64:

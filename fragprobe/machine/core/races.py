@@ -4,7 +4,7 @@ As in FastTrack, a cell's last plain write is one stamp. Two strong accesses nev
 of the same value.
 """
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Space
+from fragprobe.ir.codes import ALL, PIECE, WARP, Setting, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Words, u32, u64
 from fragprobe.machine.core.clocks import part_in, stamp_in
@@ -37,6 +37,7 @@ from fragprobe.machine.records.order import (
     Signals,
 )
 from fragprobe.machine.records.program import SITE_BITS, SITE_MASK
+from fragprobe.machine.records.reports import Report
 from fragprobe.machine.records.state import KEPT_CROSSINGS, Worker
 
 
@@ -133,7 +134,10 @@ def note_race(
     is_far = w.conflict.order_plus_one not in (0, w.cluster.order + 1)
     distance = 2 if is_far else int(agent != w.warp.number)  # each needs other advice
     report = note(w, rule, distance << SITE_BITS | stamp & SITE_MASK, w.lanes)
-    suspect_load(w, report, stamp, agent, writes)
+    if rule == Basic.RACE and space == Space.SHARED and min(agent, w.actor.agent) >= w.launch.fixed_agents:
+        _suspect_copies(w, report, offset, writes)
+    else:
+        suspect_load(w, report, stamp, agent, writes)
     if report.count == 0:
         report.values[0] = stamp
         report.values[1] = agent
@@ -148,6 +152,29 @@ def note_race(
     if report.stamp != w.stamp or report.count == 0:
         report.stamp = w.stamp
         report.count += 1
+
+
+def _suspect_copies(w: Worker, report: Report, offset: int, writes: int) -> None:
+    """Two copies into one place do no harm if nothing reads it, as with a prefetch into the L2 cache."""
+    report.matters = report.matters or writes != LATER_WRITES | EARLIER_WRITES
+    report.least = min(report.least, offset) if report.end else offset
+    report.end = max(report.end, offset + 1)
+
+
+def judge_clashing_copies(w: Worker) -> None:
+    """When a cluster has ended."""
+    report = w.notes
+    while report != NULL:
+        for rank in range(
+            w.launch.settings[Setting.BLOCKS_IN_CLUSTER] if report.end and not report.matters else 0
+        ):
+            races = (w.cluster.blocks + rank).races
+            readers = (
+                races.bits[Access.READ] | races.bits[Access.STRONG_READ] | races.bits[Access.STRONG_WRITE]
+            )
+            for page in range(report.least >> PAGE_SHIFT, (report.end - 1 >> PAGE_SHIFT) + 1):
+                report.matters = report.matters or (races.pages + page).tracks & readers != 0
+        report = report.following
 
 
 def _explain(w: Worker, conflict: Conflict, stamp: int, agent: int) -> None:

@@ -13,6 +13,7 @@ from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_
 from fragprobe.machine.core.execute import run_warp
 from fragprobe.machine.core.exits import require_copies_done
 from fragprobe.machine.core.native import lane_flag
+from fragprobe.machine.core.races import judge_clashing_copies
 from fragprobe.machine.core.register_pool import require_whole_warpgroups
 from fragprobe.machine.core.reports import ask
 from fragprobe.machine.core.residency import has_room_for_cluster
@@ -99,6 +100,7 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
     if cluster.living_warps == 0:
         require_all_freed(w)
         require_copies_done(w)
+        judge_clashing_copies(w)
         require_whole_warpgroups(w)
         w.status = Status.CLUSTER_ENDED if cluster.has_notes else Status.RUNNING
         return

@@ -42,6 +42,8 @@ class Plane(IntEnum):
     """These two say how far a proxy fence has covered accesses to global memory."""
     SHARED = 3
     """The same for single lanes in shared memory. Whole warps are in the clock's array."""
+    PASSED = 4
+    """What relaxed flags show to have been executed. That orders nothing, but its loads have their values."""
 
 
 class Node(Record):
@@ -172,11 +174,12 @@ class Judging(Record):
     """Where the latest conflict is."""
     added_kind: int
     raced_equally: u64
+    observed: u64
     overwritten: int
     alike: int
     latest_alike: PastAccess
     is_needless: bool
-    """These six are what the entries of one list have shown so far."""
+    """These seven are what the entries of one list have shown so far."""
 
 
 class Entries(Record):

@@ -64,6 +64,9 @@ class Report(Record):
     """Of a race: whether it is known to be more than that of a load whose value nothing uses."""
     stamp: int
     values: Annotated[Longs, 6]
+    least: int
+    end: int
+    """Of a race between two copies: the offsets that they both write."""
     conflict: Annotated[Conflict, 1]
 
 
