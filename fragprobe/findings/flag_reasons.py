@@ -16,7 +16,7 @@ _FENCES = {
 def missing_scope(parties: Parties) -> Reason | None:
     """If both accesses are strong."""
     events = (parties.later, parties.earlier)
-    if any(each.place.operation.order == Order.WEAK for each in events):
+    if parties.is_init or any(each.place.operation.order == Order.WEAK for each in events):
         return None
     narrow = [each for each in events if each.place.operation.scope < _needed_scope(parties)]
     return _too_narrow(parties, narrow[0], "access") if narrow else None
@@ -106,6 +106,15 @@ def weak_arrival(parties: Parties) -> Reason | None:
     else:
         text = f"The arrival at {line} is relaxed, and releases nothing. Make it .release, or fence first."
     return Reason(text, (site_of(arrival),))
+
+
+def lacks_only_init_fence(parties: Parties) -> bool:
+    """For an mbarrier that a warp uses only after others. Without any fence, the first of those races."""
+    race = parties.race
+    if not (parties.is_init and weak_arrival(parties)):
+        return False
+    waits = [each for each in race.syncs[race.warp] if code_of(each) == Code.MBARRIER_TEST]
+    return any(each.stamp < race.later.stamp and each.phase >= 0 for each in waits)
 
 
 def _releases(event: Event) -> bool:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from fragprobe.findings.flag_reasons import lacks_only_init_fence
 from fragprobe.findings.race_reasons import Explanation
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.ir.codes import Code, Engine
@@ -37,8 +38,9 @@ def word_races(
     # A barrier that two warps lack would order their lanes too.
     for race in sorted(races, key=lambda each: each.is_of_lanes):
         if count := counts.pop(race.key, 0):
-            finding, keys = Explanation(race, launch, memory, paths).finding()
-            if excuse := finding.kind == "race" and _excuse(race, race.key in used):
+            explanation = Explanation(race, launch, memory, paths)
+            finding, keys = explanation.finding()
+            if excuse := finding.kind == "race" and _excuse(explanation, race.key in used):
                 finding = finding._replace(kind=excuse[0], message=f"{finding.message}\n{excuse[1]}")
                 keys = [(excuse[0], key) for key in keys]
             cause = next((causes[key] for key in keys if key in causes), _Cause(finding, {}))
@@ -51,16 +53,21 @@ def word_races(
     return [each for each in found if each.kind == "race"], [each for each in found if each.kind != "race"]
 
 
-def _excuse(race: Race, is_used: bool) -> tuple[str, str] | None:
+def _excuse(parties: Explanation, is_used: bool) -> tuple[str, str] | None:
     """The kind of warning that a race comes down to, and why."""
+    race = parties.race
     if not is_used:
         deed = "used the value that was read" if Touch.LOAD in race.touches else "read what the copies wrote"
         return "unused-race", f"Nothing {deed}, so the race did not affect this run."
+    if race.rule == Basic.RELAXED_FLAG and race.touches[0] == Touch.LOAD:
+        return "relaxed-flag", "No cache can hold an older value, and CUTLASS's stream-K counts on that."
     if race.rule == Basic.RELAXED_FLAG:
         return (
             "relaxed-flag",
             "The load came before the write of a flag, and CUB counts on that being enough.",
         )
+    if lacks_only_init_fence(parties):
+        return "relaxed-flag", "The warp has waited for other mbarriers since, and CUTLASS counts on that."
     is_own_store = race.agent[:2] == (Engine.TCGEN05_STORE, race.warp)
     if is_own_store and race.later.place.operation.code == Code.TENSOR_LOAD:
         return "tcgen05-wait", "CUTLASS counts on a warp's load coming after its own store all the same."

@@ -118,6 +118,7 @@ def wait_relaxed(w: Worker, lanes: u32, other: Longs) -> None:
 def read_flags(w: Worker, offsets: Words, lanes: u32) -> None:
     """For a strong read in the worker's window, before it is checked for races."""
     w.warp.block.latest_poll = w.cluster.time | w.site
+    w.warp.block.polls_by_atomic = w.op.code == Code.ATOMIC
     if w.flag_count:
         _read(w, offsets, lanes)
 

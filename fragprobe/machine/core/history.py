@@ -149,7 +149,21 @@ def _check(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u64) 
             history.added_kind |= Kind.READ_BACK
         return
     cells &= ~_excused_cells(w, head, entry)
-    _report(w, entry, _order(w, entry, cells, needs_all))
+    order = _order(w, entry, cells, needs_all)
+    if order == RACING and _lacks_only_acquire(w, entry):
+        report_entry(w, Basic.RELAXED_FLAG, entry)
+    else:
+        _report(w, entry, order)
+
+
+def _lacks_only_acquire(w: Worker, write: PastAccess) -> bool:
+    """Whether an atomic saw the release, a barrier followed, and no cache can hold an older value."""
+    block, known = w.warp.block, w.history.known
+    if w.history.access.kind != 0 or write.kind & Kind.WAS_READ or not block.polls_by_atomic:
+        return False
+    observed = part_in(known, Part.OBSERVED + Scope.DEVICE)
+    is_released = write.stamp <= stamp_in(w, observed, Plane.ORDERED, write.order, write.agent)
+    return is_released and known[SYNCED] > block.latest_poll
 
 
 def _excused_cells(w: Worker, head: Pointer[PastAccess], write: PastAccess) -> u64:
@@ -181,6 +195,7 @@ def _overwrite(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u
     """
     history = w.history
     is_plain_write = entry.kind & _PLAIN_WRITE_BITS == Kind.WRITES
+    history.added_kind |= entry.kind & Kind.WAS_READ if entry.kind & Kind.WRITES else Kind.WAS_READ
     if entry.kind & Kind.OVERWRITTEN:
         _report(w, entry, _order(w, entry, cells & history.raced_equally, True))
         entry.cells &= ~_changed_cells(w, cells) if entry.stamp != history.overwritten else ~u64(0)

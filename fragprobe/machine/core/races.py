@@ -4,10 +4,10 @@ As in FastTrack, a cell's last plain write is one stamp. Two strong accesses nev
 of the same value.
 """
 
-from fragprobe.ir.codes import ALL, PIECE, WARP, Setting, Space
+from fragprobe.ir.codes import ALL, PIECE, WARP, Code, Engine, Setting, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Words, u32, u64
-from fragprobe.machine.core.clocks import part_in, stamp_in
+from fragprobe.machine.core.clocks import agent_of, part_in, stamp_in
 from fragprobe.machine.core.flags import signals_of
 from fragprobe.machine.core.native import inlined, is_rare, leading_zeros, lowest_bit, memcmp, memcpy, size_of
 from fragprobe.machine.core.pages import (
@@ -252,6 +252,8 @@ def _conflict(w: Worker, rule: int, stamp: int, agent: int, access: int, offset:
         access >= Access.STRONG_WRITE
     )
     note_race(w, rule, stamp, agent, w.actor.races.space, w.actor.races.rank, offset, writes)
+    if w.op.code == Code.TENSOR_LOAD and agent == agent_of(w, w.warp, Engine.TCGEN05_STORE) != w.warp.number:
+        w.warp.clock[agent] = max(w.warp.clock[agent], stamp)  # that is only a warning, and the store is done
 
 
 @inlined

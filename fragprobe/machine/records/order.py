@@ -108,6 +108,8 @@ class Kind(IntFlag):
     """It follows a write of the value that it got, so that further writes of that value cannot change it."""
     CROWDED = 64
     """Others like it have been forgotten."""
+    WAS_READ = 128
+    """It replaces a value that a cache may hold."""
 
 
 SAME_BYTES = 0xFF

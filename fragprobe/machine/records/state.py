@@ -240,6 +240,7 @@ class Block(Record):
     has_lost_skipper: bool
     latest_poll: int
     """The stamp of its latest strong read."""
+    polls_by_atomic: bool
     visits: Longs
     visiting_lanes: Words
     """For each warp of another block, the stamp and the lanes of its latest access to this one's memory."""
