@@ -142,7 +142,8 @@ def cases() -> list[Case]:
 def measure_here(case: Case) -> None:
     from fragprobe.kernel.runner import Runner
 
-    run, moments = Runner.run, []
+    method = "run_adjusted" if hasattr(Runner, "run_adjusted") else "run"  # an older checkout has only that
+    run, moments = getattr(Runner, method), []
 
     def timed_run(*arguments: Any) -> Any:
         moments.append(perf_counter())
@@ -150,7 +151,7 @@ def measure_here(case: Case) -> None:
         moments.append(perf_counter())
         return fault
 
-    Runner.run = timed_run  # type: ignore[method-assign, assignment]
+    setattr(Runner, method, timed_run)
     case.run()
     print("launches", moments[-1] - moments[0])
 
