@@ -10,7 +10,7 @@
     matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
     merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
-    provenance          finds the variable that each shared or local address must stay within
+    bounds              keeps each access within its variable, which `provenance` finds
     stack_writes        finds the stores and calls that change only a function's own variables
     verify              reads all of a module, for PTX that ptxas has not checked
     flow, program       put a kernel's operations in order, and give them registers

@@ -245,7 +245,7 @@ class Builder(Instruction):
         """Two words. A variable's address is that within its own state space."""
         if variable := self.symbols.variable(self.statement, name):
             location = self._variable_address(variable)
-            if variable.space == "local" and variable in self.symbols.local_offsets:  # for `provenance`
+            if variable.space == "local" and variable in self.symbols.local_offsets:  # for `bounds`
                 return self.emit(Alu.ADD, location.base[:1], location.offset, detail=variable) + ZERO
             return self.summed(location)
         module, linker = self.symbols.function.module, self.target.linker

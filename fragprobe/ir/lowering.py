@@ -1,12 +1,12 @@
 """Lower a kernel, with every function that it might call."""
 
+from fragprobe.ir.bounds import bound_accesses
 from fragprobe.ir.builder import Builder
 from fragprobe.ir.busy import watch_busy_registers
 from fragprobe.ir.codes import MAX_STACK_BYTES, Code
 from fragprobe.ir.merges import recognise_merges
 from fragprobe.ir.opcodes import find_lowering
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
-from fragprobe.ir.provenance import bound_accesses
 from fragprobe.ir.symbols import Symbols, Target
 from fragprobe.ptx.errors import CannotRun, MalformedPtx
 from fragprobe.ptx.kernel import Kernel

@@ -10,11 +10,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from fragprobe.ir.arithmetic import Alu
-from fragprobe.ir.codes import FIRST_BULK, SPACE_SHIFT, Code, Fixed, Preset, Space
+from fragprobe.ir.codes import Code, Fixed, Preset
 from fragprobe.ir.operation import Bounds, LoweredFunction, Operation, Value
-from fragprobe.ir.symbols import Symbols
-from fragprobe.ptx.parse.operands import Literal, Name
-from fragprobe.ptx.parse.variables import Variable
 
 _ADDENDS: dict[int, tuple[int, ...]] = {
     **dict.fromkeys((Alu.MOVE, Alu.EXTEND_SIGN, Alu.SUBTRACT, Alu.SUBTRACT_64), (0,)),
@@ -29,11 +26,12 @@ _DIFFERENCES: dict[int, int] = {Alu.SUBTRACT: 1, Alu.SUBTRACT_64: 2, Alu.XOR: 1}
 _SCALINGS = (Alu.SHIFT_LEFT, Alu.SHIFT_LEFT_64, Alu.MULTIPLY_ADD_WIDE, Alu.MULTIPLY_ADD_WIDE_SIGNED)
 _WITHIN_ALIGNMENT, _BEYOND_ALIGNMENT = 0x3FF, 0x3FC00
 """A mask with only the former bits gives a number. One with all of the latter rounds a pointer."""
-_ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC, Code.CHECK_ADDRESS)
+ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC, Code.CHECK_ADDRESS)
 _COPIES = (Code.BULK_LOAD, Code.BULK_STORE, Code.BOX_LOAD, Code.BOX_STORE, Code.SEND, Code.CLEAR)
+_ON_MBARRIERS = (Code.MBARRIER_INIT, Code.MBARRIER_UPDATE, Code.MBARRIER_TEST)
+_BOUNDED = frozenset((*ACCESSES, *_COPIES, *_ON_MBARRIERS))
 _MOST_CHOICES = 8
 """Each variable that a pointer may have been chosen from costs an operation for each access."""
-_FRAME, _FRAME_REGISTERS = "__local_depot", (Name("%SP"), Name("%SPL"))
 _NONE: frozenset[Bounds] = frozenset()
 
 _Sets = dict[int, frozenset[Bounds]]
@@ -41,117 +39,13 @@ _Additions = defaultdict[Operation, list[Operation]]
 """What goes before each operation."""
 
 
-def bound_accesses(symbols: Symbols) -> None:
-    """An access gets `bounds`. If they are chosen at run time or passed, a CHECK_BOUNDS goes before it."""
-    shared, local = _shared_pointers(symbols), _local_pointers(symbols)
-    function, passed = symbols.lowered, _passed_pointers(symbols)
-    if not (shared or local or passed):
-        return
-    own = _Provenance(symbols, shared, local)
-    before = own.bound()
-    # A parameter may be a mere number, so it must not keep the function's own variables from being known.
-    theirs = _Provenance(symbols, {}, passed) if passed else None
-
-    def parameter_bounds(word: int) -> Value:
-        bounds = theirs.sole_target(word) if theirs and not own.influences(word) else None
-        return (bounds.start, bounds.start + 1) if bounds else ()
-
-    arguments: dict[int, int] = {}
-    for operation in function.operations:
-        if operation.code == Code.CALL:
-            pointers = [arguments.get(own.frame_offset(each), Fixed.ZERO) for each in operation.sources[2:]]
-            pieces = before[operation]
-            passing = [
-                parameter_bounds(each) or _as_words(function, own.sole_target(each), operation, pieces)
-                for each in pointers
-            ]
-            operation.sources += sum(passing, ()) if any(map(any, passing)) else ()
-        elif operation.code == Code.STORE and operation.sources[0] == Fixed.FRAME:
-            arguments[operation.number] = operation.sources[2] if operation.size == 8 else Fixed.ZERO
-        elif operation.code in _ACCESSES and (words := parameter_bounds(operation.sources[0])):
-            size = operation.size - own.spare_bytes(operation)
-            before[operation].append(
-                replace(
-                    _check_of(operation, words),
-                    size=size,
-                    guard=operation.guard,
-                    is_negated=operation.is_negated,
-                )
-            )
-    if any(before.values()):
-        function.replace_operations([*before.get(each, ()), each] for each in function.operations)
-
-
-def _passed_pointers(symbols: Symbols) -> dict[Operation, Bounds]:
-    """By the loads of the parameters that may be some. Each starts at the register with its passed bounds."""
-    first = Fixed.ARGUMENTS + len(symbols.arguments)
-    return {
-        each: Bounds(Space.PARAMETER, first + 2 * (each.sources[0] - Fixed.ARGUMENTS), 0)
-        for each in (symbols.lowered.operations if symbols.arguments else ())
-        if each.code == Code.LOAD
-        and Fixed.ARGUMENTS <= each.sources[0] < first
-        and (each.number, each.size) == (0, 8)
-    }
-
-
-def _as_words(
-    function: LoweredFunction, bounds: Bounds | None, call: Operation, before: list[Operation]
-) -> Value:
-    if bounds is None:
-        return Fixed.ZERO, Fixed.ZERO
-    start = function.preset(Preset.CONSTANT, bounds.space << SPACE_SHIFT | bounds.start)
-    if bounds.space == Space.LOCAL:
-        before.append(Operation(Alu.ADD, function.new_words(1), (Fixed.FRAME, start), call.statement))
-        start = before[-1].results[0]
-    return start, function.preset(Preset.CONSTANT, bounds.size)
-
-
-def _check_of(access: Operation, passed: Value = ()) -> Operation:
-    check = Operation(Code.CHECK_BOUNDS, (), access.sources[:2] + passed, access.statement, mode=access.code)
-    return replace(check, number=access.number, space=access.space, size=access.size)
-
-
-def _shared_pointers(symbols: Symbols) -> dict[int, Bounds]:
-    """By their presets. All dynamic arrays are the same memory, and a lone variable has no neighbour."""
-    variables = {start: each for each, start in symbols.kernel.shared_addresses.items()}
-    return {
-        word: Bounds(Space.SHARED, start, variables[start].size)
-        for (kind, start), word in symbols.lowered.presets.items()
-        if kind == Preset.SHARED and start in variables and len(variables) > 1
-    }
-
-
-def _local_pointers(symbols: Symbols) -> dict[Operation, Bounds]:
-    """By the operations that give them.
-
-    LLVM puts a function's variables into one array, and takes the address of each by adding its offset to
-    %SP or %SPL. It reaches a field or an element with a second addition.
-    """
-    arrays = {each: start for each, start in symbols.local_offsets.items() if each.space == "local"}
-    pointers: dict[Operation, Bounds] = {}
-    offsets: dict[Operation, int] = {}
-    for operation in symbols.lowered.operations if arrays else ():
-        operands = operation.statement.operands
-        if isinstance(variable := operation.detail, Variable) and not variable.name.startswith(_FRAME):
-            pointers[operation] = Bounds(Space.LOCAL, arrays[variable], variable.size)
-        elif operation.code == Alu.ADD_64 and len(operands) == 3 and operands[1] in _FRAME_REGISTERS:
-            last = operands[2]
-            offsets[operation] = int(last.value) if isinstance(last, Literal) else -1
-    frame = next((each for each in arrays if each.name.startswith(_FRAME)), None)
-    if frame is not None:
-        starts = sorted({each for each in offsets.values() if 0 <= each < frame.size})
-        ends = dict(zip(starts, [*starts[1:], frame.size], strict=False))
-        for operation, start in offsets.items():
-            if start in ends:
-                pointers[operation] = Bounds(Space.LOCAL, arrays[frame] + start, ends[start] - start)
-    return pointers
-
-
-class _Provenance:
+class Provenance:
     """A register's entry covers all that it ever holds, so the order of the operations does not matter."""
 
-    def __init__(self, symbols: Symbols, presets: dict[int, Bounds], takers: dict[Operation, Bounds]) -> None:
-        self._function, self._presets, self._takers = symbols.lowered, presets, takers
+    def __init__(
+        self, function: LoweredFunction, presets: dict[int, Bounds], takers: dict[Operation, Bounds]
+    ) -> None:
+        self._function, self._presets, self._takers = function, presets, takers
         self._constants = {
             word: value for (kind, value), word in self._function.presets.items() if kind == Preset.CONSTANT
         } | {Fixed.ZERO: 0}
@@ -193,14 +87,14 @@ class _Provenance:
     def bound(self) -> _Additions:
         choices: dict[Operation, list[Bounds]] = {}
         for operation in self._function.operations:
-            if operation.code not in _ACCESSES and operation.code not in _COPIES:
+            if operation.code not in _BOUNDED:
                 continue
             word = operation.sources[0]
             if bounds := self.sole_target(word):
                 operation.bounds = bounds._replace(spare=self.spare_bytes(operation))
             elif (
                 0 < len(targets := self._targets.get(word, _NONE) - self._related) <= _MOST_CHOICES
-                and operation.code < FIRST_BULK
+                and operation.code in ACCESSES
             ):
                 choices[operation] = sorted(targets)
         return self._check_choices(choices)
@@ -341,7 +235,7 @@ class _Provenance:
         test = Operation(Alu.EQUAL, self._function.new_words(1), tags, access.statement)
         guard = _where_it_runs(access, test.results[0], Fixed.ZERO, self._function.new_words(1)[0])
         bounds = bounds._replace(spare=self.spare_bytes(access))
-        return [test, guard, replace(_check_of(access), guard=guard.results[0], bounds=bounds)]
+        return [test, guard, replace(check_of(access), guard=guard.results[0], bounds=bounds)]
 
 
 def _where_it_runs(operation: Operation, chosen: int, other: int, result: int) -> Operation:
@@ -356,3 +250,8 @@ def _passes_on(operation: Operation, word: int) -> bool:
     if operation.code in (Code.STORE, Code.ATOMIC):
         return word in operation.sources[2:]
     return operation.code == Code.COLLECTIVE
+
+
+def check_of(access: Operation, passed: Value = ()) -> Operation:
+    check = Operation(Code.CHECK_BOUNDS, (), access.sources[:2] + passed, access.statement, mode=access.code)
+    return replace(check, number=access.number, space=access.space, size=access.size)

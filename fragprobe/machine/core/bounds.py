@@ -73,8 +73,15 @@ def run_bounds_check(w: Worker) -> None:
 def check_run_bounds(w: Worker, offset: int, size: int, unit: int, touch: int, lane: int) -> None:
     """Of a bulk copy's run in shared memory. The bounds are those of the operation's first address."""
     op = w.op
-    is_first = (touch == Touch.LOAD) == (op.code in (Code.BULK_STORE, Code.BOX_STORE))
-    if is_first and not is_in_bounds(op, offset, size):
+    if (touch == Touch.LOAD) == (op.code in (Code.BULK_STORE, Code.BOX_STORE)):
+        require_in_bounds(w, offset, size, unit, touch, lane)
+
+
+@inlined
+def require_in_bounds(w: Worker, offset: int, size: int, unit: int, touch: int, lane: int) -> None:
+    """Of one lane's bytes of shared memory. A fault names the first unit that is outside."""
+    op = w.op
+    if is_rare(not is_in_bounds(op, offset, size)):
         valid = max(0, op.end - offset & -unit) if offset >= op.least else 0
         _leaves_own(w, u32(1) << lane, touch, offset + valid, unit)
 

@@ -1,6 +1,7 @@
 """Find the memory that an address lies in, check an access to it, and keep its shadow of defined bits."""
 
 from fragprobe.ir.codes import (
+    FIRST_BULK,
     LOCAL_WINDOW,
     PARAMETER_WINDOW,
     RANK_SHIFT,
@@ -12,6 +13,7 @@ from fragprobe.ir.codes import (
 )
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, Bytes, Longs, u32, u64
+from fragprobe.machine.core.bounds import require_in_bounds
 from fragprobe.machine.core.native import (
     acquire_lock,
     are_all_ones,
@@ -172,7 +174,10 @@ def locate_shared(
     """The same, for an instruction that works only on shared memory, but may be given a generic address."""
     if space == Space.GENERIC and address >> 32 != SHARED_WINDOW:
         bad_access(w, Basic.NOT_SHARED, u32(1) << lane, space, touch, 0, address, 0)
-    return locate(w, window, space, address, size, alignment, touch, lane)
+    offset = locate(w, window, space, address, size, alignment, touch, lane)
+    if w.op.code < FIRST_BULK:  # a copy's bounds are those of its data, and not of its mbarrier
+        require_in_bounds(w, offset, size, size, touch, lane)
+    return offset
 
 
 @inlined

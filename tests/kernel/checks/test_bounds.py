@@ -100,6 +100,11 @@ def test_a_bulk_copy_must_stay_within_its_array(size, count):
     assert len(messages(body)) == count
 
 
+@pytest.mark.parametrize(("stage", "count"), [(3, 0), (4, 1)])
+def test_so_must_an_mbarrier(stage, count):
+    assert len(messages(f"mov.u32 %r1, b; mbarrier.init.shared.b64 [%r1+{8 * stage}], 1;")) == count
+
+
 @pytest.mark.parametrize("space", ["shared", "local"])
 @pytest.mark.parametrize("seed", range(40))
 def test_pointers_that_are_moved_chosen_and_swapped_keep_their_variables(space, seed):
