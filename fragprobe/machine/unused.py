@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, RANK_SHIFT, Code
+from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, Code
 from fragprobe.ir.program import Program
 from fragprobe.machine.c import NUMBERS, Bytes, layout
 from fragprobe.machine.records import trail as records
@@ -21,8 +21,6 @@ from fragprobe.ptx.types import Array
 
 _MOST_ROUNDS = 16
 """A value that is computed with between so many jumps has gone into a sum or the like, and counts as used."""
-_ADDRESSES = 1 << RANK_SHIFT
-"""Below this, the addresses of one byte are alike in every space."""
 _STEP = np.dtype([(name, NUMBERS[field.kind]) for name, field in layout(records.Step)[0].items()])
 
 Registers = frozenset[int]
@@ -112,17 +110,8 @@ class Follower:
                 for other, step in zip(
                     earlier.tolist(), map(_Step._make, steps[earlier].tolist()), strict=True
                 ):
-                    if self._overlap(load, step):
+                    if _overlap(load, step):
                         yield other, step
-
-    def _overlap(self, *loads: _Step) -> bool:
-        starts, sizes = [], []
-        for load in loads:
-            operation = self._program.operations[load.place]
-            starts.append(load.first + operation.number)
-            sizes.append(load.last - load.first + operation.size)
-        distance = starts[1] - starts[0]
-        return distance % _ADDRESSES < sizes[0] or -distance % _ADDRESSES < sizes[1]
 
     def _follow(self, warp: WarpKey, steps: Array, reports: dict[int, set[Report]]) -> None:
         """From the loads at some indices to the end of the trail."""
@@ -190,6 +179,10 @@ class Follower:
     def _live_before_uncached(self, place: int) -> set[int]:
         routine = self._program.routine_at(place)
         return routine.flow.live_before(place - routine.start)
+
+
+def _overlap(one: _Step, other: _Step) -> bool:
+    return any((b.first - a.first) & ALL <= (a.last - a.first) & ALL for a, b in ((one, other), (other, one)))
 
 
 def _steps_of(warp: WarpKey, steps: Array, start: int) -> Iterator[tuple[int, _Step]]:

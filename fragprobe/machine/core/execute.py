@@ -41,7 +41,7 @@ from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, 
 from fragprobe.machine.core.reports import breach, fault, leave
 from fragprobe.machine.core.spreading import spread_undefined
 from fragprobe.machine.core.stores import store
-from fragprobe.machine.core.trail import add_jump_step, begin_load_step, end_load_step
+from fragprobe.machine.core.trail import add_jump_step, end_load_step
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.records.marks import Mark
 from fragprobe.machine.records.program import Op
@@ -285,7 +285,6 @@ def _run_operation(w: Worker) -> int:
     op = w.op
     code = op.code
     if code == Code.LOAD:
-        begin_load_step(w)
         if is_rare(w.undefined_lanes[op.a] & w.lanes != 0):
             look_up(w)
         else:

@@ -8,6 +8,7 @@ from fragprobe.machine.core.flags import read_flags, write_flags
 from fragprobe.machine.core.lines import add_lanes_to_history
 from fragprobe.machine.core.memory import find_region
 from fragprobe.machine.core.native import inlined, is_rare, read_whole, write_whole
+from fragprobe.machine.core.trail import begin_scattered_load_step
 from fragprobe.machine.core.views import clock_of, tick_at_access
 from fragprobe.machine.records.order import LINE_SHIFT, Kind, Plane
 from fragprobe.machine.records.program import Region
@@ -23,9 +24,15 @@ def check_global(w: Worker, offsets: Words, lanes: u32, size: int, data: Bytes) 
     if op.order != Order.WEAK:
         _check_strong(w, offsets, lanes, size)
     elif has_history(w, w.window, Use.READ if op.code == Code.LOAD else Use.WRITE):
-        tick_at_access(w)
-        begin_global(w, w.window, 0 if op.code == Code.LOAD else Kind.WRITES, agent_of(w, w.warp, op.engine))
-        add_lanes_to_history(w, offsets, lanes, size, data)
+        _add(w, 0 if op.code == Code.LOAD else Kind.WRITES, offsets, lanes, size, data)
+
+
+def _add(w: Worker, kind: int, offsets: Words, lanes: u32, size: int, data: Bytes) -> None:
+    tick_at_access(w)
+    if w.op.code == Code.LOAD:
+        begin_scattered_load_step(w, lanes, offsets)
+    begin_global(w, w.window, kind, agent_of(w, w.warp, w.op.engine))
+    add_lanes_to_history(w, offsets, lanes, size, data)
 
 
 def _check_strong(w: Worker, offsets: Words, lanes: u32, size: int) -> None:
@@ -39,9 +46,7 @@ def _check_strong(w: Worker, offsets: Words, lanes: u32, size: int) -> None:
     if op.result_count:
         read_flags(w, offsets, lanes)
     if has_history(w, w.window, use):
-        tick_at_access(w)
-        begin_global(w, w.window, kind, w.warp.number)
-        add_lanes_to_history(w, offsets, lanes, size, NULL)
+        _add(w, kind, offsets, lanes, size, NULL)
     if op.code != Code.LOAD:
         write_flags(w, offsets, lanes)
 

@@ -12,11 +12,14 @@ from fragprobe.machine.core.native import (
     first_lane,
     inlined,
     is_rare,
+    is_read_enough,
     lane_flag,
     leading_zeros,
     lock_line,
     memcpy,
     prefetch,
+    renew_line,
+    set_read_parts,
     unlock_line,
 )
 from fragprobe.machine.core.races import compare_lanes
@@ -107,22 +110,29 @@ def _add_to_line(w: Worker, line: Line, count: int) -> None:
     cells: u64 = ~u64(0) >> _CELLS - count << access.first_cell
     is_parallel = w.launch.is_parallel
     prefetch(Bytes(line + _LINES_AHEAD))
+    first_part, last_part = access.first_cell // _PART_CELLS, (access.first_cell + count - 1) // _PART_CELLS
+    parts: int = (2 << last_part) - (1 << first_part)
+    is_plain_read = access.kind & ~Kind.ASYNC == 0
+    if is_plain_read and is_read_enough(line, w.launch.epoch, parts):
+        return
     if is_parallel:
         lock_line(line)
         w.locked_line = line
     if line.epoch != u32(w.launch.epoch):
-        line.epoch = w.launch.epoch
+        renew_line(line, w.launch.epoch)
         line.first = line.parts = NULL
         line.own.cells = 0
     history.line = line
+    if access.kind & Kind.WRITES and line.read_parts:
+        set_read_parts(line, 0)
     if line.parts == NULL:
         access.cells = cells
         if is_rare(judge_entries(w, Pointer[PastAccess](line)) > _MOST_BYSTANDERS):
             _part(w, line)
+        if history.is_needless and is_plain_read and (access.first_cell | count) % _PART_CELLS == 0:
+            set_read_parts(line, line.read_parts | parts * (history.space == Space.GLOBAL))
     else:
-        for part in range(
-            access.first_cell // _PART_CELLS, (access.first_cell + count - 1) // _PART_CELLS + 1
-        ):
+        for part in range(first_part, last_part + 1):
             access.cells = cells & _cells_of_part(part)
             judge_entries(w, line.parts + part)
     if is_parallel:

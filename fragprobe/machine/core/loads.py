@@ -40,6 +40,7 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.races import check_pieces
 from fragprobe.machine.core.terms import load_terms
 from fragprobe.machine.core.tiles import are_pieces_defined
+from fragprobe.machine.core.trail import begin_load_step
 from fragprobe.machine.core.undefined import set_undefined
 from fragprobe.machine.records.checks import Access, BankUse
 from fragprobe.machine.records.order import Kind
@@ -122,6 +123,7 @@ def _load_shared(w: Worker, use: BankUse, kind: int) -> None:
             _deliver(w, place, values, lanes)
     else:
         _gather(w, data, use.pattern, lanes, -1)
+    begin_load_step(w, lanes, use.start, use.span)
     check_lanes(w, use, kind, NULL)
     defined = w.window.planes.defined + use.start
     is_whole = False

@@ -39,6 +39,10 @@
 #define release_lock(record) __atomic_store_n(&(record)->lock, 0, __ATOMIC_RELEASE)
 #define lock_line acquire_lock
 #define unlock_line release_lock
+#define set_read_parts(line, bits) write_whole(&(line)->read_parts, bits)
+#define renew_line(line, new) (set_read_parts(line, 0), __atomic_store_n(&(line)->epoch, new, __ATOMIC_RELEASE))
+#define is_read_enough(line, now, bits) \
+  (__atomic_load_n(&(line)->epoch, __ATOMIC_ACQUIRE) == (uint32_t)(now) && !((bits) & ~read_whole(&(line)->read_parts)))
 #define is_all_defined(region) __atomic_load_n(&(region)->is_defined, __ATOMIC_ACQUIRE)
 #define clear_all_defined(region) __atomic_store_n(&(region)->is_defined, 0, __ATOMIC_RELEASE)
 

@@ -2,7 +2,7 @@
 
 from fragprobe.ir.codes import ALL, WARP
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
-from fragprobe.machine.c import u32
+from fragprobe.machine.c import Words, u32
 from fragprobe.machine.core.native import inlined, is_rare, lane_flag
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.reports import Report, Status
@@ -13,16 +13,19 @@ _STEPS_BETWEEN_LOOKS = KEPT_STEPS // 4
 
 
 @inlined
-def begin_load_step(w: Worker) -> None:
-    """Before the load, which may overwrite its own address."""
-    addresses, lanes = w.registers + WARP * w.op.a, w.lanes
+def begin_load_step(w: Worker, lanes: u32, start: int, span: int) -> None:
+    """With the bytes that some lanes of a load cover. If it has others too, those may be anywhere."""
+    step = _next_step(w)
+    step.first, step.last = start, start + (span if lanes == w.lanes else ALL) - 1
+
+
+def begin_scattered_load_step(w: Worker, lanes: u32, offsets: Words) -> None:
     first: u32 = ALL
     last: u32 = 0
     for lane in range(WARP):
-        first = min(first, addresses[lane] | ~lane_flag(lanes, lane))
-        last = max(last, addresses[lane] & lane_flag(lanes, lane))
-    step = _next_step(w)
-    step.first, step.last = first, last
+        first = min(first, offsets[lane] | ~lane_flag(lanes, lane))
+        last = max(last, offsets[lane] & lane_flag(lanes, lane))
+    begin_load_step(w, lanes, first, last - first + w.op.size)
 
 
 @inlined

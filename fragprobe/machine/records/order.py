@@ -146,7 +146,9 @@ class Line(Record):
     """If it has many entries, they are in several lists instead."""
     epoch: u32
     """The launch that it is of."""
-    lock: bool
+    lock: u8
+    read_parts: u8
+    """A bit for each part in which further plain reads are needless."""
     own: Annotated[PastAccess, 1]
     """Room for one entry, which is all that most lines need."""
 

@@ -24,7 +24,7 @@ class Step(Record):
     lanes: u32
     first: u32
     last: u32
-    """The lower words of a load's least and greatest address register. A jump has its target first."""
+    """The offsets of the first and the last byte of a load. A jump has its target first."""
 
 
 class Suspect(Record):
