@@ -250,7 +250,7 @@ def _has_passed(w: Worker, read: PastAccess) -> bool:
 
 def _changed_cells(w: Worker, cells: u64) -> u64:
     history = w.history
-    new, old = history.data + history.line_offset, history.memory + history.line_offset
+    new, old = history.data + history.line_offset, int(history.memory) + history.line_offset
     left: u64 = cells if history.has_data else 0
     while left:
         cell = lowest_bit(left)

@@ -30,7 +30,7 @@ _CELLS = 1 << LINE_SHIFT
 _PART_CELLS = _CELLS // LINE_PARTS
 _MOST_BYSTANDERS = 12
 """A line is parted once an access has to pass so many entries that it has no cell in common with."""
-_LINES_AHEAD = 4
+_BYTES_AHEAD = 256
 
 
 def add_lanes_to_history(w: Worker, offsets: Words, lanes: u32, size: int, data: Bytes) -> None:
@@ -92,7 +92,7 @@ def _add_run(w: Worker, offset: int, size: int, lanes: u32, lane_shift: int, dat
     shift = history.cell_shift
     cell, end = offset - history.origin + (1 << shift) - 1 >> shift, offset + size - history.origin >> shift
     access.lane_shift = lane_shift
-    history.data = Bytes(int(data) - offset)
+    history.data = int(data) - offset
     history.has_data = data != NULL
     while cell < end:
         count = min(end, (cell | _CELLS - 1) + 1) - cell
@@ -109,7 +109,7 @@ def _add_to_line(w: Worker, line: Line, count: int) -> None:
     history, access = w.history, w.history.access
     cells: u64 = ~u64(0) >> _CELLS - count << access.first_cell
     is_parallel = w.launch.is_parallel
-    prefetch(Bytes(line + _LINES_AHEAD))
+    prefetch(Bytes(int(line) + _BYTES_AHEAD))
     first_part, last_part = access.first_cell // _PART_CELLS, (access.first_cell + count - 1) // _PART_CELLS
     parts: int = (2 << last_part) - (1 << first_part)
     is_plain_read = access.kind & ~Kind.ASYNC == 0
@@ -140,7 +140,9 @@ def _add_to_line(w: Worker, line: Line, count: int) -> None:
             history.has_data and access.kind & Kind.WRITES
         ):  # the next writer will compare its values with these
             offset = history.line_offset + (int(access.first_cell) << history.cell_shift)
-            memcpy(history.memory + offset, history.data + offset, count << history.cell_shift)
+            memcpy(
+                Bytes(int(history.memory) + offset), Bytes(history.data + offset), count << history.cell_shift
+            )
         w.locked_line = NULL
         unlock_line(line)
 

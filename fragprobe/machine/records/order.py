@@ -168,9 +168,9 @@ class Judging(Record):
     """That of the proxy fence which the access needs, or 0."""
     access: Annotated[PastAccess, 1]
     known: Longs
-    data: Bytes
+    data: int
     has_data: bool
-    """What a plain write puts at each offset."""
+    """Plus an offset, the address of what a plain write puts there."""
     is_quiet: bool
     line: Line
     line_offset: int
