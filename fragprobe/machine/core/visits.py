@@ -4,8 +4,10 @@ A visit after the exit is a stray access. One before it is a fault too, unless a
 """
 
 from fragprobe.ir.rules import Basic
+from fragprobe.machine.core.clocks import lanes_in, part_in
 from fragprobe.machine.core.native import inlined, is_rare
 from fragprobe.machine.core.reports import fault
+from fragprobe.machine.records.order import Part, Plane
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import Block, Worker
 
@@ -34,6 +36,7 @@ def is_followed_in_block(w: Worker, block: Block, agent: int, stamp: int) -> boo
     for number in range(w.launch.warps_in_block):
         clock = (block.warps + number).clock
         passed = clock[w.launch.first_passed + agent] if agent < w.launch.warps_in_cluster else 0
-        if max(clock[agent], passed) >= stamp:
+        lanes = lanes_in(w, part_in(clock, Part.KNOWN), Plane.ORDERED, w.cluster.order, agent, stamp)
+        if max(clock[agent], passed) >= stamp or lanes:
             return True
     return False

@@ -33,7 +33,7 @@ __global__ void with_shared(int *out) {
   __shared__ int tile[1024];
   tile[threadIdx.x] = threadIdx.x;
   __syncthreads();
-  *out = tile[*out % 32] * constant;
+  if (threadIdx.x == 0) *out = tile[*out % 32] * constant;
 }
 __global__ void __maxnreg__(96) hungry(volatile float *data) {
   if (!data) return;
