@@ -22,12 +22,26 @@ def missing_scope(parties: Parties) -> Reason | None:
     return _too_narrow(parties, narrow[0], "access") if narrow else None
 
 
+def plain_among_atomics(parties: Parties) -> Reason | None:
+    """Between blocks, if one access is strong and the other is not."""
+    events = (parties.later, parties.earlier)
+    plain = [each for each in events if each.place.operation.order == Order.WEAK]
+    if len(plain) != 1 or any(map(engine_of, events)):
+        return None
+    if code_of(plain[0]) == Code.LOAD:
+        advice = "make it atomic too, as with cuda::atomic_ref, or move it to a later launch."
+    else:
+        advice = "use atomicExch() or st.release if it sets a flag or frees a lock, or else another launch."
+    return Reason(f"The access at {parties.line(plain[0])} is plain, and nothing orders two blocks: {advice}")
+
+
 def missing_sync_of_lanes(parties: Parties) -> Reason | None:
     if not parties.race.is_partly_known or engine_of(parties.earlier):
         return None
     return Reason(
         "What comes between them orders only some lanes of the two warps. A __syncwarp() is missing, "
-        "before the lane that signals or after the lane that waits."
+        "before the lane that signals or after the lane that waits. If that lane stands for its whole "
+        "block, use __syncthreads()."
     )
 
 
@@ -42,8 +56,10 @@ def missing_at_flag(parties: Parties) -> Reason | None:
             f"Put {fence} there, or make that read .acquire.",
             (Site("flag", poll.place.stack),),
         )
-    if not (poll and signal and signal.stamp > race.earlier.stamp):
+    if not (poll and signal):
         return None
+    if signal.stamp < race.earlier.stamp:  # the thread that signals has run ahead of the earlier access
+        return _uncovered(parties, release, poll) if parties.is_far and release else None
     if not parties.is_far and poll.stamp < race.earlier.stamp:
         return None
     if release is None or release.stamp < race.earlier.stamp:
@@ -56,8 +72,10 @@ def missing_at_flag(parties: Parties) -> Reason | None:
     for event, name in ((release, "release"), (signal, "write of the flag"), (poll, "read of the flag")):
         if event.place.operation.scope < needed:
             return _too_narrow(parties, event, name)
-    if not parties.is_far:
-        return None
+    return _uncovered(parties, release, poll) if parties.is_far else None
+
+
+def _uncovered(parties: Parties, release: Event, poll: Event) -> Reason:
     return Reason(
         f"The release at {parties.line(release)} and the read of the flag at {parties.line(poll)} do not "
         "order them.\nThe reader must wait for that flag's value. Where one thread signals or waits for its "

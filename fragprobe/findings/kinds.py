@@ -6,6 +6,7 @@ ALWAYS_WARNINGS = (
     "unused-race",
     "lane-order",
     "relaxed-flag",
+    "read-only-load",
     "proxy-fence",
     "tcgen05-wait",
     "wgmma-fence",
@@ -17,7 +18,7 @@ ALWAYS_WARNINGS = (
     "lost-output",
 )
 OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "bank-conflict", "wrong-result")
-RACES = ("race", "unused-race", "lane-order", "relaxed-flag", "proxy-fence", "tcgen05-wait")
+RACES = ("race", "unused-race", "lane-order", "relaxed-flag", "read-only-load", "proxy-fence", "tcgen05-wait")
 """Their first two sites are the accesses. The others only explain them, and several races may share those."""
 UNUSED_ACCEPT = "unused-accept"
 OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)

@@ -7,6 +7,7 @@ from fragprobe.findings.flag_reasons import (
     missing_between_blocks,
     missing_scope,
     missing_sync_of_lanes,
+    plain_among_atomics,
     weak_arrival,
 )
 from fragprobe.findings.race_parties import (
@@ -19,9 +20,9 @@ from fragprobe.findings.race_parties import (
     operation_of,
     site_of,
 )
-from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
-from fragprobe.ir.rules import Basic, Rule
-from fragprobe.machine.observations import Event
+from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Space
+from fragprobe.ir.rules import Basic, Rule, Touch
+from fragprobe.machine.observations import Event, Race
 from fragprobe.ptx.errors import Finding, Site, Stack
 
 _BLOCKING = (Code.BARRIER, Code.CLUSTER_ARRIVE, Code.CLUSTER_WAIT, Code.MBARRIER_TEST)
@@ -48,6 +49,9 @@ class Explanation(Parties):
         if self.race.rule in (Basic.NO_PROXY_FENCE, Basic.CROSSED_PROXIES):
             kind = "race" if self.race.rule == Basic.NO_PROXY_FENCE else "proxy-fence"
             return Finding(kind, self._missing_fence(), sites), [(kind, engine_of(later), last_place)]
+        if self.race.rule in (Basic.STALE_LOAD, Basic.READ_ONLY_LOAD):
+            kind = "race" if self.race.rule == Basic.STALE_LOAD else "read-only-load"
+            return Finding(kind, self._read_only_load(), sites), [(kind, "read-only", sites[1])]
         if self.is_one_warp and self.race.space:
             return self._finding_of_lanes(last_place)
         text, blamed, short_wait = self._reason()
@@ -98,6 +102,14 @@ class Explanation(Parties):
             return f"{text} before the {operation_of(self.earlier)}{owner} at {line} has finished{ending}."
         return f"{text}, and {other} {VERBS[self.earlier_action]} it at {line}, in no fixed order."
 
+    def _read_only_load(self) -> str:
+        risk = "may hold the old value" if self.race.rule == Basic.STALE_LOAD else "need not see that write"
+        return (
+            f"{self.warp(self.race.warp).capitalize()} reads {self.place()} through the read-only cache, "
+            f"but this launch writes it at {self.line(self.earlier)}. That cache {risk}.\n"
+            "Use a plain load: no __ldg(), and no const __restrict__ on that pointer."
+        )
+
     def _missing_fence(self) -> str:
         writer = f"the {operation_of(self.earlier)} of " if engine_of(self.earlier) else ""
         deed = "read" if self.earlier_action == "load" else "wrote"
@@ -123,11 +135,11 @@ class Explanation(Parties):
         if reason := missing_scope(self) or missing_sync_of_lanes(self):
             return reason
         if self.is_far:
-            return missing_at_flag(self) or missing_between_blocks(self)
+            return self._reason_between_blocks()
         if agent.warp is None:
             return self._unseen_arrival(agent.mbarrier)
         if agent.engine == Engine.THREAD:
-            return weak_arrival(self) or missing_at_flag(self) or self._missing_barrier("them")
+            return weak_arrival(self) or self._reason_in_cluster()
         if agent.engine == Engine.TMA_WRITE:
             return self._unfinished_write()
         arrivals = self._since_earlier(self.other, Code.MBARRIER_UPDATE)
@@ -136,6 +148,28 @@ class Explanation(Parties):
         if arrivals:
             return self._unseen_arrival(arrivals[-1].address)
         return Reason("No tcgen05.commit follows it, so no wait can cover it.")
+
+    def _reason_in_cluster(self) -> Reason:
+        """An atomic may be meant as a flag, or may only count."""
+        barrier, flag = self._missing_barrier("them"), missing_at_flag(self)
+        orders = [each.place.operation.order for each in (self.later, self.earlier)]
+        if flag is None and orders.count(Order.WEAK) == 1 and Touch.ATOMIC in self.race.touches:
+            return barrier._replace(text=f"{barrier.text}\nOr, if they need no order, make both atomic.")
+        if flag is None or self.race.is_observed:
+            return flag or barrier
+        return barrier._replace(text=f"{barrier.text}\nOr, if a flag is meant to order them: {flag.text}")
+
+    def _reason_between_blocks(self) -> Reason:
+        """Atomics whose sums are read behind a flag need that flag mended, and a lock's own word does not."""
+        flags = [each.place.stack for each in (self.race.poll, self.race.signal) if each]
+        is_on_flag = self.later.place.stack in flags or self.earlier.place.stack in flags
+        if self.race.poll and self.race.signal and self.race.agent.engine == Engine.TMA_WRITE:
+            return Reason(
+                "Its thread must wait for it with cp.async.bulk.wait_group, without .read, before its block "
+                "releases the flag."
+            )
+        reason = None if is_on_flag else missing_at_flag(self)
+        return reason or plain_among_atomics(self) or missing_between_blocks(self)
 
     def _unfinished_write(self) -> Reason:
         waits = self._since_earlier(self.other, Code.AWAIT)
@@ -170,7 +204,7 @@ class Explanation(Parties):
         waits, commits = self._since_earlier(issuer, Code.AWAIT), self._since_earlier(issuer, Code.COMMIT)
         is_by_wgmma = told and issuer != race.warp and engine_of(told) == Engine.WGMMA  # which is no barrier
         covering, who = self._covering_wait(issuer), self.warp(issuer)
-        if partial := next((each for each in waits if each.phase or race.is_partly_known), None):
+        if partial := next((each for each in waits if _leaves_out_lanes(each, race)), None):
             text = f"Only some lanes get past the wait at {self.line(partial)} with that copy done."
             advice = "Each thread waits only for its own copies. Other lanes need a __syncwarp() after that."
             return Reason(f"{text}\n{advice}", (site_of(partial),))
@@ -323,3 +357,8 @@ class Explanation(Parties):
             each.address == last.address for each in self._syncs(self.race.warp, Code.MBARRIER_TEST)
         )
         return None if is_shared else last
+
+
+def _leaves_out_lanes(wait: Event, race: Race) -> bool:
+    """If it leaves groups pending too, those are the likelier fault."""
+    return bool(wait.phase) or (race.is_partly_known and wait.place.operation.number == 0)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from fragprobe.findings.flag_reasons import lacks_only_init_fence
 from fragprobe.findings.race_reasons import Explanation
 from fragprobe.findings.source_paths import SourcePaths
-from fragprobe.ir.codes import Code, Engine
+from fragprobe.ir.codes import Code, Engine, Update
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.launch import Launch
 from fragprobe.machine.memory import GlobalMemory
@@ -30,6 +30,7 @@ def word_races(
     races: Sequence[Race], launch: Launch, memory: GlobalMemory, paths: SourcePaths
 ) -> tuple[list[Finding], list[Finding]]:
     """The findings, and the warnings."""
+    races = [each for each in races if not _is_guess(each)]
     causes: dict[Hashable, _Cause] = {}
     counts = Counter[Hashable]()
     used = {race.key for race in races if not race.is_unused}
@@ -51,6 +52,19 @@ def word_races(
         each.finding._replace(count=sum(each.counts.values())) for each in dict.fromkeys(causes.values())
     ]
     return [each for each in found if each.kind == "race"], [each for each in found if each.kind != "race"]
+
+
+def _is_guess(race: Race) -> bool:
+    """Of a swap that the loading function goes on to call. `ir/sharing.py` finds those in one function."""
+    load, swap = sorted((race.later.place, race.earlier.place), key=lambda each: each.operation.code)
+    if (load.operation.code, swap.operation.code, swap.operation.mode) != (
+        Code.LOAD,
+        Code.ATOMIC,
+        Update.SWAP,
+    ):
+        return False
+    depth = len(load.path)
+    return len(swap.path) > depth and swap.path[: depth - 1] == load.path[:-1] and load.path < swap.path
 
 
 def _excuse(parties: Explanation, is_used: bool) -> tuple[str, str] | None:

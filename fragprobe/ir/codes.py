@@ -250,6 +250,8 @@ class Watch(IntFlag):
     """A volatile access to shared memory that may poll a flag, or set one."""
     TOGETHER = 4
     """It is part of an instruction that the warp executes as one."""
+    READ_ONLY = 8
+    """A load through the cache that no write of the same launch updates."""
 
 
 class Banks(IntEnum):

@@ -8,7 +8,6 @@ from fragprobe.ir.operation import Operation
 
 _ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC)
 _AT_BARRIERS = (Code.CLUSTER_ARRIVE, Code.MBARRIER_UPDATE, Code.MBARRIER_TEST)
-_PASSING_ON = (Code.MBARRIER_UPDATE, Code.PROXY_FENCE)
 _MAY_BE_SHARED = (Space.SHARED, Space.CLUSTER, Space.GENERIC)
 _WORD = 4
 
@@ -23,8 +22,6 @@ class Ordering(NamedTuple):
     signals: bool
     """Whether a fence or a release can reach such a read, or a relaxed barrier."""
     has_volatile_polls: bool
-    releases: bool
-    """Whether a part of a warp can order its accesses before another warp's."""
 
 
 def ordering_of(operations: Sequence[Operation]) -> Ordering:
@@ -55,5 +52,4 @@ def ordering_of(operations: Sequence[Operation]) -> Ordering:
         observes,
         signals,
         has_volatile_polls,
-        signals or has_volatile_polls or any(each.code in _PASSING_ON for each in memory),
     )

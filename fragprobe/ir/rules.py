@@ -66,11 +66,14 @@ class Basic(Rule):
     """After a plain write, and before an asynchronous read."""
     CROSSED_PROXIES = 45
     """Any other two accesses with no proxy fence between them."""
+    STALE_LOAD = 43
+    READ_ONLY_LOAD = 44
+    """Both: an ld.global.nc after a write. The first follows a read of the value that was overwritten."""
     LANES_IN_STEP = 46
     LOST_UPDATE = 47
     CLASHING_LANES = 48
     RELAXED_FLAG = 49
-    """All seven: the earlier access's stamp and agent, the space, rank and offset, and who writes."""
+    """All nine: the earlier access's stamp and agent, the space, rank and offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
     UNDEFINED_ARGUMENT = 59
@@ -79,7 +82,7 @@ class Basic(Rule):
     """Then the allocation's number, the bytes' start, end and spacing, and if a word is all garbage."""
 
 
-RACE_RULES = frozenset(each for each in Basic if Basic.CROSSED_PROXIES <= each <= Basic.NO_PROXY_FENCE)
+RACE_RULES = frozenset(each for each in Basic if Basic.STALE_LOAD <= each <= Basic.NO_PROXY_FENCE)
 
 
 class Tensor(Rule):

@@ -30,6 +30,9 @@ from fragprobe.ir.operation import LoweredFunction, Operation
 _ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC)
 _MAY_BE_SHARED = (Space.SHARED, Space.CLUSTER, Space.GENERIC)
 _MAY_BE_GLOBAL = (Space.GLOBAL, Space.GENERIC)
+_SHARABLE = (*_MAY_BE_SHARED, Space.GLOBAL)
+_SCALING_DOWN = (Alu.DIVIDE_64, Alu.SHIFT_RIGHT_64, Alu.SHIFT_RIGHT_SIGNED_64)
+_LONGEST_CHAIN = 16
 _MAP_SOURCES: dict[int, int] = {Code.BOX_LOAD: 3, Code.BOX_STORE: 1, Code.BOX_PREFETCH: 0}
 
 
@@ -110,7 +113,7 @@ class Sharing:
 
     def _roots(self, uppers: Iterable[int]) -> Iterator[tuple[Root, int]]:
         """The upper word of an address is that of the pointer to which offsets were added."""
-        for word in self._behind(uppers, _pointer_sources):
+        for word in self._behind(uppers, self._rounded_sources):
             kind, value = self._presets.get(word, (None, 0))
             setters = [self._operations[each] for each in self._setters.get(word, ())]
             if kind == Preset.PARAMETER:
@@ -120,7 +123,16 @@ class Sharing:
             elif any(each.code < FIRST_ARITHMETIC for each in setters) or (word and not (kind or setters)):
                 yield Root.ANYTHING, 0
 
-    def _constant(self, word: int, depth: int = 16) -> int | None:
+    def _rounded_sources(self, operation: Operation, word: int) -> Iterable[int]:
+        """A pointer is rounded by scaling it down and up again."""
+        sources = [*_pointer_sources(operation, word)]
+        if operation.code in (Alu.MULTIPLY_ADD_64, Alu.SHIFT_LEFT_64):
+            for index in self._setters.get(self._copied_from(operation.sources[1]), ()):
+                if self._operations[index].code in _SCALING_DOWN:
+                    sources.append(self._operations[index].sources[1])
+        return sources
+
+    def _constant(self, word: int, depth: int = _LONGEST_CHAIN) -> int | None:
         """The lower word of a sum of constants."""
         kind, value = self._presets.get(word, (None if word else Preset.CONSTANT, 0))
         if kind is not None or depth == 0 or len(self._setters.get(word, ())) != 1:
@@ -150,13 +162,32 @@ class Sharing:
         return found
 
     def _relax_guesses(self) -> None:
-        """A plain load that only guesses the comparand of a swap is checked by that swap."""
+        """A plain load that only guesses what a swap will find at its address is checked by that swap."""
         swaps = [each for each in self._accesses if each.code == Code.ATOMIC and each.mode == Update.SWAP]
-        guesses = self._behind((each.sources[2] for each in swaps), _value_sources)
-        for each in self._accesses if swaps else ():
-            is_guess = each.code == Code.LOAD and not guesses.isdisjoint(each.results)
-            if is_guess and each.order <= Order.VOLATILE and each.space in (*_MAY_BE_SHARED, Space.GLOBAL):
-                each.order, each.scope = Order.RELAXED, Scope.DEVICE
+        comparands = self._behind((each.sources[2] for each in swaps), _value_sources)
+        pointers = self._behind((each.sources[0] for each in swaps), _pointer_sources)
+        later_swaps = set[tuple[int, int]]()
+        for each in reversed(self._accesses) if swaps else ():
+            address = self._copied_from(each.sources[0]), each.number
+            if each.code == Code.ATOMIC and each.mode == Update.SWAP:
+                later_swaps.add(address)
+            elif each.code == Code.LOAD and each.order <= Order.VOLATILE and each.space in _SHARABLE:
+                is_compared = not comparands.isdisjoint(each.results)
+                if address in later_swaps or (is_compared and self._bases(each.sources[0]) <= pointers):
+                    each.order, each.scope = Order.RELAXED, Scope.DEVICE
+
+    def _copied_from(self, word: int) -> int:
+        for _ in range(_LONGEST_CHAIN):
+            setters = [self._operations[each] for each in self._setters.get(word, ())]
+            if len(setters) != 1 or setters[0].code != Alu.MOVE:
+                break
+            word = setters[0].sources[0]
+        return word
+
+    def _bases(self, word: int) -> set[int]:
+        """The parameters and the shared variables that an address is computed from."""
+        found = self._behind([word], _pointer_sources).intersection(self._presets)
+        return {each for each in found if self._presets[each][0] in (Preset.PARAMETER, Preset.SHARED)}
 
     def _mark_polls(self) -> None:
         """A volatile load polls if it decides whether its loop goes on. Compilers copy the first test."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fragprobe.ir.codes import RANK_SHIFT, Engine, Space
+from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Space
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic, Rule, Tensor, Touch
 from fragprobe.machine.core.clocks import WARPS_IN_WARPGROUP
 from fragprobe.machine.observations import Agent, Broken, Event, Fault, Race
@@ -107,7 +107,7 @@ def read_syncs(scene: Scene, number: int) -> list[Event]:
 
 
 def _touch(event: Event, writes: int) -> Touch:
-    if not writes:
+    if not writes and event.place.operation.code != Code.ATOMIC:
         return Touch.LOAD
     return Touch.ATOMIC if event.place.operation.is_atomic else Touch.STORE
 

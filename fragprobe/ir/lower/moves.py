@@ -5,7 +5,7 @@ from typing import Any
 
 from fragprobe.ir.arithmetic import Alu
 from fragprobe.ir.builder import WINDOWS, ZERO, Builder, Location
-from fragprobe.ir.codes import ALL, RANK_SHIFT, Banks, Code, Number, Order, Preset, Space, Update
+from fragprobe.ir.codes import ALL, RANK_SHIFT, Banks, Code, Number, Order, Preset, Space, Update, Watch
 from fragprobe.ir.instruction import SPACES
 from fragprobe.ir.opcodes import opcode
 from fragprobe.ir.operation import IsConstant, Value
@@ -65,7 +65,7 @@ def move(op: Builder) -> None:
 
 @opcode("ld", "ldu")
 def load(op: Builder) -> None:
-    ordering = _take_ordering(op, "acquire")
+    ordering = _take_ordering(op, "acquire") | {"watch": Watch.READ_ONLY * ("nc" in op.modifiers)}
     kind, length = _take_element(op)
     target, address, *_ = op.operands(2 + take_hints(op))
     space = _take_space(op, address)

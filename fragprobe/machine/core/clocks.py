@@ -85,7 +85,7 @@ def with_plane(w: Worker, knowledge: Node, plane: int, addition: Node) -> Node:
 def knowledge_of(w: Worker, clock: Longs) -> Node:
     """All that it knows, in a form that other clusters can take."""
     key = w.cluster.order * w.launch.cluster_keys
-    own = tree_of(w, w.launch.plane_height, key, clock, w.cluster.agent_count)
+    own = tree_of(w, key, clock, w.cluster.agent_count)
     return with_plane(w, part_in(clock, Part.KNOWN), Plane.ORDERED, own)
 
 
@@ -101,7 +101,7 @@ def absorb(w: Worker, clock: Longs, knowledge: Node) -> None:
 
 def add_lanes(w: Worker, clock: Longs, agent: int, stamps: Longs) -> None:
     """For each lane of an agent of this cluster: up to which stamp the clock follows that lane."""
-    lanes = tree_of(w, w.launch.plane_height, _lane_key(w, w.cluster.order, agent), stamps, WARP)
+    lanes = tree_of(w, _lane_key(w, w.cluster.order, agent), stamps, WARP)
     add_to_part(w, clock, Part.KNOWN, with_plane(w, NULL, Plane.ORDERED, lanes))
 
 

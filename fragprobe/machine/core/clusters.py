@@ -12,6 +12,7 @@ from fragprobe.machine.core.memory import create_planes, reset_planes
 from fragprobe.machine.core.native import fetch_and_add, memset, size_of
 from fragprobe.machine.core.pages import create_races, reset_races
 from fragprobe.machine.core.reports import allocate
+from fragprobe.machine.core.trees import limit_merging
 from fragprobe.machine.core.views import start_lanes
 from fragprobe.machine.records.order import TREE, Signals
 from fragprobe.machine.records.program import SITE_BITS
@@ -93,7 +94,9 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     cluster.started = cluster.time
     cluster.agent_count = launch.fixed_agents
     cluster.arrivals_clock[TREE] = cluster.barrier_clock[TREE] = 0
-    cluster.has_history = False
+    cluster.has_history = cluster.gives_way = False
+    cluster.latest_signal = cluster.latest_release = 0
+    limit_merging(w, w.epoch != launch.epoch, order)
     if w.epoch != launch.epoch:
         w.epoch = launch.epoch
         forget_entries(w)

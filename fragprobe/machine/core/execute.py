@@ -10,6 +10,7 @@ from fragprobe.ir.codes import (
     Engine,
     Order,
     Space,
+    Update,
 )
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, Words, u32
@@ -31,6 +32,7 @@ from fragprobe.machine.core.lanes import (
     lanes_equal_to,
     source,
     split,
+    wide_source,
 )
 from fragprobe.machine.core.loads import load
 from fragprobe.machine.core.log import log_sources
@@ -194,6 +196,9 @@ def _run_group(w: Worker, warp: Warp, group: Group, meeting: u32) -> None:
             break
         if is_rare(w.flag_stamp != 0) and _waits_with_flag(w):
             break
+        if is_rare(op.order != Order.WEAK) and _signals_again(w):
+            group.is_resting = True
+            break
         if is_rare(w.cluster.steps_left > 0) and _lets_another_go_first(w):
             break
         outcome = _run_operation(w)
@@ -243,6 +248,26 @@ def _waits_with_flag(w: Worker) -> bool:
     is_flag = w.op.order != Order.WEAK and w.op.code in (Code.LOAD, Code.STORE, Code.ATOMIC)
     w.steps_aside = is_flag and _may_use_shared(w.op) and w.warp.clock[w.warp.number] != w.flag_stamp
     return w.steps_aside
+
+
+def _signals_again(w: Worker) -> bool:
+    """Before an operation: whether one thread counts or stores on the flag that its cluster used last.
+
+    Those who wait for the earlier signal must see it first. Or they would get both at once, and so seem to
+    follow what came in between, as when a loop lacks one of its two barriers across the grid.
+    """
+    op, cluster = w.op, w.cluster
+    is_signal = op.code == Code.STORE or (
+        op.code == Code.ATOMIC and op.mode in (Update.ADD, Update.INCREMENT)
+    )
+    if not (is_signal and w.launch.signals) or op.space > Space.GLOBAL or w.lanes & w.lanes - 1:
+        return False
+    address = wide_source(w, 0, first_lane(w.lanes)) + op.number
+    if address == cluster.latest_signal:
+        cluster.gives_way = True
+        return True
+    cluster.latest_signal = address
+    return False
 
 
 def _steps_aside(w: Worker) -> bool:

@@ -19,7 +19,7 @@ from fragprobe.machine.core.clocks import (
 from fragprobe.machine.core.lanes import lanes_equal_to
 from fragprobe.machine.core.native import first_lane, inlined, memcpy, memset, size_of
 from fragprobe.machine.core.reports import allocate
-from fragprobe.machine.core.trees import child_of, collect_garbage, merged
+from fragprobe.machine.core.trees import allow_merge, child_of, collect_garbage, merged
 from fragprobe.machine.core.views import blank_clock, choose_learners, join_lanes, learn, release_to
 from fragprobe.machine.records.order import (
     KEPT_SIGNALS,
@@ -148,6 +148,7 @@ def _published_at(w: Worker, offsets: Words, lanes: u32, scope: int) -> Node:
         lanes &= ~lanes_equal_to(offsets, offset)
         for word in range((w.op.size + 3) // 4):
             flag = _slot(w, _word_at(w, offset) + 4 * word, _audience(w, scope))
+            allow_merge(w)
             if flag.order == _served_order(w, scope):
                 found = merged(w, found, flag.knowledge)
     return found
@@ -171,8 +172,9 @@ def _write(w: Worker, offsets: Words, lanes: u32) -> None:
     is_granted = is_shared and w.launch.has_volatile_polls
     collect_garbage(w)
     tick(w)
-    signals_of(w, w.cluster.order).write = w.stamp
     released = _release(w) if is_release or is_granted else Node(NULL)
+    signals = signals_of(w, w.cluster.order)
+    signals.write, signals.release = w.stamp, w.cluster.latest_release
     if is_granted:
         _publish(w, offsets, lanes, _GRANTED, released)
     elif not (is_shared or is_release) and op.code == Code.STORE and lanes & lanes - 1 == 0:
@@ -205,11 +207,12 @@ def _publish(w: Worker, offsets: Words, lanes: u32, scope: int, knowledge: Node)
             if flag.order != _served_order(w, scope) or (replaces and flag.writer != writer):
                 flag.knowledge = NULL
             flag.order, flag.writer = _served_order(w, scope), writer
+            allow_merge(w)
             flag.knowledge = merged(w, flag.knowledge, knowledge)
 
 
 def _release(w: Worker) -> Node:
-    signals_of(w, w.cluster.order).release = w.stamp
+    w.cluster.latest_release = w.stamp
     clock = blank_clock(w)
     release_to(w, clock)
     return knowledge_of(w, clock)

@@ -4,7 +4,7 @@ Two accesses conflict if one writes, unless both are strong with scopes that inc
 forgotten once a later one stands for it, as in FastTrack. Writes of the same value are no race.
 """
 
-from fragprobe.ir.codes import Scope, Space
+from fragprobe.ir.codes import Scope, Space, Watch
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Pointer, Shorts, Words, u32, u64
 from fragprobe.machine.core.clocks import lanes_in, part_in, stamp_in
@@ -145,6 +145,9 @@ def _check(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u64) 
     order = _order(w, entry, cells, needs_all)
     if order == ORDERED:
         _require_proxy_fence(w, entry, cells)
+        if is_rare(w.op.watch & Watch.READ_ONLY != 0):
+            history.cell = lowest_bit(cells)
+            report_entry(w, Basic.STALE_LOAD if entry.kind & Kind.WAS_READ else Basic.READ_ONLY_LOAD, entry)
         if is_plain_write and cells == history.access.cells and not needs_all:
             history.added_kind |= Kind.READ_BACK
         return

@@ -1,4 +1,4 @@
-"""Find races between the lanes of one warp in its block's shared memory.
+"""Find races between the lanes of one warp in shared memory.
 
 A warp logs its accesses since its lanes last synced. Nearly always, a new one is clear of the other lanes'.
 If it is not, or the log runs over, all go to an exact history until the next sync.
@@ -6,7 +6,7 @@ If it is not, or the log runs over, all go to an exact history until the next sy
 
 from typing import Annotated
 
-from fragprobe.ir.codes import WARP, Engine, Scope, Space, Watch
+from fragprobe.ir.codes import WARP, Engine, Scope, Setting, Space, Watch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32
 from fragprobe.machine.core.lines import add_lanes_to_history, add_range_to_history
 from fragprobe.machine.core.native import (
@@ -18,6 +18,7 @@ from fragprobe.machine.core.native import (
     size_of,
     true_lanes,
 )
+from fragprobe.machine.core.races import logged_offset
 from fragprobe.machine.core.reports import allocate
 from fragprobe.machine.core.views import clock_of
 from fragprobe.machine.records.checks import BankUse
@@ -31,18 +32,16 @@ def check_lanes(w: Worker, use: BankUse, kind: int, data: Bytes) -> None:
     """After a `tick`, and before the access takes effect. A plain write gives each lane's data."""
     warp, log = w.warp, w.warp.lane_log
     is_copy = w.op.engine == Engine.CP_ASYNC
-    # Those of a part of the warp are also logged for the lanes of other warps, in `races`.
-    is_logged = w.op.watch & Watch.LANES != 0 or is_copy or (w.launch.releases and w.lanes != warp.alive)
+    is_apart = w.group.lanes != warp.existing  # what the other lanes do meanwhile cannot be foreseen
+    is_logged = w.op.watch & Watch.LANES != 0 or is_copy or is_apart
     if is_logged or (log.latest if kind & Kind.WRITES else log.latest_write) > warp.clock[SYNCED]:
         _check(w, use, kind | Kind.ASYNC * is_copy, data, is_logged)
 
 
 def _check(w: Worker, use: BankUse, kind: int, data: Bytes, is_logged: bool) -> None:
     log = w.warp.lane_log
-    if w.window.block != w.warp.block:
-        return
-    access = _next_access(w)
-    access.stamp, access.start, access.end = w.stamp, use.start, use.start + use.span
+    access, start = _next_access(w), logged_offset(w, w.window.block.rank, use.start)
+    access.stamp, access.start, access.end = w.stamp, start, start + use.span
     access.lanes, access.size, access.kind, access.has_repeats = use.lanes, w.op.size, kind, use.has_repeats
     memcpy(access.offsets, use.pattern, 4 * WARP)
     if log.spilled > w.warp.clock[SYNCED] or _may_clash(w, access):
@@ -65,10 +64,11 @@ def _is_repeat(old: LaneAccess, new: LaneAccess) -> bool:
     return is_alike and lanes_differing(old.offsets, new.offsets, 0) == 0
 
 
-def check_copy_of_lane(w: Worker, lane: int, offset: int, size: int, kind: int) -> None:
-    """A bulk copy in the block's own memory must follow the accesses of the warp's other lanes too."""
+def check_copy_of_lane(w: Worker, lane: int, rank: int, offset: int, size: int, kind: int) -> None:
+    """A bulk copy must follow the accesses of the warp's other lanes too."""
     log = w.warp.lane_log
     access = _next_access(w)
+    offset = logged_offset(w, rank, offset)
     access.stamp, access.start, access.end = w.stamp, offset, offset + size
     access.lanes, access.size, access.kind = u32(1) << lane, size, kind | Kind.ASYNC
     access.offsets[lane] = 0
@@ -177,10 +177,13 @@ def _add(w: Worker, access: LaneAccess, data: Bytes, is_quiet: bool) -> None:
 def _begin(w: Worker, logged: LaneAccess, is_quiet: bool) -> None:
     history, access, log = w.history, w.history.access, w.warp.lane_log
     if log.lines == NULL:
-        log.lines = Line(allocate(w, ((w.launch.shared_end >> LINE_SHIFT) + 1) * size_of(Line)))
+        size = logged_offset(w, w.launch.settings[Setting.BLOCKS_IN_CLUSTER], 0)
+        log.lines = Line(allocate(w, (size >> LINE_SHIFT) * size_of(Line)))
+    rank = logged.start // logged_offset(w, 1, 0)
     history.lines = log.lines
-    history.cell_shift = history.origin = history.base = 0
-    history.memory = w.warp.block.shared.data
+    history.cell_shift = history.origin = 0
+    history.base = -logged_offset(w, rank, 0)
+    history.memory = Bytes(int((w.cluster.blocks + rank).shared.data) + history.base)
     history.space = Space.SHARED
     history.is_quiet = is_quiet
     history.known = clock_of(w, w.lanes)

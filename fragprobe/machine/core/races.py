@@ -28,6 +28,7 @@ from fragprobe.machine.core.views import ORDERED, clock_of, followed_lanes, orde
 from fragprobe.machine.records.checks import KEPT_FLAGS, Access, Races
 from fragprobe.machine.records.order import (
     KEPT_ACCESSES,
+    LINE_SHIFT,
     SCOPE_COUNT,
     TREE,
     Conflict,
@@ -212,17 +213,24 @@ def _are_lanes_racing(w: Worker, stamp: int, agent: int) -> bool:
     warp = w.cluster.warps + agent % w.launch.warps_in_cluster
     log = warp.lane_log
     latest: LaneAccess = NULL
-    is_logged = actor.races == warp.block.races and agent < w.launch.first_fenced + w.launch.fenced_agents
+    offset = logged_offset(w, actor.races.rank, actor.offset)
+    is_logged = actor.races.space == Space.SHARED and agent < w.launch.first_fenced + w.launch.fenced_agents
     for age in range(min(log.count, KEPT_ACCESSES - 1) if is_logged else 0):
         access = log.accesses + (log.count - 1 - age) % KEPT_ACCESSES
         if not is_unordered(w, access.stamp, agent):
             break
         latest = access if access.stamp == stamp and latest == NULL else latest
         if latest != NULL and access.kind == latest.kind and access.engine == latest.engine:
-            earlier = _lanes_at(access.offsets, access.lanes, actor.offset - access.start, access.size)
+            earlier = _lanes_at(access.offsets, access.lanes, offset - access.start, access.size)
             if earlier and order_of_lanes(w, later, earlier, order, agent, access.stamp, True) != ORDERED:
                 return True
     return latest == NULL and order_of_lanes(w, later, ALL, order, agent, stamp, False) != ORDERED
+
+
+@inlined
+def logged_offset(w: Worker, rank: int, offset: int) -> int:
+    """In a warp's log, the shared memories of a cluster follow each other."""
+    return rank * ((w.launch.shared_end >> LINE_SHIFT) + 1 << LINE_SHIFT) + offset
 
 
 def _lanes_at(offsets: Words, lanes: u32, offset: int, size: u32) -> u32:

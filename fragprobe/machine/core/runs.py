@@ -73,7 +73,7 @@ def begin_reads(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> bo
         return False
     record_copy(w, copy.source.block, agent)
     if size > 0:
-        check_copy_of_lane(w, copy.lane, offset, size, 0)
+        check_copy_of_lane(w, copy.lane, copy.source.block.rank, offset, size, 0)
     begin_accesses(w, copy.source.block.races, Access.READ, agent, clock_of(w, u32(1) << copy.lane))
     return True
 
@@ -110,8 +110,8 @@ def begin_writes(w: Worker, copy: Copy, agent: int, offset: int, size: int) -> N
     if copy.checks_target:
         record_copy(w, copy.target.block, agent)
         access = Access.WRITE if copy.update == Update.EXCHANGE else Access.STRONG_WRITE
-        if size > 0 and copy.target.block == w.warp.block:
-            check_copy_of_lane(w, copy.lane, offset, size, Kind.WRITES)
+        if size > 0:
+            check_copy_of_lane(w, copy.lane, copy.target.block.rank, offset, size, Kind.WRITES)
         begin_accesses(w, copy.target.block.races, access, agent, clock_of(w, u32(1) << copy.lane))
         if size > 0 and not may_race(w, offset, size):
             record_access(w, offset, size)

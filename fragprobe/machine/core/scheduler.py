@@ -130,6 +130,10 @@ def _end_round(w: Worker, cluster: Cluster) -> None:
             if _are_all_stuck(w):
                 w.cluster = _first_resident(w)
                 w.status = Status.ENDLESS_POLLING
+    elif cluster.gives_way:
+        w.cluster = cluster.following
+    if cluster.gives_way:
+        cluster.gives_way, cluster.latest_signal = False, 0
 
 
 def _begin_round(w: Worker, cluster: Cluster) -> None:

@@ -2,6 +2,10 @@
 
 A grid has too many agents for an array. So a flag or a fence passes on a tree, which costs only as much as
 it differs from what the receiver has.
+
+With many locks, every tree differs from every other in most clusters. So that time still grows only with
+the job, merges that have used up their allowance *widen*: they take a range of finished clusters for wholly
+known if both trees know some of it. That can hide a race, but never invent one.
 """
 
 from typing import Annotated
@@ -9,11 +13,22 @@ from typing import Annotated
 from fragprobe.machine.c import NULL, ON_STACK, Longs, u64
 from fragprobe.machine.core.native import inlined, is_rare, memcmp, memcpy, memset, size_of
 from fragprobe.machine.core.reports import allocate
-from fragprobe.machine.records.order import FAN, FAN_BITS, KEPT_MERGES, NEXT_CLOCK, TREE, Merge, Node
+from fragprobe.machine.records.order import (
+    FAN,
+    FAN_BITS,
+    KEPT_MERGES,
+    MOST_HEIGHTS,
+    NEXT_CLOCK,
+    TREE,
+    Merge,
+    Node,
+)
 from fragprobe.machine.records.state import Worker
 
 _NODES_AT_ONCE = 64
 _FEWEST_COLLECTED = 4096
+_FREE_STEPS, _STEPS_FOR_A_FLAG = 1 << 22, 32
+_LATEST = (1 << 63) - 1
 
 
 @inlined
@@ -34,6 +49,11 @@ def merged(w: Worker, one: Node, other: Node) -> Node:
         return one
     if one == NULL:
         return other
+    trees = w.trees
+    trees.steps += 1
+    end = max(one.first_key, other.first_key) + (FAN << FAN_BITS * one.height)
+    if is_rare(end <= trees.widened_keys):
+        return _full(w, one.height)
     merge = w.trees.merges + (u64(int(one) * 31 + int(other)) * 0x9E3779B97F4A7C15 >> 32) % KEPT_MERGES
     if merge.one == one and merge.other == other:
         return merge.result
@@ -43,7 +63,9 @@ def merged(w: Worker, one: Node, other: Node) -> Node:
             items[place] = max(one.items[place], other.items[place])
         else:
             items[place] = int(merged(w, Node(one.items[place]), Node(other.items[place])))
-    result = other if memcmp(items, other.items, 8 * FAN) == 0 else _node(w, one, one.height, items)
+    result = (
+        other if memcmp(items, other.items, 8 * FAN) == 0 else _node(w, one, one.height, one.first_key, items)
+    )
     merge.one, merge.other, merge.result = one, other, result
     return result
 
@@ -56,22 +78,55 @@ def merged_at(w: Worker, node: Node, height: int, place: int, addition: Node) ->
     items: Annotated[Longs, FAN] = ON_STACK
     _copy_items(items, node)
     items[place] = int(child)
-    return _node(w, node, height, items)
+    return _node(w, node, height, 0, items)
 
 
-def tree_of(w: Worker, height: int, key: int, stamps: Longs, count: int) -> Node:
-    """Of stamps for some keys in a row. Those that an earlier cluster left behind are dropped."""
+def tree_of(w: Worker, key: int, stamps: Longs, count: int) -> Node:
+    """A plane, of stamps for some keys in a row. Those that an earlier cluster left behind are dropped."""
+    return _subtree(w, w.launch.plane_height, 0, key, stamps, count)
+
+
+def _subtree(w: Worker, height: int, first_key: int, key: int, stamps: Longs, count: int) -> Node:
     items: Annotated[Longs, FAN] = ON_STACK
     _copy_items(items, NULL)
-    shift = FAN_BITS * height
+    shift, start = FAN_BITS * height, key - first_key
     some: int = 0
-    for place in range(max(0, key >> shift), min(FAN, (key + count - 1 >> shift) + 1)):
+    for place in range(max(0, start >> shift), min(FAN, (start + count - 1 >> shift) + 1)):
         if height > 0:
-            items[place] = int(tree_of(w, height - 1, key - (place << shift), stamps, count))
-        elif stamps[place - key] > w.cluster.started:
-            items[place] = stamps[place - key]
+            items[place] = int(_subtree(w, height - 1, first_key + (place << shift), key, stamps, count))
+        elif stamps[place - start] > w.cluster.started:
+            items[place] = stamps[place - start]
         some |= items[place]
-    return _node(w, NULL, height, items) if some else Node(NULL)
+    return _node(w, NULL, height, first_key, items) if some else Node(NULL)
+
+
+def _full(w: Worker, height: int) -> Node:
+    """It follows everything, and serves for any keys."""
+    if w.trees.full[height] == NULL:
+        items: Annotated[Longs, FAN] = ON_STACK
+        item = int(_full(w, height - 1)) if height else _LATEST
+        for place in range(FAN):
+            items[place] = item
+        w.trees.full[height] = _node(w, NULL, height, 0, items)
+    return w.trees.full[height]
+
+
+def limit_merging(w: Worker, is_first: bool, order: int) -> None:
+    """When a cluster is about to start."""
+    trees, cluster = w.trees, w.cluster
+    if is_first:
+        trees.steps, trees.widened_keys = -_FREE_STEPS, 0
+    if trees.steps > 0 or trees.widened_keys:
+        for _ in range(w.resident_count):
+            order = min(order, cluster.order)
+            cluster = cluster.following
+        trees.widened_keys = order * w.launch.cluster_keys
+
+
+@inlined
+def allow_merge(w: Worker) -> None:
+    """For each flag that is read or written."""
+    w.trees.steps -= _STEPS_FOR_A_FLAG
 
 
 @inlined
@@ -82,7 +137,7 @@ def _copy_items(items: Longs, node: Node) -> None:
         memset(items, 0, 8 * FAN)
 
 
-def _node(w: Worker, like: Node, height: int, items: Longs) -> Node:
+def _node(w: Worker, like: Node, height: int, first_key: int, items: Longs) -> Node:
     if like != NULL and memcmp(like.items, items, 8 * FAN) == 0:
         return like
     trees = w.trees
@@ -96,7 +151,7 @@ def _node(w: Worker, like: Node, height: int, items: Longs) -> Node:
     trees.free = Node(node.items[0])
     trees.count += 1
     memcpy(node.items, items, 8 * FAN)
-    node.height = height
+    node.height, node.first_key = height, first_key
     return node
 
 
@@ -116,6 +171,8 @@ def _collect(w: Worker) -> None:
         roots += 1
     for slot in range(w.flag_room):
         _mark((w.flags + slot).knowledge)
+    for height in range(MOST_HEIGHTS):
+        _mark(trees.full[height])
     memset(trees.merges, 0, KEPT_MERGES * size_of(Merge))
     trees.free, trees.count = NULL, 0
     node = trees.made

@@ -11,6 +11,7 @@ from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u16, u
 FAN_BITS = 4
 FAN = 1 << FAN_BITS
 KEPT_MERGES = 256
+MOST_HEIGHTS = 64 // FAN_BITS
 SCOPE_COUNT = 3
 """The system's scope is the device's, since the host is no party to a launch."""
 
@@ -52,6 +53,7 @@ class Node(Record):
     items: Annotated[Longs, FAN]
     """Stamps at height 0, and else its children."""
     height: int
+    first_key: int
     is_marked: bool
     next_made: Node
 
@@ -69,6 +71,10 @@ class Trees(Record):
     """Of the nodes in use, or not yet known to be garbage."""
     survivors: int
     """Of the last collection."""
+    steps: int
+    """Of merging, beyond what is allowed."""
+    widened_keys: int
+    full: Annotated[Pointer[Node], MOST_HEIGHTS]
     merges: Annotated[Merge, KEPT_MERGES]
 
 
@@ -90,6 +96,7 @@ class Signals(Record):
     write: int
     """A strong one."""
     release: int
+    """Before that."""
 
 
 KEPT_SIGNALS = 1 << 14
@@ -196,7 +203,7 @@ class Entries(Record):
 
 
 class LaneAccess(Record):
-    """One of a warp's latest to its block's shared memory."""
+    """One of a warp's latest to shared memory. Its start is a `logged_offset`."""
 
     stamp: int
     start: int

@@ -160,10 +160,9 @@ class Launch(Record):
     cell_shift: int
     scopes: int
     signals: bool
-    releases: bool
     observes: bool
     has_volatile_polls: bool
-    """These six are the program's `Ordering`."""
+    """These five are the program's `Ordering`."""
     is_parallel: bool
     """Whether several workers run it."""
     is_checked: bool

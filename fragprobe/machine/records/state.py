@@ -265,6 +265,10 @@ class Cluster(Record):
     """Earlier stamps are those of another cluster that had this memory."""
     latest_global_poll: int
     """The time of the latest read of a flag in global memory."""
+    latest_signal: u64
+    gives_way: bool
+    """Both: see `_signals_again` in `core/execute.py`."""
+    latest_release: int
     has_history: bool
     """Whether any of its accesses to global memory has been kept."""
     agent_count: int

@@ -65,8 +65,8 @@ KERNEL(lock_for_each_lane) {
 
 KERNEL(scopes) {
   if (fault == 1) atomicAdd_block(data, 1);  // [narrow atomic]
-  else if (fault == 2) data[1] += blockIdx.x * (THREAD == 0);
-  else atomicAdd(data, 1), atomicAdd_block(data + 1 + blockIdx.x, 1);
+  else if (fault == 0) atomicAdd(data, 1), atomicAdd_block(data + 1 + blockIdx.x, 1);
+  else if (THREAD == 0) data[1] += 1;
 }
 
 KERNEL(through_a_table) {
@@ -93,7 +93,7 @@ KERNEL(found_flag) {
 KERNEL(maximum_by_swaps) {
   int own = data[1 + blockIdx.x * 128 + THREAD];
   if (fault) {
-    if (data[0] < own) atomicMax(data, own);
+    if (parts[0] < own) atomicMax(parts, own);
     return;
   }
   for (int old = data[0], guess = ~old; guess != old && old < own;) guess = old, old = atomicCAS(data, guess, own);
@@ -141,13 +141,13 @@ KERNEL(one_lane_waits) {
   if (THREAD == 0) is_ready = 0;
   __syncthreads();
   if (THREAD < 32) {
-    tile[THREAD] = data[THREAD];
-    __syncwarp();
+    if (THREAD == 5) tile[0] = data[THREAD];
+    if (fault != 2) __syncwarp();
     if (THREAD == 0) is_ready = 1;
   } else {
     if (THREAD % 32 == 0) while (!is_ready) {}
-    if (!fault) __syncwarp();
-    RESULT = tile[THREAD % 32];
+    if (fault != 1) __syncwarp();
+    RESULT = tile[0];
   }
 }
 
@@ -199,11 +199,77 @@ extern "C" __global__ void __cluster_dims__(2) relaxed_arrival(int* data, int fa
   if (THREAD == 0) {
     INIT(&full, 128);
     if (fault != 1) PTX("fence.mbarrier_init.release.cluster;");
-    plain = 1;
+    plain = data[0];
   }
   PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;");
   if (fault == 2) RESULT = plain;
   ARRIVE(&full);
+}
+
+KERNEL(arms_of_a_branch) {
+  __shared__ int tile[128];
+  tile[THREAD] = 0;
+  __syncthreads();
+  if (THREAD % 32 < 16) {
+    tile[THREAD] = data[THREAD];
+    return;
+  }
+  RESULT = tile[THREAD - 16 * fault];
+}
+
+__device__ void sync_grid(int& goal) {
+  __syncthreads();
+  goal += gridDim.x;
+  if (THREAD == 0) {
+    __threadfence();
+    atomicAdd(&tickets, 1);
+    while (*const_cast<volatile int*>(&tickets) - goal < 0) {}
+    __threadfence();
+  }
+  __syncthreads();
+}
+
+KERNEL(two_grid_barriers) {
+  int goal = 0, sum = 0;
+  for (int step = 0; step < 2; step++) {
+    if (blockIdx.x == gridDim.x - 1) data[THREAD] = step;
+    sync_grid(goal);
+    sum += data[THREAD];
+    if (!fault) sync_grid(goal);
+  }
+  RESULT = sum;
+}
+
+__device__ __noinline__ int swap(int* place, int guess, int value) { return atomicCAS(place, guess, value); }
+
+KERNEL(swap_in_a_call) {
+  for (int old = data[0], guess = ~old; guess != old;) guess = old, old = swap(data, guess, guess + 1);
+}
+
+KERNEL(plain_unlock) {
+  if (THREAD != 0) return;
+  while (atomicCAS(&lock_word, 0, 1)) {}
+  __threadfence();
+  if (fault) lock_word = 0;
+  else atomicExch(&lock_word, 0);
+}
+
+KERNEL(read_only_cache) {
+  int* own = &RESULT;
+  *own += 1;
+  __syncthreads();
+  int* other = own + (THREAD ^ 32) - THREAD;
+  data[blockIdx.x * 128 + THREAD] = fault ? __ldg(other) : *other;
+}
+
+extern "C" __global__ void __cluster_dims__(2) remote_lanes(int* data, int fault) {
+  __shared__ int bins[4];
+  if (THREAD < 4) bins[THREAD] = 0;
+  CLUSTER_SYNC();
+  int* remote = static_cast<int*>(__cluster_map_shared_rank(bins, blockIdx.x % 2 ^ 1));
+  if (THREAD < (fault ? 32 : 4)) remote[THREAD % 4] += 1;
+  CLUSTER_SYNC();
+  RESULT = bins[0];
 }
 
 // These get a warning with fault 1.
@@ -220,6 +286,14 @@ KERNEL(converged_copies) {
   PTX_WITH("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;", "r"(SHARED(tile + THREAD)), "l"(data + THREAD));
   if (!fault) __syncwarp();
   RESULT = tile[THREAD ^ 1];
+}
+
+KERNEL(first_read_through_the_cache) {
+  int* own = &RESULT;
+  *own = THREAD;
+  __syncthreads();
+  int* other = own + (THREAD ^ 32) - THREAD;
+  data[blockIdx.x * 128 + THREAD] = fault ? __ldg(other) : *other;
 }
 
 KERNEL(same_store_in_each_warp) {
