@@ -29,7 +29,7 @@ Argument::Argument(const char *name, const void *address, size_t size) {
 
 enum Action : uint64_t {
   RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT, READ_ROWS, WRITE_ROWS, PROTECT,
-  TRY_TO_PROTECT
+  TRY_TO_PROTECT, TRACE_LATER_STACKS
 };
 
 struct Command {
@@ -66,6 +66,23 @@ static void receive_all(void *data, size_t size) { transfer(SYS_recvfrom, (char 
 
 static void send_number(uint64_t number) { send_all(&number, sizeof number); }
 
+// The calls whose stack fragprobe wants each time. It comes with the request, which saves a round trip.
+constexpr int MAX_TRACED = 8;
+static const char *present_call, *traced_calls[MAX_TRACED];
+static int traced_count;
+
+static char *append_bytes(char *end, const void *bytes, size_t size) {
+  *end++ = '|';
+  for (size_t i = 0; i < size; ++i)
+    for (int shift : {4, 0}) *end++ = "0123456789abcdef"[((const unsigned char *)bytes)[i] >> shift & 15];
+  return end;
+}
+
+static char *append_stack(char *end) {
+  Stack stack = {};
+  return append_bytes(end, stack, trace_stack(stack) * sizeof *stack);
+}
+
 static void send_request(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
   static char line[16384 + 2 * MAX_ATTACHED];
   static thread_local long thread;
@@ -75,9 +92,10 @@ static void send_request(const char *name, std::initializer_list<Argument> argum
     *end++ = ' ';
     for (const char *letter = argument.text; *letter; ++letter) *end++ = *letter;
   }
-  if (attachment.size) *end++ = '|';
-  for (size_t i = 0; i < attachment.size; ++i)
-    for (int shift : {4, 0}) *end++ = "0123456789abcdef"[attachment.bytes[i] >> shift & 15];
+  end = append_bytes(end, attachment.bytes, attachment.size);
+  present_call = name;
+  for (int i = 0; i < traced_count; ++i)
+    if (traced_calls[i] == name) end = append_stack(end);
   *end++ = '\n';
   send_all(line, end - line);
 }
@@ -128,6 +146,9 @@ static void obey(Command command) {
     case TRY_TO_PROTECT: return send_number(protect(command.address, command.size, command.rows));
     case PRINT: return print(command.size);
     case TRACE_STACK: return send_stack();
+    case TRACE_LATER_STACKS:
+      if (traced_count < MAX_TRACED) traced_calls[traced_count++] = present_call;
+      return;
     default: fflush(stdout); _exit(3);
   }
 }

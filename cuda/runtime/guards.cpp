@@ -8,6 +8,9 @@
 
 #include "channel.h"
 #include "process.h"
+#include "signals.h"
+
+extern "C" const unsigned char __executable_start[], _etext[];
 
 namespace fragprobe {
 
@@ -25,16 +28,14 @@ enum Verdict : int { CRASH, REPEAT, STEP };  // as in runtime/order/checker.py
 constexpr greg_t TRAP_FLAG = 0x100, FAULT_IS_WRITE = 2;
 constexpr uintptr_t PAGE = 4096;
 
-static struct sigaction handler_of_faults, handler_of_traps;  // those that ours have replaced
+constexpr unsigned char LOCK_PREFIX = 0xF0;
+
 static thread_local bool is_stepping;
 static unsigned long protection_count;
 
-static void pass_on(const struct sigaction &other, int number, siginfo_t *info, void *context) {
-  bool is_function = other.sa_handler != SIG_DFL && other.sa_handler != SIG_IGN;
-  if (is_function && !(other.sa_flags & SA_RESETHAND))
-    return other.sa_flags & SA_SIGINFO ? other.sa_sigaction(number, info, context) : other.sa_handler(number);
-  sigaction(number, &other, nullptr);
-  if (number == SIGTRAP || info->si_code <= 0) raise(number);  // a real fault comes again by itself
+// Whether it is an atomic operation in a shared library, as on a mutex. The system may have to read that word next.
+static bool is_on_lock(const unsigned char *instruction) {
+  return (instruction < __executable_start || instruction >= _etext) && *instruction == LOCK_PREFIX;
 }
 
 static Verdict judge(char *address, const greg_t *registers) {
@@ -42,7 +43,9 @@ static Verdict judge(char *address, const greg_t *registers) {
     return mprotect((void *)((uintptr_t)address & -PAGE), PAGE, PROT_READ | PROT_WRITE) ? CRASH : REPEAT;
   }
   Verdict verdict = CRASH;
-  call("hostTouched", {&verdict, address, (int)(registers[REG_ERR] & FAULT_IS_WRITE), (void *)registers[REG_RIP]});
+  const unsigned char *instruction = (const unsigned char *)registers[REG_RIP];
+  int is_write = registers[REG_ERR] & FAULT_IS_WRITE;
+  call("hostTouched", {&verdict, address, is_write, is_write && is_on_lock(instruction), instruction});
   // Another thread may have had the guard lifted since the fault.
   static thread_local unsigned long seen;
   unsigned long before = seen;
@@ -54,7 +57,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
   bool may_be_ours = info->si_code == SEGV_ACCERR && may_be_guarded(info->si_addr, 1) && !is_calling();
   Verdict verdict = may_be_ours ? judge((char *)info->si_addr, registers) : CRASH;
-  if (verdict == CRASH) pass_on(handler_of_faults, number, info, context);
+  if (verdict == CRASH) pass_on(number, info, context);
   if (verdict == STEP) {
     is_stepping = true;
     registers[REG_EFL] |= TRAP_FLAG;
@@ -62,27 +65,16 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 }
 
 static void on_trap(int number, siginfo_t *info, void *context) {
-  if (!is_stepping) return pass_on(handler_of_traps, number, info, context);
+  if (!is_stepping) return pass_on(number, info, context);
   is_stepping = false;
   ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
   call("hostStepped", {});
 }
 
-// Each time, since the program may have set a handler of its own in between.
-static void come_first(int number, void (*handler)(int, siginfo_t *, void *), struct sigaction &replaced) {
-  struct sigaction ours = {}, present;
-  sigaction(number, nullptr, &present);
-  if (present.sa_sigaction == handler) return;
-  replaced = present;
-  ours.sa_sigaction = handler;
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  sigaction(number, &ours, nullptr);
-}
-
 bool protect(char *start, size_t size, int protection) {
   if (!(protection & PROT_WRITE)) {
-    come_first(SIGSEGV, on_fault, handler_of_faults);
-    come_first(SIGTRAP, on_trap, handler_of_traps);
+    come_first(SIGSEGV, on_fault);
+    come_first(SIGTRAP, on_trap);
     uintptr_t first = (uintptr_t)start;
     if (first < lowest_guarded) __atomic_store_n(&lowest_guarded, first, __ATOMIC_RELAXED);
     if (first + size > highest_guarded) __atomic_store_n(&highest_guarded, first + size, __ATOMIC_RELAXED);

@@ -30,7 +30,7 @@ static bool is_forked;
 
 bool has_forked() { return is_forked; }
 
-void trace_stack(Stack &stack) { backtrace(stack, sizeof stack / sizeof *stack); }
+int trace_stack(Stack &stack) { return backtrace(stack, sizeof stack / sizeof *stack); }
 
 static void note_signal(int number, siginfo_t *info, void *) {
   if (!is_forked) {

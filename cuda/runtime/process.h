@@ -5,7 +5,7 @@ namespace fragprobe {
 // Return addresses, innermost first. The unused ones are null.
 using Stack = void *[32];
 
-void trace_stack(Stack &stack);
+int trace_stack(Stack &stack);  // returns its depth
 
 // The socket that leads to fragprobe. The first use also maps device memory.
 int channel();

@@ -113,22 +113,17 @@ class Footprints:
 
         `reach` is for work that is no launch. Fenced work can be ordered by a flag, if the other side is too.
         """
-        work, own = self.work, self._own
+        work, early = self.work, turn.early_clock
         if len(self._streams) > self._clocks.shape[1]:
             self._clocks = np.zeros((3, 2 * len(self._streams)), np.int64)
             work.clock, work.early_clock, work.finished = map(Longs, self._clocks)
-        self._clocks[:] = 0
-        for row, clock in zip(self._clocks, (turn.clock, turn.early_clock or (), finished), strict=True):
-            row[: len(clock)] = clock
-        work.serial += 1
-        own.stream, own.time, own.author = turn.stream, turn.time, author
-        own.site, own.reach = 0, reach
-        own.releases = work.acquires = is_fenced
-        work.followed, work.leaves_marks = followed or Followed.NONE, followed is not None
-        work.needed_reach = max(reach, Reach.LAUNCHES)
-        work.starts_early, work.overtakes_reads = turn.early_clock is not None, turn.overtakes_reads
-        work.has_waited = work.waits_before_trigger = False
-        work.clash_count, work.touched = 0, History(None)
+        self._clocks.fill(0)
+        times = self._clocks.data
+        for row, clock in enumerate((turn.clock, early or (), finished)):
+            for stream, time in enumerate(clock):
+                times[row, stream] = time
+        marking = followed or Followed.NONE, followed is not None, reach, is_fenced
+        core().begin_work(work.address, *turn[:2], author, *marking, early is not None, turn.overtakes_reads)
 
     def touch(self, allocation: Allocation, rows: Rows, is_write: bool, is_plain: bool = False) -> None:
         """For work that is no launch. A plain write is one that is made between this and `end`."""

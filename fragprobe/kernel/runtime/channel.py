@@ -1,8 +1,8 @@
 """The messages between fragprobe and the program. The other end is cuda/runtime/channel.cpp.
 
-The program sends a call as a line: its thread, the function, the arguments, and perhaps "|" and some bytes in
-hexadecimal. It then obeys commands, through which we reach its memory, until the one that gives it the
-call's status.
+The program sends a call as a line: its thread, the function, the arguments, and in hexadecimal after a "|"
+each, the attached bytes and perhaps its stack. It then obeys commands, through which we reach its memory,
+until the one that gives it the call's status.
 """
 
 import socket
@@ -22,7 +22,7 @@ MOST_BYTES_IN_ROWS = 1 << 16
 _COMMAND = struct.Struct("4Qq")
 _LONGEST_WAIT = struct.pack("2q", 0, 50_000)
 """A timeval, after which a system call returns so that we can look at the deadline."""
-_USUAL_LINE = 256
+_USUAL_LINE = 448
 _NO_SIGNAL = int(socket.MSG_NOSIGNAL)
 
 
@@ -40,6 +40,7 @@ class _Action(IntEnum):
     WRITE_ROWS = 10
     PROTECT = 11
     TRY_TO_PROTECT = 12
+    TRACE_LATER_STACKS = 13
 
 
 _SUCCESS = _COMMAND.pack(_Action.RETURN, 0, 0, 1, 0)
@@ -76,6 +77,11 @@ def _parse_call(line: bytes) -> Call:
     return Call(int(thread), name, tuple(arguments), fields)
 
 
+@lru_cache(1024)
+def _parse_stack(digits: bytes) -> tuple[int, ...]:
+    return STACK.unpack(bytes.fromhex(digits.decode()).ljust(STACK.size, b"\0"))
+
+
 class Channel:
     """Every method raises `TimeoutError` after the deadline, and `ProgramEnded`."""
 
@@ -86,6 +92,9 @@ class Channel:
         self.before_access: Callable[[int, int], None] | None = None
         """Gets the address and the size of the program's bytes that we are about to read or write."""
         self._socket = connection
+        self._stack = b""
+        self._unsent = bytearray()
+        """Commands that can wait for the next message, so that the program wakes only once."""
         connection.setblocking(True)  # Python's own timeouts take more system calls for each message
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             connection.setsockopt(socket.SOL_SOCKET, option, _LONGEST_WAIT)
@@ -96,6 +105,7 @@ class Channel:
         while not line.endswith(b"\n"):
             line += self._receive_some(MOST_BYTES_IN_ROWS)
         line, _, digits = line.partition(b"|")
+        digits, _, self._stack = digits.partition(b"|")
         self.attachment = bytes.fromhex(digits.decode())
         return _parse_call(line)
 
@@ -165,7 +175,7 @@ class Channel:
 
     def protect(self, address: int, size: int, protection: int) -> None:
         """As mprotect. An access that this refuses comes to us as a call."""
-        self._command(_Action.PROTECT, address, size, protection)
+        self._unsent += _COMMAND.pack(_Action.PROTECT, address, size, protection, 0)
 
     def try_to_protect(self, address: int, size: int, protection: int) -> bool:
         self._command(_Action.TRY_TO_PROTECT, address, size, protection)
@@ -175,8 +185,12 @@ class Channel:
         self._command(_Action.PRINT, 0, len(text))
         self._send(text)
 
-    def stack(self) -> tuple[int, ...]:
-        """The return addresses of the call that is being answered."""
+    def stack(self, is_needed_again: bool = False) -> tuple[int, ...]:
+        """The return addresses of the present call. If asked, later calls of its kind bring theirs."""
+        if self._stack:
+            return _parse_stack(self._stack)
+        if is_needed_again:
+            self._unsent += _COMMAND.pack(_Action.TRACE_LATER_STACKS, 0, 0, 1, 0)
         self._command(_Action.TRACE_STACK)
         return STACK.unpack(self._receive(STACK.size))
 
@@ -198,6 +212,8 @@ class Channel:
         self._send(_COMMAND.pack(action, address, size, rows, pitch))
 
     def _send(self, data: bytes | memoryview) -> None:
+        if self._unsent:
+            data, self._unsent = bytes(self._unsent + data), bytearray()
         while data:
             self.check_deadline()
             try:

@@ -13,7 +13,9 @@ _PARTIAL = re.compile(r"mask|gather|scatter|\{k")
 
 
 @answers("hostTouched", needs_device=False)
-def touched(context: Context, out: int, address: int, is_write: int, instruction: int) -> None:
+def touched(
+    context: Context, out: int, address: int, is_write: int, is_on_lock: int, instruction: int
+) -> None:
     def stack() -> tuple[int, ...]:
         """From the access outwards, as if it were a call."""
         addresses = context.host.stack()
@@ -21,7 +23,12 @@ def touched(context: Context, out: int, address: int, is_write: int, instruction
         return instruction + 1, *addresses[first:]
 
     access = HostAccess(
-        context.thread, address, bool(is_write), lambda: _size(context.executable, instruction), stack
+        context.thread,
+        address,
+        bool(is_write),
+        bool(is_on_lock),
+        lambda: _size(context.executable, instruction),
+        stack,
     )
     context.host.write_int(out, context.order.host_touched(access))
 

@@ -1,7 +1,16 @@
 """Keep the conflicts of a piece of work with others, once for each pair of places."""
 
 from fragprobe.machine.c import NULL, Bytes, u64
-from fragprobe.machine.core.native import acquire_lock, calloc, free, inlined, memcpy, release_lock, size_of
+from fragprobe.machine.core.native import (
+    acquire_lock,
+    calloc,
+    fill_chosen,
+    free,
+    inlined,
+    memcpy,
+    release_lock,
+    size_of,
+)
 from fragprobe.machine.records.footprints import (
     LINE_BITS,
     LINES_IN_PAGE,
@@ -39,10 +48,10 @@ def _is_between(clash: Clash, mark: Mark, site: int, is_write: bool) -> bool:
 
 
 def add_overwrite(
-    work: Work, region: Region, page: MarkedPage, mark: Mark, site: int, line: int, both: u64
+    work: Work, region: Region, page: MarkedPage, mark: Mark, site: int, start: int, shift: int, both: u64
 ) -> None:
-    """Before the write, and with the page locked."""
-    if page.overwrites == NULL and not _remember_page(work, region, page, line & -_PAGE):
+    """Before the write, and with the page locked. `both` has a bit for each line if there is a `shift`."""
+    if page.overwrites == NULL and not _remember_page(work, region, page, start & -_PAGE):
         return
     overwrite = page.overwrites.first
     while overwrite != NULL and not _is_between(overwrite.clash, mark, site, True):
@@ -56,7 +65,10 @@ def add_overwrite(
         overwrite.clash.site, overwrite.clash.is_write = site, True
         overwrite.following = page.overwrites.first
         page.overwrites.first = overwrite
-    overwrite.bytes[line >> LINE_BITS & LINES_IN_PAGE - 1] |= both
+    if shift:
+        fill_chosen(overwrite.bytes, both, -1)
+    else:
+        overwrite.bytes[start >> LINE_BITS & LINES_IN_PAGE - 1] |= both
 
 
 def _remember_page(work: Work, region: Region, page: MarkedPage, start: int) -> bool:

@@ -21,7 +21,7 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
 from fragprobe.machine.core.undefined import note_use
-from fragprobe.machine.records.footprints import History, Work
+from fragprobe.machine.records.footprints import History, Reach, Work
 from fragprobe.machine.records.program import Launch, Region
 from fragprobe.machine.records.reports import Answer, Status
 from fragprobe.machine.records.state import Worker
@@ -106,6 +106,30 @@ def create_history(work: Work, region: Region) -> History:
 
 def destroy_history(history: History) -> None:
     free_history(history)
+
+
+def begin_work(
+    work: Work,
+    stream: int,
+    time: int,
+    author: int,
+    followed: int,
+    leaves_marks: bool,
+    reach: int,
+    is_fenced: bool,
+    starts_early: bool,
+    overtakes_reads: bool,
+) -> None:
+    """One call costs Python less than setting so many fields."""
+    own = work.own
+    work.serial += 1
+    own.stream, own.time, own.author, own.site, own.reach = stream, time, author, 0, reach
+    own.releases = work.acquires = is_fenced
+    work.followed, work.leaves_marks = followed, leaves_marks
+    work.needed_reach = max(reach, Reach.LAUNCHES)
+    work.starts_early, work.overtakes_reads = starts_early, overtakes_reads
+    work.has_waited = work.waits_before_trigger = False
+    work.clash_count, work.touched = 0, History(NULL)
 
 
 def mark_rows(work: Work, region: Region, start: int, width: int, height: int, pitch: int) -> None:

@@ -6,7 +6,7 @@ the memory. Workers share the marks, and what they leave does not depend on whic
 
 from typing import Annotated
 
-from fragprobe.ir.codes import Code, Order, Scope
+from fragprobe.ir.codes import ALL, WARP, Code, Order, Scope
 from fragprobe.ir.rules import Touch
 from fragprobe.machine.c import NULL, ON_STACK, Pointer, Words, u32, u64
 from fragprobe.machine.core.clashes import add_clash, add_overwrite
@@ -38,8 +38,8 @@ from fragprobe.machine.records.footprints import (
 from fragprobe.machine.records.program import Region
 from fragprobe.machine.records.state import Window, Worker
 
-_LINE = 1 << LINE_BITS
-_ALL_BYTES = 0xFFFF_FFFF_FFFF_FFFF
+_PAGE, _LINE = 1 << PAGE_BITS, 1 << LINE_BITS
+_ALL_PARTS = 0xFFFF_FFFF_FFFF_FFFF
 _FEW_WORDS = 1 << 16
 """Among more, random data may well hold the word that stands for unwritten memory."""
 
@@ -68,6 +68,8 @@ def _mark_lanes(w: Worker, offsets: Words, lanes: u32, touch: int, size: int) ->
         return
     base = region.start - w.window.least
     start = end = int(offsets[first_lane(lanes)])
+    if lanes == ALL and _follow_each_other(offsets, u32(size)):
+        lanes, end = 0, start + WARP * size
     while lanes:
         offset = int(offsets[first_lane(lanes)])
         lanes &= lanes - 1
@@ -76,6 +78,14 @@ def _mark_lanes(w: Worker, offsets: Words, lanes: u32, touch: int, size: int) ->
             start = end = offset
         end = max(end, offset + size)
     mark_bytes(w.launch.work, region, access, base + start, base + end, is_early)
+
+
+@inlined
+def _follow_each_other(offsets: Words, size: u32) -> bool:
+    uneven: u32 = 0
+    for lane in range(WARP):
+        uneven |= offsets[lane] ^ offsets[0] + u32(lane) * size
+    return uneven == 0
 
 
 @inlined
@@ -154,11 +164,19 @@ def mark_bytes(work: Work, region: Region, access: Mark, start: int, end: int, i
         page = _locked_page(work, region, start >> PAGE_BITS, access.is_write)
         stop = min(end, (start >> PAGE_BITS) + 1 << PAGE_BITS)
         while page != NULL and start < stop:
-            line = start & -_LINE
+            line, number = start & -_LINE, start >> LINE_BITS & LINES_IN_PAGE - 1
             size = min(stop, line + _LINE) - start
-            _mark_line(
-                work, region, page, access, line, u64(_ALL_BYTES) >> _LINE - size << start - line, is_early
-            )
+            split = page.split_lines >> number
+            if size == _LINE and not split & 1:
+                count = min(stop - start >> LINE_BITS, lowest_bit(split) if split else LINES_IN_PAGE)
+                lines = u64(_ALL_PARTS) >> LINES_IN_PAGE - count << number
+                _mark(work, region, page, page.first, access, start & -_PAGE, LINE_BITS, lines, is_early)
+                start += count << LINE_BITS
+                continue
+            if not split & 1:
+                _split_line(work, page, number)
+            touched = u64(_ALL_PARTS) >> _LINE - size << start - line
+            _mark(work, region, page, page.firsts + number, access, line, 0, touched, is_early)
             start += size
         if page != NULL:
             release_lock(page)
@@ -218,35 +236,56 @@ def _define_what_the_host_wrote(region: Region, page: int) -> None:
             Words(region.defined)[place] = 0xFFFF_FFFF
 
 
+def _split_line(work: Work, page: MarkedPage, number: int) -> None:
+    copy: Annotated[Mark, 1] = ON_STACK
+    line, place = u64(1) << number, page.first[0]
+    page.split_lines |= line
+    while place:
+        mark = page.marks + place
+        memcpy(copy, mark, size_of(Mark))  # since another mark may move them all
+        mark.parts &= ~line
+        if copy.parts & line and copy.time > work.finished[copy.stream]:
+            _add_mark(work, page, page.firsts + number, copy, u64(_ALL_PARTS))
+        place = copy.following
+
+
 @inlined
-def _mark_line(
-    work: Work, region: Region, page: MarkedPage, access: Mark, line: int, touched: u64, is_early: bool
+def _mark(
+    work: Work,
+    region: Region,
+    page: MarkedPage,
+    first: Words,
+    access: Mark,
+    start: int,
+    shift: int,
+    touched: u64,
+    is_early: bool,
 ) -> None:
-    first = page.firsts + (line >> LINE_BITS & LINES_IN_PAGE - 1)
+    """In the list from `first`, whose parts have 2 to the power of `shift` bytes and begin at `start`."""
     link, fresh, own = first, touched, Mark(NULL)
     while link[0]:
         place = link[0]
         mark = page.marks + place
         if mark.time <= work.finished[mark.stream]:
-            mark.bytes = 0
+            mark.parts = 0
         elif mark.time != access.time or mark.stream != access.stream:
-            if mark.bytes & touched:
-                _meet(work, region, page, mark, access, line, touched, is_early)
+            if mark.parts & touched:
+                _meet(work, region, page, mark, access, start, shift, touched, is_early)
         elif _is_like(mark, access) and mark.reach == access.reach:  # the lowest site stays
             if mark.site == access.site:
                 own = mark
             elif mark.site < access.site:
-                fresh &= ~mark.bytes
+                fresh &= ~mark.parts
             else:
-                mark.bytes &= ~touched
-        if mark.bytes:
+                mark.parts &= ~touched
+        if mark.parts:
             link = Words(mark)
         else:
             link[0] = mark.following
             mark.following = page.spare
             page.spare = place
     if own != NULL:
-        own.bytes |= fresh
+        own.parts |= fresh
     elif fresh and work.leaves_marks:
         _add_mark(work, page, first, access, fresh)
 
@@ -263,7 +302,8 @@ def _meet(
     page: MarkedPage,
     mark: Mark,
     access: Mark,
-    line: int,
+    start: int,
+    shift: int,
     touched: u64,
     is_early: bool,
 ) -> None:
@@ -271,12 +311,13 @@ def _meet(
     clock = work.early_clock if is_early and (mark.is_write or work.overtakes_reads) else work.clock
     if mark.time <= clock[mark.stream]:
         if work.leaves_marks and _is_like(mark, access) and access.reach <= mark.reach:
-            mark.bytes &= ~touched
+            mark.parts &= ~touched
     elif min(mark.reach, access.reach) < work.needed_reach:
+        both = mark.parts & touched
         if mark.is_plain_write and access.is_plain_write:
-            add_overwrite(work, region, page, mark, access.site, line, mark.bytes & touched)
+            add_overwrite(work, region, page, mark, access.site, start, shift, both)
         elif mark.is_write or access.is_write:
-            add_clash(work, mark, access.site, access.is_write != 0, line + lowest_bit(mark.bytes & touched))
+            add_clash(work, mark, access.site, access.is_write != 0, start + (lowest_bit(both) << shift))
     elif mark.is_write and mark.releases and work.acquires:  # a flag, which both sides fence
         acquire_lock(work)
         work.clock[mark.stream] = max(work.clock[mark.stream], mark.time)
@@ -296,7 +337,7 @@ def _add_mark(work: Work, page: MarkedPage, first: Words, access: Mark, touched:
         return
     mark = page.marks + place
     memcpy(mark, access, size_of(Mark))
-    mark.bytes = touched
+    mark.parts = touched
     mark.following = first[0]
     first[0] = place
 

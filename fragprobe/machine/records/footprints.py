@@ -1,7 +1,8 @@
 """What launches, copies and the host have done to each byte of global memory.
 
 A piece of *work* is a launch, a copy, a fill or one access by the host. Each stream numbers its own from 1,
-and that number is the work's *time*. A *mark* says that some work touched some bytes of a line.
+and that number is the work's *time*. A *mark* says that some work touched some whole lines of a page. A line
+is *split* once only a part of it is touched, and then has marks of its own for its bytes.
 """
 
 from __future__ import annotations
@@ -36,10 +37,10 @@ class Followed(IntEnum):
 
 class Mark(Record):
     following: u32
-    """The place of the line's next mark, or 0. It comes first, so a mark's address is that of this link."""
+    """The place of the list's next mark, or 0. It comes first, so a mark's address is that of this link."""
     stream: u32
-    bytes: u64
-    """A bit for each."""
+    parts: u64
+    """A bit for each line of the page, or each byte of a split line."""
     time: int
     author: u32
     """Python's number for the call that issued the work."""
@@ -55,13 +56,17 @@ class MarkedPage(Record):
     lock: bool
     serial: int
     """Of the latest work that touched it, twice, plus 1 if that wrote."""
-    firsts: Annotated[Words, LINES_IN_PAGE]
+    split_lines: u64
     marks: Mark
     """The first is unused."""
+    first: Annotated[Words, 1]
+    """The place of the first mark of whole lines."""
     count: u32
     room: u32
     spare: u32
     overwrites: Overwrites
+    firsts: Annotated[Words, LINES_IN_PAGE]
+    """The same for each split line."""
 
 
 class History(Record):

@@ -15,7 +15,7 @@ from fragprobe.ir.codes import Code, Order, Scope
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
 from fragprobe.kernel.runtime.order.clocks import Clocks, Moment, Stream
-from fragprobe.kernel.runtime.order.guards import NO_ACCESS, OPEN, READ_ONLY, Guard, Guards
+from fragprobe.kernel.runtime.order.guards import OPEN, READ_ONLY, Guard, Guards
 from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.footprints import Access, Conflict, Footprints, Turn
 from fragprobe.machine.launch import Launch
@@ -47,6 +47,8 @@ class HostAccess(NamedTuple):
     thread: int
     address: int
     is_write: bool
+    is_on_lock: bool
+    """Whether it may be to a mutex or the like, which the system must be able to read."""
     size: Callable[[], int]
     stack: Callable[[], Addresses]
 
@@ -86,7 +88,7 @@ class Checker:
 
     def forget(self, address: int) -> None:
         """Before an allocation is freed."""
-        self._guards.lift(address)
+        self._guards.forget(address)
         self._footprints.forget(address)
 
     def wait(self, moment: Moment) -> None:
@@ -109,7 +111,7 @@ class Checker:
         triggers, is_fenced = self._traits(program)
         followed = Followed.ALL if triggers and self._followed else self._followed
         turn = self.clocks.begin(stream, True, is_programmatic)
-        author = self._number(_Author(self._host.stack(), program))
+        author = self._number(_Author(self._host.stack(is_needed_again=True), program))
         self._footprints.begin(turn, self.clocks.host, author, followed, is_fenced=is_fenced)
         launch.work, is_first = self._footprints.work, not self._runner.result.findings
         fault = self._runner.run_adjusted(launch)
@@ -140,13 +142,16 @@ class Checker:
         self._claim(stream, address, leaves_marks=False)
 
     def host_touched(self, access: HostAccess) -> Verdict:
-        thread, address, is_write, size, stack = access
+        thread, address, is_write, is_on_lock, size, stack = access
         allocation = self._footprints.allocation_at(address & -mmap.PAGESIZE)
         if not allocation or not self._footprints.is_shared(allocation):
             return Verdict.CRASH
         guard, page = self._guards.of(allocation), address & -mmap.PAGESIZE
         if not guard or not guard.start <= address < guard.end:
             return Verdict.CRASH
+        if is_on_lock:
+            self._guards.spare(guard, page)
+            return Verdict.REPEAT
         end = self._end_of_free_pages(guard, page, is_write)
         # An access that faults at the start of a page may have begun on the one before.
         is_whole = end == page and (address > page or address == allocation.start)
@@ -175,7 +180,7 @@ class Checker:
     def host_stepped(self, thread: int) -> None:
         for guard, page in self._stepping.pop(thread, ()):
             if self._guards.of(guard.allocation) is guard:
-                self._guards.set(guard, page, page + mmap.PAGESIZE, NO_ACCESS)
+                self._guards.restore(guard, page, page + mmap.PAGESIZE)
 
     @property
     def _is_needed(self) -> bool:
@@ -205,7 +210,7 @@ class Checker:
         if not self._is_needed:
             return None
         footprints, turn = self._footprints, self.clocks.begin(stream)
-        author = self._number(_Author(self._host.stack()))
+        author = self._number(_Author(self._host.stack(is_needed_again=True)))
         footprints.begin(turn, self.clocks.host, author, self._followed if leaves_marks else None)
         for side, is_write in ((read, False), (written, True)):
             for rows in side:
