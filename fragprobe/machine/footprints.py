@@ -1,6 +1,7 @@
 """Compare the bytes that a piece of work touches with those of earlier work. See `records/footprints.py`."""
 
 from collections.abc import Iterator, Sequence, Sized
+from itertools import chain
 from typing import NamedTuple
 from weakref import finalize
 
@@ -13,9 +14,12 @@ from fragprobe.machine.records.footprints import PAGE_BITS, UNWRITTEN_WORD, Foll
 from fragprobe.machine.records.program import Region
 from fragprobe.machine.rows import Rows
 from fragprobe.machine.shadows import Allocation
+from fragprobe.ptx.types import Array
 
 Clock = Sequence[int]
 """For each stream, the time up to which its work is sure to have ended. Missing ones are 0."""
+
+_WORDS_AT_ONCE = 1 << 14
 
 
 class Turn(NamedTuple):
@@ -65,6 +69,8 @@ class Footprints:
         self._shared: dict[int, tuple[Allocation, Region]] = {}
         self._foreign: dict[int, Allocation] = {}
         """The host's own memory that it has pinned. All three are by the allocation's address."""
+        self._unwritten: dict[int, tuple[Array, int]] = {}
+        """The words of each large allocation that may have unwritten ones, and the place of one."""
         finalize(self, _destroy, self._histories)
 
     @property
@@ -84,11 +90,28 @@ class Footprints:
         self._histories[start], self._shared[start] = history, (allocation, region)
         if is_unwritten:
             self._memory.shadows.forget_contents(start)
-            self._memory.view(start, size + -size % 4).view(np.uint32)[:] = UNWRITTEN_WORD
+            words = self._memory.view(start, size + -size % 4).view(np.uint32)
+            words[:] = UNWRITTEN_WORD
+            if len(words) >= _WORDS_AT_ONCE:
+                self._unwritten[start] = words, 0
+
+    def notice_what_is_written(self) -> None:
+        """Before a launch. An allocation that is all written needs no shadow, which makes loads cheaper."""
+        for start, (words, place) in list(self._unwritten.items()):
+            if words[place] == UNWRITTEN_WORD:
+                continue
+            for first in chain(range(place, len(words), _WORDS_AT_ONCE), range(0, place, _WORDS_AT_ONCE)):
+                if (found := words[first : first + _WORDS_AT_ONCE] == UNWRITTEN_WORD).any():
+                    self._unwritten[start] = words, first + int(found.argmax())
+                    break
+            else:
+                del self._unwritten[start]
+                self._memory.shadows.count_as_written(start)
 
     def forget(self, address: int) -> None:
         """An allocation that is being freed."""
         self._shared.pop(address, None)
+        self._unwritten.pop(address, None)
         self._foreign.pop(address, None)
         if history := self._histories.pop(address, None):
             core().destroy_history(history.address)

@@ -110,6 +110,7 @@ class Checker:
         program = self._runner.device.program_of(launch)
         triggers, is_fenced = self._traits(program)
         followed = Followed.ALL if triggers and self._followed else self._followed
+        self._footprints.notice_what_is_written()
         turn = self.clocks.begin(stream, True, is_programmatic)
         author = self._number(_Author(self._host.stack(is_needed_again=True), program))
         self._footprints.begin(turn, self.clocks.host, author, followed, is_fenced=is_fenced)
