@@ -27,8 +27,10 @@ class Acceptance(NamedTuple):
         place = f"{self.config}:{self.config_line}" if self.config_line else self.config
         return f"{given} ({place})" if place else given
 
-    @property
-    def unused_warning(self) -> str:
+    def unused_warning(self, other_kind: str | None = None) -> str:
+        """`other_kind` is that of something that was found at its place."""
+        if other_kind:
+            return f"Nothing matches the accepted {self}. What was found there has the kind {other_kind}."
         return f"Nothing matches the accepted {self}. If the code has moved, correct it, or else remove it."
 
     @property

@@ -8,11 +8,20 @@ from fragprobe.findings import demangler
 
 _STATIC_PREFIX = r"^__nv_static_\w*?_(?=_Z)"  # what -rdc=true puts before a name of one file alone
 _MOST_BITS_OF_LENGTH = 22
+_LONGEST_NAME = 60
 
 
 def demangle(name: str) -> str:
     """Without the return type and the parameters."""
     return _without_parameters(signature(name)).removeprefix("void ").replace("(anonymous namespace)::", "")
+
+
+def short_name(name: str) -> str:
+    """For a sentence. A library's kernel may have thousands of characters of template arguments."""
+    whole = demangle(name)
+    return (
+        whole if len(whole) <= _LONGEST_NAME else whole.partition("<")[0].rpartition("::")[2][:_LONGEST_NAME]
+    )
 
 
 @lru_cache(256)

@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-from fragprobe.findings.demangle import demangle
+from fragprobe.findings.demangle import short_name
 from fragprobe.ir.codes import Code
 from fragprobe.machine.footprints import Conflict
 from fragprobe.machine.observations import Place
 from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding, Site, Stack
-
-_LONGEST_NAME = 60
-"""A library's kernel may have thousands of characters of template arguments."""
 
 
 class Party(NamedTuple):
@@ -28,10 +25,7 @@ class Party(NamedTuple):
     def name(self) -> str:
         if not self.kernel:
             return self.call if self.stream else "host code"
-        name = demangle(self.kernel)
-        if len(name) > _LONGEST_NAME:
-            name = name.partition("<")[0].rpartition("::")[2][:_LONGEST_NAME]
-        return f"kernel {name}"
+        return f"kernel {short_name(self.kernel)}"
 
     def sites(self, is_write: bool, prefix: str = "") -> tuple[Site, ...]:
         if self.place is None:

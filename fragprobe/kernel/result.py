@@ -59,6 +59,7 @@ class Result:
     launches: int = 0
     refused_launches: int = 0
     blocks: int = 0
+    largest_cluster: int = 1
     was_stopped: bool = False
     """Whether a finding kept a kernel from running to its end."""
     kernel: str | None = None
@@ -101,7 +102,14 @@ class Result:
         )
         for each in unused:
             if each.config is None or not each.existing_file or any(map(each.names, files)):
-                self.warnings.append(Reported(UNUSED_ACCEPT, each.unused_warning, (), 1, None))
+                message = each.unused_warning(self._kind_at(each) if each.line else None)
+                self.warnings.append(Reported(UNUSED_ACCEPT, message, (), 1, None))
+
+    def _kind_at(self, acceptance: Acceptance) -> str | None:
+        for found in self.findings + self.warnings:
+            if acceptance._replace(kind=found.kind).matches(found.kind, found.sites, self.paths.files):
+                return found.kind
+        return None
 
     @property
     def failing_warnings(self) -> list[Reported]:

@@ -72,6 +72,8 @@ class Runner:
         result.kernel = launch.kernel.name
         result.launches += 1
         result.blocks += blocks
+        if launch.cluster:
+            result.largest_cluster = max(result.largest_cluster, launch.cluster_size)
         try:
             observations = self.device.run(launch)
         finally:

@@ -52,6 +52,17 @@ def test_just_the_blocks_that_the_runtime_promises_can_wait_for_each_other(run_r
     assert "3 multiprocessors hold 21 of the 22 blocks, with at most 7 on each" in crowded.stderr
 
 
+def test_advice_on_a_smaller_device_leaves_room_for_a_cluster(run_resources):
+    assert "--multiprocessors 4 does that" in run_resources("--", "clusters").stderr
+    smallest, too_small = (run_resources("--multiprocessors", count, "--", "clusters") for count in "43")
+    assert smallest.exit_code == 0 and "multiprocessors" not in smallest.stderr
+    assert too_small.exit_code == 1 and "more blocks than 3, raise --multiprocessors" in too_small.stderr
+
+
+def test_the_active_clusters_of_a_small_device_can_be_launched_together(run_resources):
+    assert run_resources("--multiprocessors=1", "--", "active").exit_code == 0
+
+
 def test_setmaxnreg_counts_only_in_the_kernels_where_ptxas_keeps_it(run_resources):
     assert "40 + 240 + 240 = 520" in run_resources("--", "bounded").stderr
     assert run_resources("--", "unbounded").exit_code == 0

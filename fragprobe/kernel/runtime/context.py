@@ -23,7 +23,7 @@ State = TypeVar("State")
 
 _MOST_UNPRINTED = 1 << 20
 _NON_BLOCKING_STREAMS = {"cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"}
-_PROGRAMMATIC_LAUNCHES = {"cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"}
+EXTENDED_LAUNCHES = {"cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"}
 """The calls through which work may overtake that of the legacy default stream."""
 
 
@@ -45,7 +45,7 @@ class Context:
         self.order = Checker(runner, host, partial(_name_call, program))
         self.order.expect(
             other_streams=bool(program.cuda_names & _NON_BLOCKING_STREAMS),
-            programmatic_launches=bool(program.cuda_names & _PROGRAMMATIC_LAUNCHES),
+            programmatic_launches=bool(program.cuda_names & EXTENDED_LAUNCHES),
         )
         self.executable = Executable(program.executable)
         self.failures = Failures()

@@ -3,7 +3,8 @@
 import signal
 
 from fragprobe.kernel.result import Ending
-from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.chips import PORTABLE_CLUSTER
+from fragprobe.kernel.runtime.context import EXTENDED_LAUNCHES, Context
 from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.kernel.runtime.process import LastNote
 from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
@@ -16,7 +17,9 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
     if note.called_after_fork:
         raise CannotRun("fragprobe does not implement CUDA calls from a forked process.")
     if status >= 0:
-        return Ending(status, f"The program exited with status {status}.")
+        return Ending(
+            status, f"The program exited with status {status}.{_small_device(context) * bool(status)}"
+        )
     refuse_touched_variable(context, note)
     explanation = f"The program was killed by signal {-status} ({signal.strsignal(-status)})."
     address, memory = note.fault_address, context.memory
@@ -27,7 +30,21 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
         )
     elif 0 <= address - BASE < len(memory.buffer):
         explanation += f" Host code touched {address:#x}, {memory.describe_stray(address)}."
+    else:
+        explanation += _small_device(context)
     return Ending(status, explanation, (host_site(context.program, "host", note.stack),))
+
+
+def _small_device(context: Context) -> str:
+    """CUTLASS then gives up or asks for an empty grid, so we never learn the size of its clusters."""
+    count, result = context.chip.multiprocessors, context.result
+    may_have_clusters = context.chip.max_cluster and context.program.cuda_names & EXTENDED_LAUNCHES
+    if not may_have_clusters or count >= PORTABLE_CLUSTER or result.findings:
+        return ""
+    return (
+        f" If its clusters have more blocks than {count}, raise --multiprocessors: host code that sizes its "
+        "grid by the device may need room for one."
+    )
 
 
 def add_oversights(context: Context) -> None:

@@ -21,6 +21,7 @@ from fragprobe.ptx.kernel import Kernel
 
 _GRID_WORKSPACE = 8  # a size and a barrier
 _REMEMBERED_SHAPES = 256
+_FIRST_WITH_OVERLAP = 90  # older chips ignore a launch's programmatic attribute
 # The cudaLaunchAttributeIDs that cannot change a result when kernels run one after the other.
 _HINTS = {0, 1, 3, 5, 8, 9, 10, 11, 14, 16}
 
@@ -46,7 +47,7 @@ def launch(
         queue = stream_of(context, stream)
         cluster = _check_shape(context, registered, grid, block, shared, asked_cluster)
         if is_cooperative:
-            _check_all_blocks_fit(context, registered, grid, block, shared)
+            _check_all_blocks_fit(context, registered, grid, block, shared, cluster)
         kernel = context.runner.device.kernel(registered.function)
         parameters = context.host.attachment or _read_parameters(context, kernel, arguments)
     except Refusal as refusal:
@@ -58,9 +59,7 @@ def launch(
         accepted.entry_registers = registers_in_pool(context, registered, kernel)
         accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
         accepted.serialises_wgmma = lambda: registered.resources.serialises_wgmma
-        may_overlap = (
-            bool(is_programmatic) and context.result.arch.number >= 90
-        )  # older chips ignore the attribute
+        may_overlap = bool(is_programmatic) and context.chip.number >= _FIRST_WITH_OVERLAP
         _run(context, accepted, queue, bool(is_cooperative), may_overlap)
 
 
@@ -169,9 +168,10 @@ def _check_clusters_fill_the_grid(grid: Dim3, cluster: Dim3) -> None:
 
 
 def _check_all_blocks_fit(
-    context: Context, kernel: RegisteredKernel, grid: Dim3, block: Dim3, shared: int
+    context: Context, kernel: RegisteredKernel, grid: Dim3, block: Dim3, shared: int, cluster: Dim3 | None
 ) -> None:
-    room = resident_blocks(context, kernel, prod(block), shared) * context.chip.multiprocessors
+    multiprocessors = max(context.chip.multiprocessors, prod(cluster or ()))  # one cluster always fits
+    room = resident_blocks(context, kernel, prod(block), shared) * multiprocessors
     reason = f"its {prod(grid):,} blocks must all run at once, and only {room:,} fit"
     require(prod(grid) <= room, Status.COOPERATIVE_TOO_LARGE, reason)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from fragprobe.findings.demangle import demangle
+from fragprobe.findings.demangle import short_name
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import driver_error_name, error_name
 from fragprobe.kernel.runtime.failures import Addresses, FailedCall, Failure
@@ -44,7 +44,7 @@ class _Reporter:
         oversight = "" if reports_all else self._oversight(call, failure)
         if not (oversight or reports_all or self._has_failed):
             return
-        subject = f"The launch of {demangle(call.kernel)}" if call.kernel else "A launch"
+        subject = f"The launch of {short_name(call.kernel)}" if call.kernel else "A launch"
         message = self._message(f"{subject} was refused", call, failure, oversight)
         site = host_site(self._program, "launch", call.stack, call.kernel or "")
         finding = Finding("refused-launch", message, (site,), failure.count)

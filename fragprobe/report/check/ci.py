@@ -69,7 +69,7 @@ def cases(result: CheckResult, executor: str) -> Iterator[CiCase]:
 
 
 def unused_acceptance(acceptance: Acceptance) -> CiCase:
-    warning = CiWarning(acceptance.unused_warning, acceptance.config, acceptance.config_line)
+    warning = CiWarning(acceptance.unused_warning(), acceptance.config, acceptance.config_line)
     return CiCase("accept", str(acceptance), "skipped", warning.text, *warning, [warning])
 
 

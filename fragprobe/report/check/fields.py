@@ -21,7 +21,7 @@ def fields(results: Sequence[CheckResult], unused: Sequence[Acceptance]) -> dict
         "unmeasured": [],
         "errors": [],
         "warnings": [
-            {"kind": UNUSED_ACCEPT, "message": each.unused_warning, "accept": each._asdict()}
+            {"kind": UNUSED_ACCEPT, "message": each.unused_warning(), "accept": each._asdict()}
             for each in unused
         ],
     }

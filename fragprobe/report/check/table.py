@@ -30,7 +30,7 @@ def table(results: Sequence[CheckResult], unused: Sequence[Acceptance], executor
     worst_first = sorted(results, key=lambda result: (not result.exit_code, not _count_warnings(result)))
     brief = [
         text.labelled(map(_entry_in_brief, worst_first)),
-        *(f"Warning: {each.unused_warning}" for each in unused),
+        *(f"Warning: {each.unused_warning()}" for each in unused),
     ]
     return "\n\n".join([tally(results, unused), "\n".join(brief), *failures])
 

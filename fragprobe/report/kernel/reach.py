@@ -21,11 +21,12 @@ def unreached(result: Result) -> Iterator[str]:
 
 
 def _advice(result: Result) -> str:
-    """The option helps only a program that asks the device for its size."""
+    """The option helps only a program that asks the device for its size, which may need a whole cluster."""
     start = "To give a block a second tile, launch fewer blocks"
-    if result.toolkit is None or result.settings.multiprocessors == 1:
+    fewest, given = result.largest_cluster, result.settings.multiprocessors
+    if result.toolkit is None or (given and given <= fewest):
         return f"{start}, or give them more work."
-    return f"{start}. If the grid follows the device, --multiprocessors 1 does that."
+    return f"{start}. If the grid follows the device, --multiprocessors {fewest} does that."
 
 
 def _places(result: Result, ranges: Sequence[LineRange]) -> str:

@@ -39,6 +39,11 @@ def test_only_the_marked_lines_get_findings(report_of, name, options):
     assert not unseen
 
 
+def test_programmatic_launches_do_not_overlap_before_sm_90(report_of):
+    assert report_of(HERE / "never_waits.cu", "--arch=sm_89")["findings"] == []
+    assert [each["kind"] for each in report_of(HERE / "never_waits.cu")["findings"]] == ["race"]
+
+
 @on_x86
 def test_a_real_crash_is_still_explained_while_pages_are_guarded(run_program):
     result = run_program(HERE / "host.cu", "--arch=sm_90", "--", "crash")

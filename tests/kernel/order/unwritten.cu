@@ -14,6 +14,7 @@ __managed__ int sink[32];
 USE(written)
 USE(never_written)  // uninitialized: allocation 1, from cudaMallocManaged
 USE(last_is_missing)  // uninitialized: allocation 2, from cudaMallocManaged
+USE(first_is_missing)  // uninitialized: (400,000 bytes)
 USE(copied)  // uninitialized: allocation 3, from cudaMalloc
 
 int main() {
@@ -34,6 +35,17 @@ int main() {
   put<<<1, 32>>>(bytes + 4000, 500);
   cudaMemset(bytes + 4500, 0, 500);
   written<<<1, 32>>>(bytes, 5000);
+
+  int *large = fresh<int>(100000);
+  for (int part : {2, 4, 1, 3, 0}) {
+    for (int i = !part; i < 20000; ++i) large[20000 * part + i] = i;
+    written<<<1, 32>>>(large + 20000 * part + 1, 100);
+    cudaDeviceSynchronize();
+  }
+  first_is_missing<<<1, 32>>>(large, 100);
+  cudaDeviceSynchronize();
+  large[0] = 0;
+  written<<<1, 32>>>(large, 100000);
 
   // The host writes the very values that these held.
   int *many = fresh<int>(1 << 17), held = *many;

@@ -18,10 +18,27 @@ __global__ void grid_barrier() {
   while (atomicAdd(&arrived, 0) < gridDim.x) {}
 }
 
+__global__ void __cluster_dims__(4) tiles(int *out, int count) {
+  for (int tile = blockIdx.x; tile < count; tile += gridDim.x) out[tile] = tile;
+}
+
+// As CUTLASS does, it gives up if no whole cluster fits.
+int launch_clusters(bool asks_for_room) {
+  int multiprocessors, clusters, *out;
+  cudaMalloc(&out, 4 * 8);
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+  cudaLaunchAttribute cooperative = {cudaLaunchAttributeCooperative};
+  cooperative.val.cooperative = 1;
+  cudaLaunchConfig_t config = {dim3(multiprocessors / 4 * 4), dim3(1024), 0, 0, &cooperative, 1};
+  if (asks_for_room) cudaOccupancyMaxActiveClusters(&clusters, tiles, &config), config.gridDim = 4 * clusters;
+  return !config.gridDim.x || cudaLaunchKernelEx(&config, tiles, out, 8);
+}
+
 int main(int, char **argv) {
   std::string mode = argv[1];
   if (mode == "bounded") bounded<<<1, 384>>>();
   if (mode == "unbounded") unbounded<<<1, 384>>>();
+  if (mode == "clusters" || mode == "active") return launch_clusters(mode == "active");
   if (mode == "grid") {
     cudaDeviceProp properties;
     int multiprocessors, blocks, shared = 8 << 10;
