@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fragprobe.ir.codes import Code, Order, Scope, Space, Watch
+from fragprobe.ir.codes import Code, Order, Scope, Watch
 from fragprobe.ir.operation import Operation
+from fragprobe.ir.sharing import ACCESSES, MAY_BE_GLOBAL, MAY_BE_SHARED
 
-_ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC)
 _AT_BARRIERS = (Code.CLUSTER_ARRIVE, Code.MBARRIER_UPDATE, Code.MBARRIER_TEST)
-_MAY_BE_SHARED = (Space.SHARED, Space.CLUSTER, Space.GENERIC)
 _WORD = 4
 
 
 class Ordering(NamedTuple):
     cell_shift: int
     """No access to global memory is smaller than 2 to this power of bytes."""
+    flag_size: int
+    """Nor is any strong read whose value a thread gets smaller than this many bytes."""
     scopes: int
     """A bit for each that a fence or a strong access has."""
     observes: bool
@@ -27,14 +28,14 @@ class Ordering(NamedTuple):
 def ordering_of(operations: Sequence[Operation]) -> Ordering:
     """It also marks the volatile stores that may set a flag in shared memory."""
     memory = [each for each in operations if Code.LOAD <= each.code <= Code.MBARRIER_TEST]
-    accesses = [each for each in memory if each.code in _ACCESSES]
+    accesses = [each for each in memory if each.code in ACCESSES]
     strong = [each for each in accesses if each.order != Order.WEAK]
     fences = [each for each in memory if each.code == Code.FENCE and not each.mode]
     polls = [
         each
         for each in strong
         if each.results
-        and each.space in _MAY_BE_SHARED
+        and each.space in MAY_BE_SHARED
         and (each.order != Order.VOLATILE or each.watch & Watch.FLAG)
     ]
     for each in strong if polls else ():
@@ -45,9 +46,10 @@ def ordering_of(operations: Sequence[Operation]) -> Ordering:
     has_relaxed_barrier = any(each.code in _AT_BARRIERS and each.order == Order.RELAXED for each in memory)
     signals = has_release and (observes or has_relaxed_barrier)
     has_volatile_polls = any(each.order == Order.VOLATILE for each in polls)
-    sizes = [each.size for each in accesses if each.space in (Space.GLOBAL, Space.GENERIC)]
+    sizes = [each.size for each in accesses if each.space in MAY_BE_GLOBAL]
     return Ordering(
         min([_WORD, *sizes]).bit_length() - 1,
+        min([_WORD, *(each.size for each in strong if each.results)]),
         sum({1 << min(each.scope, Scope.DEVICE) for each in (*strong, *fences)}),
         observes,
         signals,

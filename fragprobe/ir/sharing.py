@@ -27,10 +27,10 @@ from fragprobe.ir.codes import (
 )
 from fragprobe.ir.operation import LoweredFunction, Operation
 
-_ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC)
-_MAY_BE_SHARED = (Space.SHARED, Space.CLUSTER, Space.GENERIC)
-_MAY_BE_GLOBAL = (Space.GLOBAL, Space.GENERIC)
-_SHARABLE = (*_MAY_BE_SHARED, Space.GLOBAL)
+ACCESSES = (Code.LOAD, Code.STORE, Code.ATOMIC)
+MAY_BE_SHARED = (Space.SHARED, Space.CLUSTER, Space.GENERIC)
+MAY_BE_GLOBAL = (Space.GLOBAL, Space.GENERIC)
+_SHARABLE = (*MAY_BE_SHARED, Space.GLOBAL)
 _SCALING_DOWN = (Alu.DIVIDE_64, Alu.SHIFT_RIGHT_64, Alu.SHIFT_RIGHT_SIGNED_64)
 _LONGEST_CHAIN = 16
 _MAP_SOURCES: dict[int, int] = {Code.BOX_LOAD: 3, Code.BOX_STORE: 1, Code.BOX_PREFETCH: 0}
@@ -81,7 +81,7 @@ class Sharing:
         for index, operation in enumerate(operations):
             for word in operation.results:
                 self._setters[word].append(index)
-        self._accesses = [each for each in operations if each.code in _ACCESSES]
+        self._accesses = [each for each in operations if each.code in ACCESSES]
 
     def mark(self) -> None:
         self._relax_guesses()
@@ -93,7 +93,7 @@ class Sharing:
         found: set[Reach] = set()
         uppers = defaultdict[int, list[int]](list)
         for each in self._accesses:
-            if each.space in _MAY_BE_GLOBAL:
+            if each.space in MAY_BE_GLOBAL:
                 uppers[_use_of(each, each.scope >= Scope.DEVICE)].append(each.sources[1])
         for each in self._operations:
             if Code.BULK_LOAD <= each.code <= Code.BOX_PREFETCH:
@@ -232,7 +232,7 @@ class Sharing:
         for _, each in events:
             if each.code == Code.TOGETHER:
                 team_statement = each.statement
-            elif each.statement is team_statement and each.code in _ACCESSES:
+            elif each.statement is team_statement and each.code in ACCESSES:
                 each.watch |= Watch.TOGETHER
         targets = {target for _, each in events for target in each.targets}
         steps = sorted([*((index, 1, each) for index, each in events), *((at, 0, None) for at in targets)])
@@ -259,7 +259,7 @@ class Sharing:
             return ahead
         if code == Code.BARRIER or (code == Code.COLLECTIVE and self._syncs_whole_warp(operation)):
             return ahead if operation.guard else 0
-        if code in _ACCESSES and operation.space in _MAY_BE_SHARED:
+        if code in ACCESSES and operation.space in MAY_BE_SHARED:
             use = _use_of(operation, operation.order != Order.VOLATILE)
             if ahead & _CLASHES[use]:
                 operation.watch |= Watch.LANES
@@ -285,7 +285,7 @@ def _value_sources(operation: Operation, word: int) -> Iterable[int]:
 
 
 def _deciding_sources(operation: Operation, word: int) -> Iterable[int]:
-    return (operation.guard,) if operation.code in _ACCESSES else (*operation.sources, operation.guard)
+    return (operation.guard,) if operation.code in ACCESSES else (*operation.sources, operation.guard)
 
 
 def _pointer_sources(operation: Operation, word: int) -> Iterable[int]:

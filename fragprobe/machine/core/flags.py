@@ -37,7 +37,9 @@ _GRANTED = SCOPE_COUNT
 """In place of a scope: what a volatile poll of shared memory learns, which needs no fence."""
 _PASSED = SCOPE_COUNT + 1
 """The same, for `Plane.PASSED`."""
-_SHARED_WORDS = 1 << 62
+_PASSED_SLOTS = 16381
+"""Each holds a tree of its own, and a look-back needs only the latest. A prime suits any stride."""
+_FIRST_SHARED = 1 << 62
 _FIRST_ROOM = 64
 
 
@@ -146,10 +148,11 @@ def _published_at(w: Worker, offsets: Words, lanes: u32, scope: int) -> Node:
     while lanes:
         offset = offsets[first_lane(lanes)]
         lanes &= ~lanes_equal_to(offsets, offset)
-        for word in range((w.op.size + 3) // 4):
-            flag = _slot(w, _word_at(w, offset) + 4 * word, _audience(w, scope))
+        for part in range(_part_count(w)):
+            place = _place_of(w, offset, part)
+            flag = _slot(w, _key(place, scope), _audience(w, scope))
             allow_merge(w)
-            if flag.order == _served_order(w, scope):
+            if flag.tenant == _tenant(w, place, scope):
                 found = merged(w, found, flag.knowledge)
     return found
 
@@ -192,36 +195,41 @@ def _write(w: Worker, offsets: Words, lanes: u32) -> None:
 
 def _publish(w: Worker, offsets: Words, lanes: u32, scope: int, knowledge: Node) -> None:
     """An atomic carries on what the flag held, and so does another store by the same warp."""
-    replaces = w.op.code == Code.STORE and w.op.size >= 4 and scope < SCOPE_COUNT
+    replaces = w.op.code == Code.STORE and w.op.size >= w.launch.flag_size and scope < SCOPE_COUNT
     writer = w.cluster.order * w.launch.warps_in_cluster + w.warp.number
+    audience = _audience(w, scope)
     while lanes and (knowledge != NULL or (replaces and w.flag_count)):
         offset = offsets[first_lane(lanes)]
         lanes &= ~lanes_equal_to(offsets, offset)
-        for word in range((w.op.size + 3) // 4):
+        for part in range(_part_count(w)):
             if 2 * w.flag_count >= w.flag_room:
                 _make_room(w)
-            flag = _slot(w, _word_at(w, offset) + 4 * word, _audience(w, scope))
-            if flag.word == 0 and knowledge != NULL:
-                flag.word, flag.audience = _word_at(w, offset) + 4 * word, _audience(w, scope)
+            place = _place_of(w, offset, part)
+            key, tenant = _key(place, scope), _tenant(w, place, scope)
+            flag = _slot(w, key, audience)
+            if flag.key == 0 and knowledge != NULL:
+                flag.key, flag.audience = key, audience
                 w.flag_count += 1
-            if flag.order != _served_order(w, scope) or (replaces and flag.writer != writer):
+            if flag.tenant != tenant or (replaces and flag.writer != writer):
                 flag.knowledge = NULL
-            flag.order, flag.writer = _served_order(w, scope), writer
+            flag.tenant, flag.writer = tenant, writer
             allow_merge(w)
             flag.knowledge = merged(w, flag.knowledge, knowledge)
 
 
 def _release(w: Worker) -> Node:
     w.cluster.latest_release = w.stamp
+    return _known_to_group(w)
+
+
+def _known_to_group(w: Worker) -> Node:
     clock = blank_clock(w)
     release_to(w, clock)
     return knowledge_of(w, clock)
 
 
 def _passed(w: Worker) -> Node:
-    clock = blank_clock(w)
-    release_to(w, clock)
-    known = knowledge_of(w, clock)
+    known = _known_to_group(w)
     passed = merged(w, child_of(known, Plane.ORDERED), child_of(known, Plane.PASSED))
     return with_plane(w, NULL, Plane.PASSED, passed)
 
@@ -249,11 +257,23 @@ def _scope_count(w: Worker) -> int:
 
 
 @inlined
-def _word_at(w: Worker, offset: int) -> int:
-    window = w.window
+def _part_count(w: Worker) -> int:
+    """A wide access is one to several flags."""
+    return max(1, w.op.size >> first_lane(w.launch.flag_size))
+
+
+@inlined
+def _place_of(w: Worker, offset: int, part: int) -> int:
+    window, size = w.window, w.launch.flag_size
+    start = (offset & -size) + part * size
     if window.block != NULL:
-        return _SHARED_WORDS + (window.block.rank << RANK_SHIFT) + (offset & -4)
-    return (int(window.upper) << 32) + (offset & -4)
+        return _FIRST_SHARED + (window.block.rank << RANK_SHIFT) + start
+    return (int(window.upper) << 32) + start
+
+
+@inlined
+def _key(place: int, scope: int) -> int:
+    return 1 + place % _PASSED_SLOTS if scope == _PASSED else place
 
 
 @inlined
@@ -263,22 +283,24 @@ def _is_for_all(w: Worker, scope: int) -> bool:
 
 @inlined
 def _audience(w: Worker, scope: int) -> int:
-    """The state of a block or a cluster serves others later, and its flags' slots with it."""
     return scope + (
         0 if _is_for_all(w, scope) else int(w.warp.block) if scope == Scope.BLOCK else int(w.cluster)
     )
 
 
 @inlined
-def _served_order(w: Worker, scope: int) -> int:
+def _tenant(w: Worker, place: int, scope: int) -> int:
+    """The state of a block or a cluster serves others later, and its flags' slots with it."""
+    if scope == _PASSED:
+        return place
     return 0 if _is_for_all(w, scope) else w.cluster.order
 
 
-def _slot(w: Worker, word: int, audience: int) -> Flag:
+def _slot(w: Worker, key: int, audience: int) -> Flag:
     """The flag's, or the empty one that it would get."""
-    place: u64 = u64(word + audience * 31) * 0x9E3779B97F4A7C15 >> 32
+    place: u64 = u64(key + audience * 31) * 0x9E3779B97F4A7C15 >> 32
     flag = w.flags + (place & w.flag_room - 1)
-    while flag.word != 0 and (flag.word != word or flag.audience != audience):
+    while flag.key != 0 and (flag.key != key or flag.audience != audience):
         place += 1
         flag = w.flags + (place & w.flag_room - 1)
     return flag
@@ -291,5 +313,5 @@ def _make_room(w: Worker) -> None:
     w.flag_room = room
     for slot in range(count):
         flag = old + slot
-        if flag.word != 0:
-            memcpy(_slot(w, flag.word, flag.audience), flag, size_of(Flag))
+        if flag.key != 0:
+            memcpy(_slot(w, flag.key, flag.audience), flag, size_of(Flag))

@@ -19,7 +19,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.races import note_race
 from fragprobe.machine.core.reports import allocate
-from fragprobe.machine.core.views import IN_STEP, ORDERED, RACING, order_of_lanes
+from fragprobe.machine.core.views import IN_STEP, ORDERED, RACING, clock_of, order_of_lanes
 from fragprobe.machine.records.order import SAME_BYTES, SYNCED, TREE, Kind, Part, PastAccess, Plane
 from fragprobe.machine.records.state import Worker
 
@@ -128,13 +128,22 @@ def _limit_crowd(w: Worker, entry: PastAccess) -> None:
     excuses = entry.kind & Kind.OBSERVES != 0 or entry.kind & _PLAIN_WRITE_BITS == Kind.WRITES
     if history.alike == 1:
         history.latest_alike = entry
-    if history.alike > _MOST_ALIKE:
+    if history.alike > _MOST_ALIKE and (not excuses or _may_stand_for(w, access, entry.order)):
         entry.cells = 0
         history.added_kind |= Kind.CROWDED
     elif is_far and history.alike > 1 and not excuses:
         if history.is_needless:
             entry.cells = 0
         history.is_needless = history.is_needless or entry.order != history.latest_alike.order
+
+
+@inlined
+def _may_stand_for(w: Worker, kept: PastAccess, order: int) -> bool:
+    """For a forgotten access that a cluster may follow. Without signals, that can only be its own.
+
+    Standing for no later cluster keeps a crowd from excusing those that start after it.
+    """
+    return w.launch.signals or kept.order >= order
 
 
 def _check(w: Worker, head: Pointer[PastAccess], entry: PastAccess, cells: u64) -> None:
@@ -182,7 +191,8 @@ def _excused_cells(w: Worker, head: Pointer[PastAccess], write: PastAccess) -> u
             serves = other.kind & Kind.OBSERVES != 0 and not access.kind & Kind.STRONG
         else:
             serves = other.kind & (_PLAIN_WRITE_BITS | Kind.OVERWRITTEN) == Kind.WRITES
-        if cells and serves and (other.kind & Kind.CROWDED or _order(w, other, cells, False) == ORDERED):
+        is_crowd = other.kind & Kind.CROWDED != 0 and _may_stand_for(w, other, access.order)
+        if cells and serves and (is_crowd or _order(w, other, cells, False) == ORDERED):
             excused |= cells
             if not is_strong and cells == access.cells:
                 w.history.added_kind |= Kind.READ_BACK
@@ -324,7 +334,7 @@ def _require_proxy_fence(w: Worker, entry: PastAccess, cells: u64) -> None:
     history = w.history
     if history.plane == Plane.ORDERED or entry.kind & Kind.ASYNC:
         return
-    knowledge = part_in(history.known, Part.KNOWN)
+    knowledge = part_in(clock_of(w, history.access.lanes), Part.KNOWN)
     if entry.stamp > stamp_in(w, knowledge, history.plane, entry.order, entry.agent) and not lanes_in(
         w, knowledge, history.plane, entry.order, entry.agent, entry.stamp
     ):

@@ -181,8 +181,9 @@ def _pair_up(w: Worker, lanes: u32, table: int) -> None:
     rows = warp.pairs + table
     first = rows + WARP * first_lane(lanes)
     now = w.cluster.time | SITE_MASK
-    if first[first_lane(lanes)] == now and _lanes_since(first, now) & lanes == lanes:
+    if first[first_lane(lanes)] == now and warp.latest_paired[table == _MET] == lanes:
         return
+    warp.latest_paired[table == _MET] = lanes
     for lane in range(WARP):
         if lanes >> lane & 1:
             join_agents(first, rows + WARP * lane, 0, WARP)

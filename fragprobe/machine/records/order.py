@@ -79,13 +79,13 @@ class Trees(Record):
 
 
 class Flag(Record):
-    """What the strong writes to one word have published to the threads in one scope."""
+    """What the strong writes to one place have published to the threads in one scope."""
 
-    word: int
+    key: int
     """0 in an empty slot."""
     audience: int
-    order: int
-    """Of the cluster that it serves, if not all."""
+    tenant: int
+    """Which of those that take turns at the slot it is of."""
     writer: int
     knowledge: Node
 
@@ -103,7 +103,7 @@ KEPT_SIGNALS = 1 << 14
 
 
 class Kind(IntFlag):
-    """Of an `PastAccess`. With none of the first two, it is a plain read."""
+    """Of a `PastAccess`. With none of the first two, it is a plain read."""
 
     WRITES = 1
     STRONG = 2

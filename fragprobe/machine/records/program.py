@@ -158,11 +158,12 @@ class Launch(Record):
     reaches: Longs
     """Three words for each `Reach`."""
     cell_shift: int
+    flag_size: int
     scopes: int
     signals: bool
     observes: bool
     has_volatile_polls: bool
-    """These five are the program's `Ordering`."""
+    """These six are the program's `Ordering`."""
     is_parallel: bool
     """Whether several workers run it."""
     is_checked: bool

@@ -160,6 +160,8 @@ class Warp(Record):
     """By each lane that is no witness."""
     pairs: Longs
     """Once only some lanes have met: when each two last synced, and then when they last met."""
+    latest_paired: Annotated[Words, 2]
+    """The lanes that were last entered in each of those tables."""
     inits_fenced: int
     """Up to this stamp, a fence has covered its initialisations of mbarriers."""
     commits: Annotated[Commits, ENGINE_COUNT]

@@ -272,6 +272,53 @@ extern "C" __global__ void __cluster_dims__(2) remote_lanes(int* data, int fault
   RESULT = bins[0];
 }
 
+KERNEL(byte_flags) {
+  volatile char* ready = reinterpret_cast<char*>(&turn);
+  if (THREAD != 0) return;
+  if (blockIdx.x < 2) {
+    data[blockIdx.x] = -1;
+    __threadfence();
+    ready[blockIdx.x] = 1;
+    return;
+  }
+  while (!ready[fault]) {}
+  __threadfence();
+  RESULT = data[0];
+}
+
+KERNEL(syncs_in_pairs) {
+  __shared__ int tile[4];
+  if (THREAD >= 4) return;
+  tile[THREAD] = data[THREAD];
+  __syncwarp(3 << (THREAD & 2));
+  if (THREAD % 2 == 0) __syncwarp(5);
+  if (!fault) __syncwarp(3 << (THREAD & 2));
+  RESULT = tile[THREAD ^ 2];
+}
+
+KERNEL(each_lane_fences) {
+  __shared__ __align__(128) int tile[128];
+  __shared__ uint64_t full;
+  int* own = data + blockIdx.x * 128;
+  own[THREAD] = THREAD;
+  if (THREAD == 0) INIT(&full, 4);
+  __syncthreads();
+  if (THREAD == 0) PTX("fence.proxy.async.shared::cta;");  // so that the lanes differ in what they know
+  if (THREAD < 4) {
+    if (!fault) PTX("fence.proxy.async;");
+    EXPECT(&full, 128);
+    TMA_LOAD(tile + 32 * THREAD, own + 32 * THREAD, 128, &full);
+  }
+  WAIT(&full, 0);
+  RESULT = tile[THREAD];
+}
+
+KERNEL(crowd_of_equal_writes) {
+  if (blockIdx.x < gridDim.x - fault) turn = 1;
+  __syncthreads();
+  if (blockIdx.x == gridDim.x - 1) RESULT = turn;
+}
+
 // These get a warning with fault 1.
 
 KERNEL(converged) {

@@ -37,6 +37,9 @@ FAULTS = {
     "swap_in_a_call": [],
     "plain_unlock": ["use atomicExch() or st.release"],
     "read_only_cache": ["through the read-only cache ... may hold the old value"],
+    "byte_flags": ["The reader must wait for that flag's value."],
+    "syncs_in_pairs": [f"Lane 1 of warp 0 reads tile, and lane 3 writes it ... {SYNCWARP}"],
+    "each_lane_fences": ["with no fence.proxy.async.global in between"],
     "one_lane_waits": ["tile", f"orders only some lanes of the two warps. {SYNCWARP}"],
     "groups_of_a_lane": ["the wait at [own wait] ... Each thread waits only for its own copies"],
     "global_then_bulk": ["with no fence.proxy.async.global in between. It may get the old data."],
@@ -97,6 +100,13 @@ def test_a_write_races_with_the_reads_of_many_blocks_on_any_number_of_cores(jobs
         module_text(body), [np.zeros(32 * 3001, np.uint32)], grid=3000, block=32, jobs=jobs
     )
     assert [each["kind"] for each in report.findings] == ["race"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("fault", [0, 1])
+def test_equal_writes_of_many_blocks_excuse_only_a_reader_that_made_one(kernels, jobs, fault):
+    report = kernels.launch("crowd_of_equal_writes", fault, grid=2000, jobs=jobs)
+    assert [each["kind"] for each in report.findings] == ["race"] * fault
 
 
 def test_order_reaches_through_a_chain_of_many_blocks():
