@@ -23,23 +23,31 @@ class Example(NamedTuple):
     arguments: str
     success: str
     """What it prints if its result is right. It may exit with 0 after a wrong one, or without having run."""
+    fault: str = ""
+    """What must be reported, if the program has a real one."""
 
 
 def gemm(source: str, arch: str, arguments: str = "--m=512 --n=256 --k=512 --iterations=0") -> Example:
     return Example(source, arch, arguments, "Passed")
 
 
-def tutorial(name: str) -> Example:
+def tutorial(name: str, fault: str = "") -> Example:
     return Example(
-        f"cute/tutorial/blackwell/{name}.cu", "sm_100a", "512 1024 128", "Execution is successful."
+        f"cute/tutorial/blackwell/{name}.cu", "sm_100a", "512 1024 128", "Execution is successful.", fault
     )
 
 
+_STREAM_K = "74_blackwell_gemm_streamk/blackwell_gemm_streamk.cu"
 EXAMPLES = {
     "14": gemm(
         "14_ampere_tf32_tensorop_gemm/ampere_tf32_tensorop_gemm.cu",
         "sm_80",
         "--m=256 --n=256 --k=128 --iterations=1",
+    ),
+    "47": gemm(
+        "47_ampere_gemm_universal_streamk/ampere_gemm_universal_streamk.cu",
+        "sm_80",
+        "--m=384 --n=384 --k=1024 --split=2 --iterations=1",
     ),
     "48": gemm("48_hopper_warp_specialized_gemm/48_hopper_warp_specialized_gemm.cu", "sm_90a"),
     "55": gemm(
@@ -50,8 +58,12 @@ EXAMPLES = {
     "70": gemm("70_blackwell_gemm/70_blackwell_fp16_gemm.cu", "sm_100a"),
     "72a": gemm("72_blackwell_narrow_precision_gemm/72a_blackwell_nvfp4_bf16_gemm.cu", "sm_100a"),
     "72c": gemm("72_blackwell_narrow_precision_gemm/72c_blackwell_mixed_mxfp8_bf16_gemm.cu", "sm_100a"),
+    "74": gemm(_STREAM_K, "sm_100a", "--m=256 --n=256 --k=4096 --iterations=0 --decomposition=StreamK"),
+    "74-split": gemm(
+        _STREAM_K, "sm_100a", "--m=256 --n=256 --k=2048 --iterations=0 --decomposition=SplitK --splits=2"
+    ),
     "83": gemm("83_blackwell_sparse_gemm/83_blackwell_sparse_gemm.cu", "sm_100a"),
-    "tutorial-1": tutorial("01_mma_sm100"),
+    "tutorial-1": tutorial("01_mma_sm100", "with no fence.proxy.async in between"),
     "tutorial-2": tutorial("02_mma_tma_sm100"),
     "tutorial-3": tutorial("03_mma_tma_multicast_sm100"),
     "tutorial-4": tutorial("04_mma_tma_2sm_sm100"),
@@ -90,7 +102,8 @@ def example_passes(name: str, cutlass: Path) -> bool:
     arguments += [f"--include={folder}" for folder in includes]
     # cuRAND's folder is searched last, because it may hold the headers of another toolkit too.
     arguments += [f"--nvcc-option=-Xcompiler=-idirafter{curand}", "--", *example.arguments.split()]
-    return passes(f"{name}: {example.source} on {example.arch}", arguments, cutlass, example.success)
+    title = f"{name}: {example.source} on {example.arch}" + ", whose race is found" * bool(example.fault)
+    return passes(title, arguments, cutlass, example.success, example.fault)
 
 
 def default_gemm_passes(name: str, cutlass: Path) -> bool:
@@ -103,10 +116,10 @@ def default_gemm_passes(name: str, cutlass: Path) -> bool:
     return passes(f"{name}: the default GEMM on {case.arch}", arguments, cutlass, "elements are equal")
 
 
-def passes(title: str, arguments: list[str], cutlass: Path, success: str) -> bool:
+def passes(title: str, arguments: list[str], cutlass: Path, success: str, fault: str = "") -> bool:
     command = [sys.executable, "-m", "fragprobe", *arguments]
     done = subprocess.run(command, cwd=cutlass, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode == 0 and success in done.stdout:
+    if done.returncode == bool(fault) and success in done.stdout and fault in done.stderr:
         print(f"PASS {title}", flush=True)
         return True
     print(f"FAIL {title}, with exit code {done.returncode}")

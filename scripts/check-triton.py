@@ -123,7 +123,7 @@ def run(kernel: Any, arch: int, args: list[Any], grid: tuple[int, int], num_ctas
     report, _ = manuals_recipe()(
         kernel, grid, *args, TILE, DEPTH, arch=arch, num_stages=stages, num_ctas=num_ctas
     )
-    assert report.ok, report
+    assert report.ok and not report.warnings, report
 
 
 def check_matmul(kernel: Any, dtype: str, arch: int, num_ctas: int = 1) -> None:
