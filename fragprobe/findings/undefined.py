@@ -25,6 +25,7 @@ _ROLES: dict[int, str] = {
     Basic.UNDEFINED_STORE: "store",
     Basic.UNDEFINED_ADDRESS: "address",
     Basic.UNDEFINED_BRANCH: "branch",
+    Basic.UNDEFINED_SYNC: "sync",
     Basic.UNDEFINED_ARGUMENT: "call",
 }
 _ACTIONS = {
@@ -32,16 +33,20 @@ _ACTIONS = {
     "atomic": "leaves an undefined value in global memory with an atomic",
     "address": "uses an undefined address",
     "branch": "branches on an undefined value",
+    "sync": "synchronises with an undefined number, count, phase or mask",
     "call": "prints an undefined value",
 }
 _TIMES_ZERO = " Multiplying it by zero does not remove it: it may be a NaN or infinite, and 0 * NaN is NaN."
 _UNREAD = " It was never used or copied to the host."
+_IN_PLACE = " That is a fault if host code reads it there, which fragprobe cannot see."
 
 
 class _Store(NamedTuple):
     stored: Stored
     finding: Finding
     kernel: str
+    source: Allocation | None
+    """That in which the garbage arose, if it did so in global memory."""
 
 
 Verdicts = Iterator[tuple[Finding, str]]
@@ -57,12 +62,14 @@ class UndefinedJudge:
         """`accepting` keeps what is accepted from standing for other uses of the same source."""
         self.host_sees: Callable[[Allocation], bool] = lambda each: not each.space and each.name != HEAP_NAME
         """Whether the host may read an allocation without a copy."""
+        self.is_managed: Callable[[Allocation], bool] = lambda each: False
         self._memory, self._accepting = memory, accepting
         self._first_uses: dict[tuple[Site, ...], dict[Hashable, Site]] = {}
         """For each source of garbage that has been reported, where it was used."""
         self._stores: dict[Allocation, dict[tuple[int, Site], _Store]] = {}
         """Those that may have left garbage in each allocation, by its origin and their site. Latest last."""
-        self._unread: dict[tuple[Site, ...], _Store] = {}
+        self._unread: dict[tuple[Site, ...], tuple[_Store, str]] = {}
+        """With why each is only a warning."""
 
     def judge_launch(self, uses: Sequence[UndefinedUse], launch: Launch, has_ended: bool) -> list[Finding]:
         self._stores = {each: kept for each, kept in self._stores.items() if self._is_live(each)}
@@ -71,7 +78,9 @@ class UndefinedJudge:
             finding, stored = _word(use, launch), use.stored
             if stored and not (has_ended or stored.origin & COMPUTED):
                 continue  # what lies beside a copy may just not have been written yet
-            if not stored or self._reaches_host(_Store(stored, finding, launch.kernel.name), launch):
+            if not stored or self._reaches_host(
+                _Store(stored, finding, launch.kernel.name, use.source.allocation), launch
+            ):
                 findings.append(finding)
         return list(filter(self._is_first_use, findings))
 
@@ -93,9 +102,9 @@ class UndefinedJudge:
 
     def unread(self) -> Verdicts:
         """At the end of the run: the warnings."""
-        for store in self._unread.values():
+        for store, reason in self._unread.values():
             if store.finding.sites[1:] not in self._first_uses:
-                yield store.finding._replace(message=store.finding.message + _UNREAD), store.kernel
+                yield store.finding._replace(message=store.finding.message + reason), store.kernel
 
     def _reaches_host(self, store: _Store, launch: Launch) -> bool:
         """At the end of its launch. If not, it is kept for later."""
@@ -104,11 +113,19 @@ class UndefinedJudge:
             return False
         self._keep(allocation, store)
         rows = Rows(span.start, min(span.stop, allocation.end) - span.start)
+        if self.is_managed(allocation):
+            self._memory.shadows.note_leftovers(rows)
         if not any(self._faulty(rows, [store], launch.has_structs)):
             return False
+        source = store.source
         if not self.host_sees(allocation):
-            self._unread.setdefault(store.finding.sites, store)
-        return self.host_sees(allocation)
+            reason = _UNREAD
+        elif source and self.is_managed(source) and self.is_managed(allocation):
+            reason = _IN_PLACE
+        else:
+            return True
+        self._unread.setdefault(store.finding.sites, (store, reason))
+        return False
 
     def _is_live(self, allocation: Allocation) -> bool:
         return self._memory.find(allocation.start) == allocation

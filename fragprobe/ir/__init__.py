@@ -11,6 +11,7 @@
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
     merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
     bounds              keeps each access within its variable, which `provenance` finds
+    trials              picks the arithmetic that shows what a branch's other side would compute
     stack_writes        finds the stores and calls that change only a function's own variables
     verify              reads all of a module, for PTX that ptxas has not checked
     flow, program       put a kernel's operations in order, and give them registers

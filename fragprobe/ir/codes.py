@@ -385,6 +385,8 @@ PIECE = 16
 """Bulk copies move this many bytes at a time."""
 WHOLE_PIECE = (1 << PIECE) - 1
 CLEARED_UNIT = 8
+MOST_TRIAL_WORDS = 32
+"""The registers that a `Trial` may change."""
 MAX_CALL_DEPTH = 1024
 MAX_STACK_BYTES = 512 * 1024
 """A thread's local memory, which is the same on every architecture."""

@@ -42,9 +42,12 @@ class Flow:
         return block == goal
 
     def detour(self, branch: int) -> tuple[int, list[Operation]] | None:
-        """Where all paths from a branch first meet, and the operations on the way. None if they part."""
-        own = self.block_of(branch)
-        join = self._post_dominators[1].get(own, _END)
+        """Where all paths from a branch first meet, and the operations on the way.
+
+        None if they part, or one leads into a loop that never ends.
+        """
+        own, joins = self.block_of(branch), self._post_dominators[1]
+        join = joins.get(own, _END)
         if join == _END:
             return None
         blocks: list[int] = []
@@ -53,6 +56,8 @@ class Flow:
             new = [each for each in dict.fromkeys(self.successors[start]) if each not in seen]
             blocks += new
             seen.update(new)
+        if not all(start in joins for start in blocks):
+            return None
         return join, [self._operations[index] for start in blocks for index in self.blocks[start]]
 
     def live_before(self, index: int) -> set[int]:

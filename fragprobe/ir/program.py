@@ -16,6 +16,7 @@ from fragprobe.ir.ordering import ordering_of
 from fragprobe.ir.sharing import Reach, Sharing
 from fragprobe.ir.stack_writes import StackWrites
 from fragprobe.ir.symbols import Target, fixed_registers
+from fragprobe.ir.trials import Trial, trial_of
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
 
@@ -35,6 +36,10 @@ class Detour(NamedTuple):
     """Those that it may set. If all that it does to one is to add a constant, that, and else 0."""
     frame_bytes: list[int]
     """Those of the function's variables that it may set."""
+    values: Trial | None
+    """Of the registers, if it has one path and sets nothing else."""
+    stores: dict[Operation, Trial]
+    """Its other stores to the stack, and the lower word of their addresses."""
 
 
 @dataclass(eq=False)
@@ -89,19 +94,23 @@ class Program:
         routine, operation = self.routine_at(place), self.operations[place]
         index = place - routine.start
         found = routine.flow.detour(index) if operation.code == Code.JUMP else (index + 1, [operation])
-        if found is None:
+        if found is None or _is_spin_wait(operation, found[1]):
             return None
         (join, operations), frame_bytes = found, set[int]()
+        stores: dict[Operation, Trial] = {}
         for each in operations:
             writes = self._stack_writes.of(routine.source, each)
             if writes is None or (
                 each.space != Space.LOCAL and any(one.base != Fixed.FRAME for one in writes)
             ):
                 return None
-            for base, offset, size in writes:
-                frame_bytes.update(
-                    range(offset, offset + size) if base == Fixed.FRAME and offset is not None else ()
-                )
+            placed = [
+                (offset, size) for base, offset, size in writes if base == Fixed.FRAME and offset is not None
+            ]
+            for offset, size in placed:
+                frame_bytes.update(range(offset, offset + size))
+            if each.code == Code.STORE and not placed and (address := _address_of(routine, operation, each)):
+                stores[each] = address
         written = {word for each in operations for word in each.results}
         is_straight = operation.code != Code.JUMP
         if operation.code == Code.JUMP:  # the others end with their basic block
@@ -110,12 +119,28 @@ class Program:
                 each.guard or len(each.targets) > 1 for each in operations
             )
         steps = _steps(routine, index, operations) if is_straight else {}
+        is_simple = is_straight and operation.code == Code.JUMP and not (frame_bytes or stores)
         registers = {word: steps.get(word, 0) for word in sorted(written)}
         return Detour(
             routine.start + join,
             registers,
             [each for each in sorted(frame_bytes) if 0 <= each < routine.local_size],
+            trial_of(operations, written) if is_simple else None,
+            stores,
         )
+
+
+def _address_of(routine: Routine, branch: Operation, store: Operation) -> Trial | None:
+    """At the join. If the store is all of the detour, its address is still in a register there."""
+    index = routine.operations.index(store)
+    start = index if store is branch else routine.flow.block_of(index)
+    return trial_of(routine.operations[start:index], store.sources[:1])
+
+
+def _is_spin_wait(branch: Operation, detour: Sequence[Operation]) -> bool:
+    """Whether the branch decides how often a loop polls."""
+    polls = any(each.code == Code.LOAD and each.order != Order.WEAK for each in detour)
+    return polls and branch.code == Code.JUMP and branch in detour
 
 
 def _steps(routine: Routine, branch: int, detour: Sequence[Operation]) -> dict[int, int]:

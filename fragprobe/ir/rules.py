@@ -76,8 +76,9 @@ class Basic(Rule):
     """All nine: the earlier access's stamp and agent, the space, rank and offset, and who writes."""
     UNDEFINED_ADDRESS = 52
     UNDEFINED_BRANCH = 53
+    UNDEFINED_SYNC = 58
     UNDEFINED_ARGUMENT = 59
-    """All three: the origin."""
+    """All four: the origin."""
     UNDEFINED_STORE = 54
     """Then the allocation's number, the bytes' start, end and spacing, and if a word is all garbage."""
 

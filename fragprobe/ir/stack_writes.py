@@ -8,7 +8,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from fragprobe.ir.arithmetic import Alu
-from fragprobe.ir.codes import Code, Effect, Fixed, Preset, Space
+from fragprobe.ir.codes import Code, Effect, Fixed, Order, Preset, Space
 from fragprobe.ir.lowering import lower_function
 from fragprobe.ir.operation import LoweredFunction, Operation
 from fragprobe.ir.rules import Basic
@@ -18,6 +18,11 @@ from fragprobe.ptx.parse.module import Function
 
 _LONGEST_CHAIN, _DEEPEST_CALL, _MOST_WRITES = 32, 32, 1024
 """Beyond these, a store or a call counts as having an effect."""
+_ORDERING = (
+    *(Code.FENCE, Code.PROXY_FENCE, Code.FENCE_REGISTERS),
+    *(Code.COMMIT, Code.AWAIT, Code.GRID_DEPENDENCY),
+)
+"""They write nothing, but decide what later accesses may rely on."""
 
 
 class Write(NamedTuple):
@@ -147,4 +152,6 @@ def _moved(pointer: Write, step: int | None) -> Write:
 
 def _has_effect(operation: Operation) -> bool:
     is_trap = operation.code == Code.REQUIRE and operation.number == Basic.TRAP
-    return is_trap or bool(operation.effect & (Effect.WRITES | Effect.WAITS))
+    orders = operation.code in _ORDERING or operation.order >= Order.ACQUIRE
+    is_seen = operation.code in (Code.ACTIVE_LANES, Code.GROW_STACK)  # by other lanes, or later allocations
+    return is_trap or orders or is_seen or bool(operation.effect & (Effect.WRITES | Effect.WAITS))

@@ -98,7 +98,7 @@ class Footprints:
     def notice_what_is_written(self) -> None:
         """Before a launch. An allocation that is all written needs no shadow, which makes loads cheaper."""
         for start, (words, place) in list(self._unwritten.items()):
-            if words[place] == UNWRITTEN_WORD:
+            if words[place] == UNWRITTEN_WORD or self._memory.shadows.has_leftovers(start):
                 continue
             for first in chain(range(place, len(words), _WORDS_AT_ONCE), range(0, place, _WORDS_AT_ONCE)):
                 if (found := words[first : first + _WORDS_AT_ONCE] == UNWRITTEN_WORD).any():

@@ -1,14 +1,15 @@
 """What the core asks Python, once for each key. An answer may raise `Broken` or `CannotRun`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from fragprobe.ir import trials
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import Address, Words, record
 from fragprobe.machine.core.barriers import FIRST_IS_BEHIND, SECOND_IS_BEHIND
 from fragprobe.machine.observations import Broken
-from fragprobe.machine.records.program import Callee, Detour
+from fragprobe.machine.records.program import Callee, Detour, LocalStore, Trial
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.scene import Scene
 from fragprobe.ptx.errors import NotImplementedPtx
@@ -52,18 +53,45 @@ def find_callee(scene: Scene, key: Sequence[int]) -> Address:
 @answers(Topic.DETOUR)
 def find_detour(scene: Scene, key: Sequence[int]) -> Address:
     """Null if the guard decides more than what is computed."""
-    detour = scene.encoded.program.harmless_detour(scene.encoded.position(key[0]))
+    program = scene.encoded.program
+    branch = scene.encoded.position(key[0])
+    detour, start = program.harmless_detour(branch), program.routine_at(branch).start
     if detour is None:
         return Address(None)
+
+    def encode(trial: trials.Trial) -> Trial:
+        places = [program.operations.index(each, start) for each in trial.operations]
+        return record(
+            Trial,
+            length=len(places),
+            places=_words(places),
+            input_count=len(trial.inputs),
+            inputs=_words(trial.inputs),
+            output_count=len(trial.outputs),
+            outputs=_words(trial.outputs),
+            changed_count=len(trial.changed),
+            changed=_words(trial.changed),
+        )
+
+    stores = None
+    for store, address in detour.stores.items():
+        place = program.operations.index(store, start)
+        stores = record(LocalStore, place=place, address_trial=encode(address), following=stores)
     return record(
         Detour,
         join=detour.join,
         register_count=len(detour.registers),
-        registers=Words(np.array(list(detour.registers), np.uint32)),
-        steps=Words(np.array(list(detour.registers.values()), np.uint32)),
+        registers=_words(detour.registers),
+        steps=_words(detour.registers.values()),
         byte_count=len(detour.frame_bytes),
-        bytes=Words(np.array(detour.frame_bytes, np.uint32)),
+        bytes=_words(detour.frame_bytes),
+        values=encode(detour.values) if detour.values else None,
+        stores=stores,
     )
+
+
+def _words(numbers: Iterable[int]) -> Words:
+    return Words(np.fromiter(numbers, np.uint32))
 
 
 @answers(Topic.BARRIER_ORDER)

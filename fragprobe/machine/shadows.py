@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.machine.c import Bytes, Pointer, layout, record
+from fragprobe.machine.c import Bytes, Pointer, Words, layout, record
 from fragprobe.machine.records.order import Line
 from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.rows import Rows
@@ -29,6 +29,7 @@ _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
 """As many as an origin has room for. It keeps 0 for what comes from no allocation."""
 _SEARCHED_AT_ONCE = 1 << 18
 _FREED_REMEMBERED = 1 << 12
+_SMALL = 1 << 16
 
 
 class Allocation(NamedTuple):
@@ -53,6 +54,9 @@ class _Shadow(NamedTuple):
     defined: Array
     origins: Array
 
+    def words(self) -> Array:
+        return Words(self.region.data.address, "u32").array((self.allocation.size + 3) // 4)
+
     def word_of(self, addresses: Array) -> Array:
         return (addresses >> 2) - (self.allocation.start >> 2)
 
@@ -69,6 +73,8 @@ class GlobalShadows:
         self._by_number: dict[int, Allocation] = {}
         self._freed_numbers = deque[int]()
         self._restrictions: dict[int, str] = {}
+        self._leftovers: dict[int, tuple[Array, Array]] = {}
+        """Of each managed allocation: the words in which kernels have left garbage, and their values."""
 
     def add(self, allocation: Allocation, data: Array) -> None:
         """The shadows take memory only where they are touched."""
@@ -101,6 +107,7 @@ class GlobalShadows:
         del self._starts[place], self._shadows[place], self._addresses[place]
         self._publish()
         self._restrictions.pop(address, None)
+        self._leftovers.pop(address, None)
 
     def region(self, address: int) -> Region:
         return self._at(address).region
@@ -166,6 +173,27 @@ class GlobalShadows:
             addresses = rows.start + (top + down) * rows.pitch + left + across
             origins = shadow.origins[shadow.word_of(addresses)]
             yield addresses[origins != 0], origins[origins != 0]
+
+    def note_leftovers(self, rows: Rows) -> None:
+        """After a kernel has stored garbage where host code can overwrite it unseen."""
+        shadow = self._at(rows.lowest)
+        if found := [shadow.word_of(addresses) for addresses, _ in self.garbage_in(rows)]:
+            earlier = self._leftovers.get(shadow.allocation.start, ())[:1]
+            places = np.unique(np.concatenate([*earlier, *found]))
+            self._leftovers[shadow.allocation.start] = places, shadow.words()[places]
+
+    def drop_overwritten_leftovers(self) -> None:
+        """Those words lose their origins. So do small integers, which the host may have written again."""
+        for start, (places, values) in list(self._leftovers.items()):
+            shadow = self._at(start)
+            is_kept = (shadow.words()[places] == values) & (values + _SMALL >= 2 * _SMALL)
+            shadow.origins[places[~is_kept]] = 0
+            self._leftovers[start] = places[is_kept], values[is_kept]
+            if not is_kept.any():
+                del self._leftovers[start]
+
+    def has_leftovers(self, address: int) -> bool:
+        return address in self._leftovers
 
     def defined_at(self, addresses: Array) -> Array:
         """The defined bits of bytes in the allocation of the greatest. Those outside it have none."""

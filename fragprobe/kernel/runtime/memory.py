@@ -57,6 +57,10 @@ def is_shared_with_host(context: Context, allocation: Allocation) -> bool:
     return memory_type(context, allocation.start) != MemoryType.DEVICE
 
 
+def is_managed(context: Context, allocation: Allocation) -> bool:
+    return memory_type(context, allocation.start) == MemoryType.MANAGED
+
+
 def release(context: Context, address: int) -> None:
     allocations = context.state(Allocations)
     kind, allocation = allocations.types.pop(address), context.memory.find(address)

@@ -18,7 +18,7 @@ from fragprobe.kernel.runtime.channel import Channel, ProgramEnded
 from fragprobe.kernel.runtime.chips import MEMORY_LIMIT
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.host_lines import host_site
-from fragprobe.kernel.runtime.memory import is_shared_with_host
+from fragprobe.kernel.runtime.memory import is_managed, is_shared_with_host
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
@@ -43,6 +43,7 @@ def serve(
         try:
             context = Context(program, runner, Channel(running.connection, runner.deadline))
             runner.undefined.host_sees = partial(is_shared_with_host, context)
+            runner.undefined.is_managed = partial(is_managed, context)
             status = _answer_calls(context, running)
             result.ending = ending.explain(context, status, running.last_note())
         except MalformedPtx as error:

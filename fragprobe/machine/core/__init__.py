@@ -9,7 +9,7 @@ They are written in the types of `machine/c.py`, hold no Python object, and put 
     arithmetic   compute in each lane, with `integers`, `longs`, `floats`, `doubles` and `conversions`
     halves       f16 and bf16
     spreading    which bits of a result are undefined, with `terms` and `ranges` for what bits miss
-    detours      branches on garbage that only compute
+    detours      branches on garbage that only compute, with `trials` for the side that does not run
     clocks       the order of events, with `trees` for other clusters and `views` for single lanes
     flags        fences, and what strong accesses order; `commits` are the waits for asynchronous operations
     pages        with `races`, find the accesses of a cluster's agents that nothing orders in its own memories

@@ -198,9 +198,10 @@ def update_shadow(
     Returns the origin of the undefined bits that the update finds in memory, or 0.
     """
     found = 0 if is_defined(window, offset, size) else origin_at(w, window, offset, size)
-    if update == Update.SWAP:  # other bits would let other threads win, and loop again, to the same end
-        found = 0 if own_defined == NULL else found
-        own_defined = own_defined + max(size, 4) if own_defined != NULL and origin & COMPUTED else NULL
+    if update == Update.SWAP and own_defined == NULL:  # as with a lock, the garbage decides whether it swaps
+        update = Update.ADD
+    elif update == Update.SWAP:  # other bits would let other threads win, and loop again, to the same end
+        own_defined = own_defined + max(size, 4) if origin & COMPUTED else NULL
     defined: Annotated[Bytes, _LARGEST] = ON_STACK
     is_spoiled = False
     for place in range(size):

@@ -12,6 +12,7 @@ from fragprobe.machine.core.clocks import clear_clock, copy_clock, join, tick_at
 from fragprobe.machine.core.flags import arrive_relaxed
 from fragprobe.machine.core.lanes import (
     advance,
+    fill_lanes,
     fill_result,
     guarded_lanes,
     lanes_equal_to,
@@ -24,14 +25,20 @@ from fragprobe.machine.core.native import (
     count_bits,
     first_lane,
     inlined,
+    is_rare,
     lane_flag,
+    memcpy,
+    memset,
     size_of,
     true_lanes,
 )
+from fragprobe.machine.core.ranges import widened
 from fragprobe.machine.core.reports import ask, fault
+from fragprobe.machine.core.undefined import named_origin, origin_of, require_defined, spoil
 from fragprobe.machine.core.views import join_lanes, learn, meet
 from fragprobe.machine.core.visits import require_visits_over
 from fragprobe.machine.records.log import CLUSTER_BARRIER, FIRST_BLOCK_BARRIER, Event
+from fragprobe.machine.records.program import COMPUTED
 from fragprobe.machine.records.reports import Topic
 from fragprobe.machine.records.state import (
     BARRIER_COUNT,
@@ -40,6 +47,7 @@ from fragprobe.machine.records.state import (
     Group,
     Outcome,
     Stage,
+    Votes,
     Warp,
     Worker,
 )
@@ -52,8 +60,10 @@ def barrier(w: Worker) -> int:
     warp, group = w.warp, w.group
     if group.stage == Stage.RELEASED:
         group.stage = Stage.NEW
-        fill_result(w, 0, warp.yes_votes)
-        fill_result(w, 1, warp.voters)
+        fill_result(w, 0, warp.votes.yes)
+        fill_result(w, 1, warp.votes.voters)
+        if is_rare(warp.votes.origin != 0) and w.op.result_count:
+            _spoil_votes(w, warp.votes)
         return Outcome.NEXT
     if group.stage == Stage.NEW:
         _check_operands(w)
@@ -72,6 +82,24 @@ def barrier(w: Worker) -> int:
     return Outcome.BLOCKED
 
 
+def _count_votes(w: Worker, group: Group, votes: Votes) -> None:
+    op = w.launch.ops + group.place
+    yes = group.lanes & true_lanes(source_of(w.warp, group, op, 2))
+    undefined = group.lanes & w.warp.undefined_lanes[group.base + op.c]
+    votes.yes += count_bits(yes)
+    if is_rare(undefined != 0):
+        votes.undefined_yes += count_bits(undefined & yes)
+        votes.undefined_no += count_bits(undefined & ~yes)
+        votes.origin = named_origin(w, origin_of(w.warp, group.base + op.c)) | COMPUTED
+
+
+def _spoil_votes(w: Worker, votes: Votes) -> None:
+    """The count gets a range, by which one defined vote can decide an `and` or an `or`."""
+    register = w.group.base + w.op.d
+    spoil(w.warp, register, w.lanes, votes.origin)
+    fill_lanes(w.warp.ranges + WARP * register, widened(0, votes.undefined_yes, votes.undefined_no), w.lanes)
+
+
 def _rest(warp: Warp) -> None:
     """The last warp to arrive does not run ahead, so that reports name the lowest warp that is at fault."""
     for place in range(warp.group_count):
@@ -79,6 +107,7 @@ def _rest(warp: Warp) -> None:
 
 
 def _check_operands(w: Worker) -> None:
+    require_defined(w, 0, 2, Basic.UNDEFINED_SYNC)
     numbers, counts = source(w, 0), source(w, 1)
     wrong: u32 = 0
     for lane in range(WARP):
@@ -140,13 +169,11 @@ def _arrive(w: Worker) -> None:
         group = warp.groups + place
         if waits:
             group.stage = Stage.ARRIVED
-            state.yes_votes += count_bits(
-                group.lanes & true_lanes(source_of(warp, group, w.launch.ops + group.place, 2))
-            )
+            _count_votes(w, group, state.votes)
         else:
             advance(group)
     if waits:
-        state.voters += count_bits(warp.alive)
+        state.votes.voters += count_bits(warp.alive)
         state.warps |= u32(1) << warp.number % w.launch.warps_in_block
         warp.is_at_barrier = True
     w.cluster.has_moved = True
@@ -171,14 +198,14 @@ def _release_if_complete(w: Worker, block: Block, state: BlockBarrier) -> None:
         warp = block.warps + first_lane(state.warps)
         state.warps &= state.warps - 1
         warp.is_at_barrier = False
-        warp.yes_votes = state.yes_votes
-        warp.voters = state.voters
+        memcpy(warp.votes, state.votes, size_of(Votes))
         join(w, warp.clock, state.clock)
         log_sync(w, warp, Event.WAIT, _name_in_log(block, state), 0)
         for place in range(warp.group_count):
             (warp.groups + place).stage = Stage.RELEASED
             (warp.groups + place).is_resting = False
-    state.arrivals = state.yes_votes = state.voters = 0
+    state.arrivals = 0
+    memset(state.votes, 0, size_of(Votes))
 
 
 @inlined

@@ -16,7 +16,16 @@ from fragprobe.machine.core.trees import limit_merging
 from fragprobe.machine.core.views import start_lanes
 from fragprobe.machine.records.order import TREE, Signals
 from fragprobe.machine.records.program import SITE_BITS
-from fragprobe.machine.records.state import BARRIER_COUNT, Block, Cluster, Group, Mbarrier, Warp, Worker
+from fragprobe.machine.records.state import (
+    BARRIER_COUNT,
+    Block,
+    Cluster,
+    Group,
+    Mbarrier,
+    Votes,
+    Warp,
+    Worker,
+)
 
 _STEPS, _CLUSTERS_IN_STEP = 4096, 16
 """The warps of the first clusters start side by side, so that a race first shows in the program's order."""
@@ -136,7 +145,8 @@ def _start_block(w: Worker, block: Block) -> None:
     block.has_lost_skipper = False
     for number in range(BARRIER_COUNT):
         state = block.barriers + number
-        state.warps = state.arrivals = state.yes_votes = state.voters = 0
+        state.warps = state.arrivals = 0
+        memset(state.votes, 0, size_of(Votes))
     if launch.shared_end > launch.shared_start:
         reset_planes(block.shared, launch.shared_end)
         memset(block.shared.defined, 0xFF, launch.first_variable)

@@ -33,7 +33,13 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import fault
 from fragprobe.machine.core.terms import get_terms, keep_terms
-from fragprobe.machine.core.undefined import get_undefined, named_origin, new_origin, set_undefined
+from fragprobe.machine.core.undefined import (
+    get_undefined,
+    named_origin,
+    new_origin,
+    require_defined,
+    set_undefined,
+)
 from fragprobe.machine.core.views import meet
 from fragprobe.machine.records.program import COMPUTED, FROM_ABSENT_LANE, Op
 from fragprobe.machine.records.state import Group, Meeting, Outcome, Worker
@@ -77,6 +83,7 @@ def _meet(w: Worker) -> int:
     warp, own = w.warp, w.group
     meeting: Annotated[Meeting, 1] = ON_STACK
     masks = source(w, 0)
+    require_defined(w, 0, 1, Basic.UNDEFINED_SYNC)
     _require_membership(w, masks)
     memset(meeting, 0, size_of(Meeting))
     op, count = w.op, warp.group_count
@@ -107,7 +114,8 @@ def _meet(w: Worker) -> int:
 @inlined
 def _has_undefined_inputs(w: Worker) -> bool:
     return (
-        w.undefined_lanes[w.op.b]
+        w.undefined_lanes[w.op.a]
+        | w.undefined_lanes[w.op.b]
         | w.undefined_lanes[w.op.c]
         | w.undefined_lanes[w.op.sources[w.op.source_count - 1]]
         != 0
@@ -220,7 +228,7 @@ def _find_sources(mode: int, operands: Words, limits: Words, sources: Words, in_
 
 
 def _spread(w: Worker, meeting: Meeting, present: u32) -> None:
-    """The undefined bits of the results replace those of the masks, which are not followed."""
+    """The undefined bits of the results replace those of the masks, which have none."""
     bits, masks, first = meeting.undefined, meeting.inputs, meeting.undefined + WARP
     steering = ~lanes_equal_to(first + WARP, 0) | ~lanes_equal_to(first + 2 * WARP, 0)
     spoiled = ~lanes_equal_to(first, 0)
@@ -275,5 +283,7 @@ def _deliver(w: Worker, meeting: Meeting) -> None:
     if w.op.mode >= Collective.BALLOT:
         bits: Annotated[Words, WARP] = ON_STACK
         for lane in range(WARP):
-            bits[lane] = -u32(meeting.undefined[lane] != 0)
+            dissenters = meeting.present & meeting.inputs[lane] & ~meeting.values[lane]
+            is_decided = w.op.mode != Collective.REDUCE and dissenters & ~meeting.undefined[lane] != 0
+            bits[lane] = -u32(meeting.undefined[lane] != 0 and not is_decided)
         set_undefined(w.warp, w.group.base + w.op.results[1], w.lanes, bits, meeting.origin)

@@ -9,6 +9,7 @@ from fragprobe.machine.core.lanes import copy_lanes
 from fragprobe.machine.core.native import memmove, size_of, true_lanes
 from fragprobe.machine.core.ranges import get_ranges, widened
 from fragprobe.machine.core.reports import ask
+from fragprobe.machine.core.trials import find_output, unchanged_lanes
 from fragprobe.machine.core.undefined import is_unset, named_origin, note_use, origin_of, spoil
 from fragprobe.machine.records.program import CHOSEN, COMPUTED, Detour
 from fragprobe.machine.records.reports import Topic
@@ -28,17 +29,21 @@ def follow_undefined_guard(w: Worker) -> None:
     taking: u32 = lanes & (
         true_lanes(w.registers + WARP * op.guard) ^ op.negation ^ -u32(op.code == Code.JUMP)
     )
+    if detour.values != NULL:
+        lanes &= ~unchanged_lanes(w, detour.values, lanes)
     for entry in range(warp.detour_count):
         opened = warp.detours + entry
         if opened.detour == detour and opened.base == w.group.base:
             opened.lanes |= lanes
             opened.taking = opened.taking & ~lanes | taking
             return
+    sets_something = detour.register_count + detour.byte_count != 0 or detour.stores != NULL
     # An inner one lies within an outer one.
-    if detour.register_count + detour.byte_count and warp.detour_count < MOST_DETOURS:
+    if lanes and sets_something and warp.detour_count < MOST_DETOURS:
         added = warp.detours + warp.detour_count
         warp.detour_count += 1
         added.detour = detour
+        added.ops = w.launch.ops
         added.base = w.group.base
         added.lanes = lanes
         added.taking = taking
@@ -55,6 +60,7 @@ def end_detours(warp: Warp, group: Group) -> None:
             for place in range(opened.detour.register_count):
                 _spoil_register(warp, opened, place, lanes)
             _spoil_frame(warp, opened, lanes)
+            _spoil_stored(warp, opened, lanes)
             opened.lanes &= ~lanes
         if opened.lanes & warp.alive:
             entry += 1
@@ -82,7 +88,26 @@ def _spoil_frame(warp: Warp, opened: OpenDetour, lanes: u32) -> None:
     frames = warp.registers + WARP * (opened.base + Fixed.FRAME)
     for lane in range(WARP):
         for place in range(opened.detour.byte_count if lanes >> lane & 1 else 0):
-            offset = lane * warp.local_stride + frames[lane] + opened.detour.bytes[place]
-            warp.local.defined[offset] = 0
-            warp.local.origins[offset >> 2] = opened.origin
-            warp.local.has_origins = True
+            _spoil_byte(warp, lane, frames[lane] + opened.detour.bytes[place], opened.origin)
+
+
+def _spoil_stored(warp: Warp, opened: OpenDetour, lanes: u32) -> None:
+    """After the registers. An address that depends on one that the detour sets is then left alone."""
+    ends = warp.registers + WARP * (opened.base + Fixed.STACK)
+    addresses: Annotated[Words, WARP] = ON_STACK
+    stored = opened.detour.stores
+    while stored != NULL:
+        op = opened.ops + stored.place
+        known = find_output(warp, opened.base, opened.ops, stored.address_trial, lanes, addresses)
+        for lane in range(WARP):
+            start = int(u32(addresses[lane] + op.number))
+            for byte in range(op.size if known >> lane & 1 and start + op.size <= ends[lane] else 0):
+                _spoil_byte(warp, lane, start + byte, opened.origin)
+        stored = stored.following
+
+
+def _spoil_byte(warp: Warp, lane: int, address: int, origin: int) -> None:
+    offset = lane * warp.local_stride + address
+    warp.local.defined[offset] = 0
+    warp.local.origins[offset >> 2] = origin
+    warp.local.has_origins = True

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fragprobe.ir.codes import ALL, PIECE, WARP, Engine, Order
-from fragprobe.ir.rules import Touch
+from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, u32, u64
 from fragprobe.machine.core.addresses import (
     LARGEST_ACCESS,
@@ -41,7 +41,7 @@ from fragprobe.machine.core.races import check_pieces
 from fragprobe.machine.core.terms import load_terms
 from fragprobe.machine.core.tiles import are_pieces_defined
 from fragprobe.machine.core.trail import begin_load_step
-from fragprobe.machine.core.undefined import set_undefined
+from fragprobe.machine.core.undefined import require_defined, set_undefined
 from fragprobe.machine.records.checks import Access, BankUse
 from fragprobe.machine.records.order import Kind
 from fragprobe.machine.records.state import KEPT_PLACES, Addresses, Worker
@@ -67,6 +67,7 @@ def _load_anywhere(w: Worker) -> None:
         w.is_polling = w.cluster.has_polled = True
     waiting = w.lanes
     if op.source_count > 2:
+        require_defined(w, 2, 1, Basic.UNDEFINED_ADDRESS)
         waiting = lanes_equal_to(source(w, 2), op.size) & w.lanes
         if waiting != w.lanes:
             _load_short(w, at, w.lanes & ~waiting)

@@ -57,6 +57,7 @@ def _lanes_like(w: Worker, lanes: u32, lane: int) -> u32:
 
 def initialise_mbarrier(w: Worker) -> None:
     require_defined(w, 0, 2, Basic.UNDEFINED_ADDRESS)
+    require_defined(w, 2, 1, Basic.UNDEFINED_SYNC)
     tick(w)
     w.changes += 1
     for lane in range(WARP):
@@ -102,6 +103,7 @@ def copies_agent(w: Worker, mbarrier: Mbarrier) -> int:
 
 def update_mbarriers(w: Worker) -> None:
     require_defined(w, 0, 2, Basic.UNDEFINED_ADDRESS)
+    require_defined(w, 2, 3, Basic.UNDEFINED_SYNC)
     phases: Annotated[Words, WARP] = ON_STACK
     counts: Annotated[Words, WARP] = ON_STACK
     waiting = w.lanes
@@ -180,6 +182,7 @@ def test_mbarriers(w: Worker) -> int:
     """
     warp, cluster = w.warp, w.cluster
     require_defined(w, 0, 2, Basic.UNDEFINED_ADDRESS)
+    require_defined(w, 2, 1, Basic.UNDEFINED_SYNC)
     if warp.has_ended_phase:
         cluster.has_moved = True
         return Outcome.BLOCKED

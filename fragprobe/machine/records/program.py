@@ -85,6 +85,23 @@ class Callee(Record):
     """What is added to a place in it to give a site."""
 
 
+class Trial(Record):
+    length: int
+    places: Words
+    input_count: int
+    inputs: Words
+    output_count: int
+    outputs: Words
+    changed_count: int
+    changed: Words
+
+
+class LocalStore(Record):
+    place: int
+    address_trial: Trial
+    following: LocalStore
+
+
 class Detour(Record):
     join: int
     register_count: int
@@ -92,6 +109,10 @@ class Detour(Record):
     steps: Words
     byte_count: int
     bytes: Words
+    values: Trial
+    """Null if there is none."""
+    stores: LocalStore
+    """The first of a list, or null."""
 
 
 class Region(Record):

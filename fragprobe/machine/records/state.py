@@ -69,6 +69,7 @@ class Group(Record):
 
 class OpenDetour(Record):
     detour: Detour
+    ops: Op
     base: u32
     lanes: u32
     taking: u32
@@ -109,6 +110,17 @@ class Planes(Record):
     has_origins: bool
 
 
+class Votes(Record):
+    """At a barrier of a block."""
+
+    voters: u32
+    yes: u32
+    undefined_yes: u32
+    undefined_no: u32
+    origin: int
+    """Of the undefined ones, or 0."""
+
+
 class Warp(Record):
     block: Block
     number: int
@@ -138,8 +150,8 @@ class Warp(Record):
     """The furthest jump back that it has taken, and the lanes that took it."""
     has_ended_phase: bool
     is_at_barrier: bool
-    yes_votes: u32
-    voters: u32
+    votes: Annotated[Votes, 1]
+    """Of the barrier that has released it."""
     skipping: u32
     """The lanes that went round a barrier of the whole block."""
     skipped_sites: Annotated[Words, 2]
@@ -188,8 +200,7 @@ class BlockBarrier(Record):
     arrivals: u32
     count: u32
     """Of the threads that it expects, or 0 for all."""
-    yes_votes: u32
-    voters: u32
+    votes: Annotated[Votes, 1]
     site: u32
     """Of the first arrival."""
     is_mixed: bool

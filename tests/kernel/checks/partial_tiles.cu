@@ -56,6 +56,33 @@ KERNEL(advanced) {
   out[t] = place < n + spill;
 }
 
+KERNEL(tested_too_early) {
+  SHARED(int);
+  if (s[t] > 0 && s[t] < 50 && t < n) out[t] = 1;
+  out[32 + t] = s[t] > 0 || t >= n + spill;
+}
+
+// As in thrust::set_intersection, garbage advances both indices once one of them is past its end.
+KERNEL(intersected) {
+  SHARED(int);
+  int a = t & 3, b = n + 1, matches = 0;
+  for (int i = 0; i < 4; ++i) {
+    int first = s[a], second = s[b];
+    if (a < 4 && b < n + 2 * spill && first == second) matches |= 1 << i;
+    if (first <= second) ++a;
+    if (second <= first) ++b;
+  }
+  out[t] = matches + 1;
+}
+
+KERNEL(indexed) {
+  SHARED(int);
+  int counts[8] = {};
+  for (int i = 0; i < n - 5; ++i)
+    if (s[t] > 3) counts[i & 7] = i;
+  out[t] = counts[t < n ? t & 7 : n - 5 - spill];
+}
+
 KERNEL(raised) {
   SHARED(int);
   int count = 0;

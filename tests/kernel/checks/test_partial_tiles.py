@@ -16,7 +16,19 @@ def kernels(toolchain, request):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["warp_scan", "block_scan", "group_scan", "divided_halves", "either", "advanced", "raised"]
+    "kernel",
+    [
+        "warp_scan",
+        "block_scan",
+        "group_scan",
+        "divided_halves",
+        "either",
+        "advanced",
+        "raised",
+        "tested_too_early",
+        "indexed",
+        "intersected",
+    ],
 )
 @pytest.mark.parametrize("spill", [0, 1])
 def test_only_a_result_that_garbage_can_change_is_a_finding(kernels, kernel, spill):

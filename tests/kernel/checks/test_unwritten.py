@@ -262,6 +262,19 @@ def test_garbage_that_the_host_never_gets_is_a_warning(run, toolchain, tmp_path,
     assert (code, findings, {each["kind"] for each in warnings}) == (0, [], {"uninitialized"})
 
 
+@pytest.mark.parametrize("reading", ["nothing", "fresh mended"])
+def test_garbage_that_stays_in_managed_memory_is_a_warning(run, toolchain, tmp_path, reading):
+    code, findings, (warning,) = run_program(run, tmp_path, "managed", reading)
+    assert (code, findings, warning["kind"]) == (0, [], "uninitialized")
+    assert "if host code reads it there" in warning["message"]
+
+
+@pytest.mark.parametrize("reading", ["fresh copied", "fresh in pinned", "fresh used"])
+def test_it_is_a_finding_if_it_leaves_managed_memory_for_the_host(run, toolchain, tmp_path, reading):
+    code, (finding,), warnings = run_program(run, tmp_path, "managed", reading)
+    assert (code, finding["kind"], warnings) == (1, "uninitialized", [])
+
+
 @pytest.mark.parametrize(("arguments", "code"), [("W, Y", 0), ("Y, W", 1)])
 def test_trace_fails_garbage_in_an_output_and_not_in_a_workspace(run, toolchain, arguments, code):
     call = f"stage<<<1, 32>>>({arguments}, 20)"

@@ -14,6 +14,7 @@ def test_each_rule_that_stops_a_kernel_has_its_own_number_and_words():
         Basic.UNDEFINED_ADDRESS,
         Basic.UNDEFINED_BRANCH,
         Basic.UNDEFINED_STORE,
+        Basic.UNDEFINED_SYNC,
         Basic.UNDEFINED_ARGUMENT,
     }
     assert len(set(rules)) == len(rules)

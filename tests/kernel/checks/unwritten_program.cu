@@ -33,6 +33,15 @@ int main(int argc, char **argv) {
   scale<<<1, 32>>>(out, in, 0);
   sum<<<1, 32>>>(total, out);
   sum<<<1, 31>>>(managed + 31, managed);
+  if (!strcmp(mistake, "managed")) {
+    float *fresh;
+    cudaMallocManaged(&fresh, sizeof host);
+    scale<<<1, 32>>>(reads("fresh in pinned") ? pinned : managed, fresh, 0);
+    cudaDeviceSynchronize();
+    if (reads("fresh mended")) memcpy(managed, host, sizeof host);
+    if (reads("fresh copied") || reads("fresh mended")) cudaMemcpy(host, managed, sizeof host, cudaMemcpyDefault);
+    if (reads("fresh used")) scale<<<1, 32>>>(pinned, managed, 0);
+  }
   if (reads("managed")) scale<<<1, 32>>>(managed, in, 0);
   if (reads("overwritten")) cudaMemset(out + 30, 0, 8);
   if (reads("out") || reads("overwritten")) cudaMemcpy(host, out, sizeof host, cudaMemcpyDefault);

@@ -8,9 +8,9 @@
 template <class T>
 T *fresh(int count) { T *made; cudaMallocManaged(&made, count * sizeof(T)); return made; }
 
-__managed__ int sink[32];
+__device__ int sink[32];
 #define USE(name) \
-  template <class T> __global__ void name(const T *x, int count) { for (int i = threadIdx.x; i < count; i += 32) sink[threadIdx.x] = 3 * x[i]; }
+  template <class T> __global__ void name(const T *x, int count) { for (int i = threadIdx.x; i < count; i += 32) if (x[i] == 3) sink[threadIdx.x] = i; }
 USE(written)
 USE(never_written)  // uninitialized: allocation 1, from cudaMallocManaged
 USE(last_is_missing)  // uninitialized: allocation 2, from cudaMallocManaged

@@ -110,6 +110,7 @@ class Checker:
         program = self._runner.device.program_of(launch)
         triggers, is_fenced = self._traits(program)
         followed = Followed.ALL if triggers and self._followed else self._followed
+        self._runner.device.memory.shadows.drop_overwritten_leftovers()
         self._footprints.notice_what_is_written()
         turn = self.clocks.begin(stream, True, is_programmatic)
         author = self._number(_Author(self._host.stack(is_needed_again=True), program))
@@ -210,6 +211,7 @@ class Checker:
         self.expect(stream is not self.clocks.legacy, False)
         if not self._is_needed:
             return None
+        self._runner.device.memory.shadows.drop_overwritten_leftovers()
         footprints, turn = self._footprints, self.clocks.begin(stream)
         author = self._number(_Author(self._host.stack(is_needed_again=True)))
         footprints.begin(turn, self.clocks.host, author, self._followed if leaves_marks else None)
