@@ -181,6 +181,7 @@ class GlobalShadows:
             earlier = self._leftovers.get(shadow.allocation.start, ())[:1]
             places = np.unique(np.concatenate([*earlier, *found]))
             self._leftovers[shadow.allocation.start] = places, shadow.words()[places]
+            shadow.region.has_leftovers = True
 
     def drop_overwritten_leftovers(self) -> None:
         """Those words lose their origins. So do small integers, which the host may have written again."""
@@ -191,6 +192,7 @@ class GlobalShadows:
             self._leftovers[start] = places[is_kept], values[is_kept]
             if not is_kept.any():
                 del self._leftovers[start]
+                shadow.region.has_leftovers = False
 
     def has_leftovers(self, address: int) -> bool:
         return address in self._leftovers

@@ -220,10 +220,7 @@ def _add_to_touched(work: Work, history: History, page: int, is_write: int) -> N
 
 
 def _define_what_the_host_wrote(region: Region, page: int) -> None:
-    """That is, the words of a page that have changed since it was allocated.
-
-    One with an origin holds what a kernel has left there.
-    """
+    """That is, the words of a page that have changed since it was allocated, but for a kernel's garbage."""
     size = region.end - region.start
     start = (page << PAGE_BITS) - region.start
     end = min(size, start + (1 << PAGE_BITS))
@@ -235,7 +232,7 @@ def _define_what_the_host_wrote(region: Region, page: int) -> None:
         if not is_written and place > 0 and words[place - 1] != UNWRITTEN_WORD:  # it may be so by chance
             is_lone = count > _FEW_WORDS and place + 1 < count and words[place + 1] != UNWRITTEN_WORD
             is_written = is_lone or 4 * place + 4 > size
-        if is_written and region.origins[place] == 0:
+        if is_written and not (region.has_leftovers and region.origins[place] != 0):
             Words(region.defined)[place] = 0xFFFF_FFFF
 
 

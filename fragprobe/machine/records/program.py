@@ -123,6 +123,8 @@ class Region(Record):
     number: int
     is_defined: bool
     """Whether all of it is. Its plane of defined bits is then not kept up."""
+    has_leftovers: bool
+    """Whether Python clears the origin of each word of garbage that the host overwrites."""
     lock: bool
     data: Bytes
     defined: Bytes
