@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,10 @@ def test_probes_and_decoders_never_import_a_formula():
     records = {f"{module}.py" for module in used}
     inner = {name.split(".")[1] for file, name in imports("catalog") if file in records and "catalog" in name}
     assert inner <= used
+
+
+def test_the_core_is_translated_without_the_packages_that_a_build_lacks():
+    code = "from fragprobe.machine.build import joined_source; print(len(joined_source()))"
+    ran = subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT.parent, capture_output=True, text=True)
+    assert ran.stderr == ""
+    assert int(ran.stdout) > 0

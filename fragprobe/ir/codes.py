@@ -254,6 +254,25 @@ class Watch(IntFlag):
     """A load through the cache that no write of the same launch updates."""
 
 
+class Use(IntFlag):
+    """How memory is accessed. An access whose scope leaves out some threads counts as plain."""
+
+    READ = 1
+    WRITE = 2
+    STRONG_READ = 4
+    STRONG_WRITE = 8
+
+
+class Root(IntEnum):
+    """What a global address may be computed from."""
+
+    ANYTHING = 0
+    PARAMETER = 1
+    """The pointer at that byte of the kernel's parameters."""
+    CONSTANT = 2
+    """With that upper word."""
+
+
 class Banks(IntEnum):
     """How the lanes of an access to shared memory share its banks."""
 

@@ -5,7 +5,6 @@ It works on the registers of the PTX. Where it is unsure, it asks for the closer
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from fragprobe.ir.arithmetic import FIRST_DOUBLE, FIRST_WIDE, Alu
@@ -19,10 +18,12 @@ from fragprobe.ir.codes import (
     Engine,
     Order,
     Preset,
+    Root,
     Route,
     Scope,
     Space,
     Update,
+    Use,
     Watch,
 )
 from fragprobe.ir.operation import LoweredFunction, Operation
@@ -36,15 +37,6 @@ _LONGEST_CHAIN = 16
 _MAP_SOURCES: dict[int, int] = {Code.BOX_LOAD: 3, Code.BOX_STORE: 1, Code.BOX_PREFETCH: 0}
 
 
-class Use(IntFlag):
-    """How memory is accessed. An access whose scope leaves out some threads counts as plain."""
-
-    READ = 1
-    WRITE = 2
-    STRONG_READ = 4
-    STRONG_WRITE = 8
-
-
 _READ, _WRITE, _STRONG_READ, _STRONG_WRITE = map(int, Use)
 _ANY_USE = _READ | _WRITE | _STRONG_READ | _STRONG_WRITE
 _CLASHES = {
@@ -53,16 +45,6 @@ _CLASHES = {
     _STRONG_READ: _WRITE,
     _STRONG_WRITE: _READ | _WRITE,
 }
-
-
-class Root(IntEnum):
-    """What a global address may be computed from."""
-
-    ANYTHING = 0
-    PARAMETER = 1
-    """The pointer at that byte of the kernel's parameters."""
-    CONSTANT = 2
-    """With that upper word."""
 
 
 class Reach(NamedTuple):

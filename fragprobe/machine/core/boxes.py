@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Engine, Space, Update
+from fragprobe.ir.codes import LOCAL_WINDOW, PIECE, SHARED_WINDOW, Engine, Space, Update, Use
 from fragprobe.ir.rules import Basic, Bulk, Touch
-from fragprobe.ir.sharing import Use
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Words, i32, u32, u64
 from fragprobe.machine.core.clocks import agent_of
 from fragprobe.machine.core.deliveries import (

@@ -1,7 +1,6 @@
 """Hand accesses to global memory to the history, unless the kernel cannot race in their allocation."""
 
-from fragprobe.ir.codes import Code, Engine, Order, Scope, Space
-from fragprobe.ir.sharing import Root, Use
+from fragprobe.ir.codes import Code, Engine, Order, Root, Scope, Space, Use
 from fragprobe.machine.c import NULL, Bytes, Longs, Words, u32
 from fragprobe.machine.core.clocks import agent_of
 from fragprobe.machine.core.flags import read_flags, write_flags

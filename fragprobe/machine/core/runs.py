@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fragprobe.ir.codes import PIECE, Update
+from fragprobe.ir.codes import PIECE, Update, Use
 from fragprobe.ir.rules import Touch
-from fragprobe.ir.sharing import Use
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32, u64
 from fragprobe.machine.core.atomics import update_elements, update_shadow
 from fragprobe.machine.core.bounds import check_run_bounds
