@@ -49,7 +49,7 @@ class Case(NamedTuple):
 Wording = Callable[[Case], Finding]
 WORDINGS: dict[Rule, Wording] = {}
 """Each family of instructions adds its own."""
-WARNINGS: set[Rule] = set()
+WARNINGS: set[Rule] = {Basic.TOO_MANY_FLAGS}
 """The breaches that do no harm on a card. The others are findings."""
 
 
@@ -175,7 +175,18 @@ def _large_alloca(case: Case) -> Finding:
     return case.finding(LIMIT, "instruction", message)
 
 
+def _too_many_flags(case: Case) -> Finding:
+    blocks = case.fault.values[0] * case.launch.cluster_size
+    message = (
+        f"After the first {blocks:,} blocks, this launch has too many locks or flags to follow exactly. "
+        "A race with a block that had finished may be missed from there on.\n"
+        "Check a launch of no more blocks than that as well."
+    )
+    return case.finding("partly-checked", "flag", message)
+
+
 WORDINGS |= {
+    Basic.TOO_MANY_FLAGS: _too_many_flags,
     **dict.fromkeys((Basic.STRAY, Basic.MISALIGNED, Basic.NOT_SHARED, Basic.BLOCK_HAS_EXITED), bad_access),
     Basic.BLOCK_MAY_HAVE_EXITED: _may_have_exited,
     Basic.LEAVES_VARIABLE: _leaves_variable,

@@ -13,6 +13,7 @@ ALWAYS_WARNINGS = (
     "wgmma-wait",
     "allocation",
     "early-exit",
+    "partly-checked",
     "changed-input",
     "failed-call",
     "lost-output",

@@ -61,6 +61,8 @@ class Basic(Rule):
     TOO_MANY_MBARRIERS = 39
 
     # These do not stop the kernel.
+    TOO_MANY_FLAGS = 42
+    """To follow their order exactly. The clusters that had finished by then."""
     RACE = 50
     NO_PROXY_FENCE = 51
     """After a plain write, and before an asynchronous read."""

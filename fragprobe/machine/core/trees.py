@@ -5,14 +5,16 @@ it differs from what the receiver has.
 
 With many locks, every tree differs from every other in most clusters. So that time still grows only with
 the job, merges that have used up their allowance *widen*: they take a range of finished clusters for wholly
-known if both trees know some of it. That can hide a race, but never invent one.
+known if both trees know some of it. That can hide a race, but never invent one, and the
+run says that it happened.
 """
 
 from typing import Annotated
 
+from fragprobe.ir.rules import Basic
 from fragprobe.machine.c import NULL, ON_STACK, Longs, u64
 from fragprobe.machine.core.native import inlined, is_rare, memcmp, memcpy, memset, size_of
-from fragprobe.machine.core.reports import allocate
+from fragprobe.machine.core.reports import allocate, breach
 from fragprobe.machine.records.order import (
     FAN,
     FAN_BITS,
@@ -116,6 +118,7 @@ def limit_merging(w: Worker, is_first: bool, order: int) -> None:
     trees, cluster = w.trees, w.cluster
     if is_first:
         trees.steps, trees.widened_keys = -_FREE_STEPS, 0
+        trees.has_reported = False
     if trees.steps > 0 or trees.widened_keys:
         for _ in range(w.resident_count):
             order = min(order, cluster.order)
@@ -126,7 +129,11 @@ def limit_merging(w: Worker, is_first: bool, order: int) -> None:
 @inlined
 def allow_merge(w: Worker) -> None:
     """For each flag that is read or written."""
-    w.trees.steps -= _STEPS_FOR_A_FLAG
+    trees = w.trees
+    trees.steps -= _STEPS_FOR_A_FLAG
+    if is_rare(trees.widened_keys != 0) and not trees.has_reported:
+        trees.has_reported = True
+        breach(w, Basic.TOO_MANY_FLAGS, 1, trees.widened_keys // w.launch.cluster_keys, 0)
 
 
 @inlined

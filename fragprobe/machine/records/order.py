@@ -74,6 +74,7 @@ class Trees(Record):
     steps: int
     """Of merging, beyond what is allowed."""
     widened_keys: int
+    has_reported: bool
     full: Annotated[Pointer[Node], MOST_HEIGHTS]
     merges: Annotated[Merge, KEPT_MERGES]
 

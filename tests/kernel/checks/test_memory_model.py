@@ -120,3 +120,15 @@ def test_order_reaches_through_a_chain_of_many_blocks():
     for lazy, is_right in ((-1, True), (4000, False)):
         ptx = module_text(body.format(lazy=lazy))
         assert fragprobe.launch(ptx, [np.zeros(5001, np.uint32)], grid=5000, block=1).ok == is_right
+
+
+@pytest.mark.parametrize(("blocks", "warnings"), [(64, []), (6000, ["partly-checked"])])
+def test_a_launch_says_when_it_has_too_many_locks_to_follow(blocks, warnings):
+    body = """mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, 32, %t; mul.lo.u32 %r1, %r1, 2654435761;
+        mul.lo.u32 %r1, %r1, %r1; shr.u32 %r1, %r1, 20; mad.wide.u32 %d1, %r1, 8, %data;
+        take: atom.acquire.gpu.cas.b32 %r2, [%d1], 0, 1; setp.ne.u32 %p1, %r2, 0; @%p1 bra take;
+        ld.u32 %r3, [%d1+4]; add.u32 %r3, %r3, 1; st.u32 [%d1+4], %r3; st.release.gpu.u32 [%d1], 0;"""
+    table = np.zeros(2 * 4096, np.uint32)
+    report = fragprobe.launch(module_text(body), [table], grid=blocks, block=32)
+    assert report.ok and [each["kind"] for each in report.warnings] == warnings, report
+    assert table.sum() == 32 * blocks
