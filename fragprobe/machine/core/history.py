@@ -25,7 +25,10 @@ from fragprobe.machine.records.state import Worker
 
 _ENTRIES_AT_ONCE = 1024
 _MOST_ALIKE = 32
-"""Of accesses of one kind to the same cells that are in no order, only the latest so many are kept."""
+"""Of accesses of one kind to the same cells that are in no order, only so many are kept.
+
+Those are the latest if they may excuse a race. Of others, half are the first.
+"""
 _CLASS = Kind.WRITES | Kind.STRONG | Kind.OBSERVES | Kind.ASYNC | Kind.OVERWRITTEN
 _PLAIN_WRITE_BITS = Kind.WRITES | Kind.STRONG
 
@@ -128,7 +131,13 @@ def _limit_crowd(w: Worker, entry: PastAccess) -> None:
     excuses = entry.kind & Kind.OBSERVES != 0 or entry.kind & _PLAIN_WRITE_BITS == Kind.WRITES
     if history.alike == 1:
         history.latest_alike = entry
+    elif history.alike == _MOST_ALIKE // 2:
+        history.middle_alike = entry
     if history.alike > _MOST_ALIKE and (not excuses or _may_stand_for(w, access, entry.order)):
+        if not excuses:
+            following = history.middle_alike.following
+            memcpy(history.middle_alike, entry, size_of(PastAccess))
+            history.middle_alike.following = following
         entry.cells = 0
         history.added_kind |= Kind.CROWDED
     elif is_far and history.alike > 1 and not excuses:

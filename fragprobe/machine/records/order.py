@@ -190,6 +190,7 @@ class Judging(Record):
     overwritten: int
     alike: int
     latest_alike: PastAccess
+    middle_alike: PastAccess
     is_needless: bool
     """These seven are what the entries of one list have shown so far."""
 

@@ -132,3 +132,14 @@ def test_a_launch_says_when_it_has_too_many_locks_to_follow(blocks, warnings):
     report = fragprobe.launch(module_text(body), [table], grid=blocks, block=32)
     assert report.ok and [each["kind"] for each in report.warnings] == warnings, report
     assert table.sum() == 32 * blocks
+
+
+@pytest.mark.parametrize(("silent", "is_right"), [(0, False), (7, False), (198, False), (-1, True)])
+def test_a_write_must_follow_the_first_and_the_last_of_a_crowd_of_reads(silent, is_right):
+    body = f"""mov.u32 %r1, %ctaid.x; mad.wide.u32 %d1, %r1, 4, %data; ld.u32 %r2, [%data+4];
+        st.u32 [%d1+8], %r2; setp.eq.u32 %p1, %r1, {silent};
+        @%p1 red.relaxed.gpu.add.u32 [%data], 1; @!%p1 red.release.gpu.add.u32 [%data], 1;
+        setp.ne.u32 %p2, %r1, 199; @%p2 ret;
+        wait: ld.acquire.gpu.u32 %r3, [%data]; setp.ne.u32 %p1, %r3, 200; @%p1 bra wait;
+        st.u32 [%data+4], 1;"""
+    assert fragprobe.launch(module_text(body), [np.zeros(202, np.uint32)], grid=200, block=1).ok == is_right
