@@ -40,6 +40,8 @@ class HostWorker:
         self._breaches: dict[Report, Fault] = {}
         self._first_counts: dict[Report, int] = {}
         """Of each note, when the cluster that made it had ended."""
+        self._first_unused: set[Report] = set()
+        """The races whose values nothing had used by then."""
         self._follower: Follower | None = None
         self.fault: Fault | None = None
 
@@ -97,7 +99,8 @@ class HostWorker:
             self._follower.give_up()
         for report, race in self._notes.items():
             if race:
-                race.count, race.is_unused = self._count(report, only_first), not report.matters
+                race.count = self._count(report, only_first)
+                race.is_unused = not report.matters or (only_first and report in self._first_unused)
                 yield report.order, race
 
     def uses(self, scene: Scene, only_first: bool) -> Iterator[Use]:
@@ -150,5 +153,7 @@ class HostWorker:
         for report, race in self._notes.items():
             if report.order == self.w.cluster.order:
                 self._first_counts[report] = report.count
+                if not report.matters:
+                    self._first_unused.add(report)
                 if race:
                     race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}

@@ -157,10 +157,10 @@ def test_the_manual_and_the_source_have_the_kinds_that_can_be_accepted():
     source = "".join(
         path.read_text() for each in ("findings", "kernel") for path in (root / each).rglob("*.py")
     )
-    assert set(re.findall(r'\b(?:[Ff]inding|plainly)\(\s*"([a-z-]+)"', source)) <= known
+    assert set(re.findall(r'\b(?:[Ff]inding|plainly)\(\s*"([a-z0-9-]+)"', source)) <= known
     manual = (Path(__file__).parents[2] / "docs/findings.md").read_text().split("\n## ")[1]
     first_cells = " ".join(re.findall(r"(?m)^\|([^|]*)\|", manual))
-    assert set(re.findall(r"`([a-z-]+)`", first_cells)) == known
+    assert set(re.findall(r"`([a-z0-9-]+)`", first_cells)) == known
 
 
 @pytest.fixture

@@ -32,7 +32,9 @@ work:
     mad.lo.u32 %r1, %r1, 1664525, 1013904223; sub.u32 %turns, %turns, 1;
     setp.ne.u32 %p1, %turns, 0; @%p1 bra work;
 """
-RACE = "st.shared.u32 [%own], %r1; xor.b32 %r2, %own, 128; @%late ld.shared.u32 %r1, [%r2];"
+RACE = """st.shared.u32 [%own], 0; bar.sync 0;
+    st.shared.u32 [%own], %r1; xor.b32 %r2, %own, 128; @%late ld.shared.u32 %r1, [%r2];
+    st.global.u32 [%out], %r1;"""
 UNWRITTEN = "@%late add.u32 %r1, %r1, %unset; st.global.u32 [%out], %r1;"
 CONFLICTS = """
     mov.u32 %r2, tile; mov.u32 %r3, other; selp.u32 %r2, %r2, %r3, %late; add.u32 %r2, %r2, 4096;
@@ -151,11 +153,12 @@ def test_a_launch_goes_on_with_the_threads_that_can_start(cores, monkeypatch):
 
 @pytest.mark.parametrize("jobs", [1, None])
 def test_a_launch_whose_block_waits_for_a_slower_one_ends(cores, jobs):
-    """As with `ld.global.cg` in asm. Nothing in the PTX says that its blocks communicate."""
+    """As with `ld.global.cg` in asm. Nothing in the PTX says that its blocks communicate, so they race."""
     body = """setp.eq.u32 %p2, %block, 10; @%p2 st.global.u32 [%data], 1;
         setp.ne.u32 %p2, %block, 3; @%p2 exit;
         again: ld.global.cg.u32 %r2, [%data]; setp.eq.u32 %p2, %r2, 0; @%p2 bra again;"""
-    assert launch(START + body, grid=11, block=32, jobs=jobs)[0].ok
+    report, _ = launch(START + body, grid=11, block=32, jobs=jobs)
+    assert [each["kind"] for each in report.findings] == ["race"]
 
 
 def test_a_launch_that_waits_for_ever_names_the_same_block_on_any_cores(cores):

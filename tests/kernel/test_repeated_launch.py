@@ -25,7 +25,7 @@ SHARED = ".shared .align 4 .b32 s[1024];"
 OWN_WORD = "mov.u32 %r1, s; mad.lo.u32 %r1, %t, 128, %r1;"
 ADDS_ONE = "ld.u64 %d1, [%data]; add.u64 %d1, %d1, 1; st.u64 [%data], %d1;"
 
-# The body, what comes before the kernel, the threads, and the kinds of its findings.
+# The body, what comes before the kernel, the threads, and the kinds of its findings and warnings.
 KERNELS = {
     "variables": (
         "atom.global.add.u64 %d1, [set], 1; atom.global.add.u64 %d2, [unset], 1;"
@@ -43,7 +43,7 @@ KERNELS = {
     ),
     "malloc": (f"{ALLOCATES} st.u64 [%data], %d1; st.u32 [%d1], 5;", MALLOC, 1, []),
     "a stray address": (f"{ALLOCATES} st.u32 [%d1+64], 5;", MALLOC, 1, ["out-of-bounds"]),
-    "a race": ("st.shared.u32 [s], %t;", SHARED, 64, ["race"]),
+    "a race": ("st.shared.u32 [s], %t;", SHARED, 64, ["race", "lane-order"]),
     "shared memory": (
         "ld.shared.u32 %r1, [s]; add.u32 %r1, %r1, 1; st.u32 [%data], %r1; st.shared.u32 [s], 5;",
         SHARED,
@@ -70,7 +70,7 @@ def test_a_repeated_launch_gives_what_the_first_gave(name, capsys):
     def outcome():
         data = np.zeros(4, np.uint64)
         report = fragprobe.launch(module_text(body, before), [data], block=threads, bit_exact=True)
-        assert [each["kind"] for each in report.findings] == kinds
+        assert [each["kind"] for each in report.findings + report.warnings] == kinds
         return vars(report), data.tolist(), capsys.readouterr().out
 
     first = outcome()

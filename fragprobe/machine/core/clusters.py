@@ -162,7 +162,7 @@ def _start_warp(w: Worker, warp: Warp) -> None:
     warp.groups.lanes = warp.existing
     warp.detour_count = warp.sync_count = warp.latest_wgmma = 0
     warp.extra_registers = warp.register_changes = 0
-    warp.has_fenced_registers = False
+    warp.has_fenced_registers = warp.has_given_way = False
     warp.skipping = warp.cluster_arrived = warp.cluster_released = 0
     warp.is_at_barrier = warp.has_ended_phase = False
     start_commits(warp)

@@ -263,11 +263,11 @@ def _signals_again(w: Worker) -> bool:
     if not (is_signal and w.launch.signals) or op.space > Space.GLOBAL or w.lanes & w.lanes - 1:
         return False
     address = wide_source(w, 0, first_lane(w.lanes)) + op.number
-    if address == cluster.latest_signal:
-        cluster.gives_way = True
-        return True
+    # Only once, since another warp of the cluster may poll the flag with an atomic in every round.
+    w.warp.has_given_way = address == cluster.latest_signal and not w.warp.has_given_way
+    cluster.gives_way |= w.warp.has_given_way
     cluster.latest_signal = address
-    return False
+    return w.warp.has_given_way
 
 
 def _steps_aside(w: Worker) -> bool:

@@ -230,6 +230,7 @@ def order_of_lanes(
     while later and worst != RACING:
         lane = first_lane(later)
         later &= later - 1
+        w.budget -= 1  # a racy loop can spend most of its time here
         missed: u32 = earlier & ~followed_lanes(w, lane, order, agent, stamp)
         if missed == 0 or (missed != earlier and not needs_all):
             continue

@@ -187,6 +187,8 @@ class Warp(Record):
     """How many wgmma.fence it has executed, also for earlier clusters."""
     has_fenced_registers: bool
     has_unfenced_registers: bool
+    has_given_way: bool
+    """See `_signals_again` in `core/execute.py`."""
     extra_registers: int
     """What setmaxnreg has added for each thread. It may be negative."""
     register_changes: int

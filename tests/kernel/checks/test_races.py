@@ -137,9 +137,11 @@ def test_a_producer_that_runs_ahead_is_told_which_of_its_waits_fell_short():
     copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%data+{}], 16, [full];"
     body = f"""mbarrier.init.shared.b64 [full], 1; mbarrier.init.shared.b64 [empty], 1; {copy.format(0)}
         mbarrier.try_wait.parity.shared.b64 %p1, [empty], 1;
-        {copy.format(16)}"""
+        {copy.format(16)} mbarrier.arrive.expect_tx.shared.b64 _, [full], 32;
+        again: mbarrier.try_wait.parity.shared.b64 %p1, [full], 0; @!%p1 bra again;
+        ld.shared.u32 %r1, [tile]; st.u32 [%data+32], %r1;"""
     ptx = module_text(body, ".shared .align 16 .b8 tile[16]; .shared .align 8 .b64 full, empty;")
-    (finding,) = fragprobe.launch(ptx, [np.arange(8, dtype=np.uint32)], block=1).findings
+    (finding,) = fragprobe.launch(ptx, [np.arange(9, dtype=np.uint32)], block=1).findings
     assert "with no wait for its readers" in finding["message"] and NEW_MBARRIER in finding["message"]
     assert finding["sites"][-1]["role"] == "wait"
 

@@ -40,7 +40,7 @@ def test_only_the_marked_lines_get_findings(report_of, name, options):
 
 
 def test_programmatic_launches_do_not_overlap_before_sm_90(report_of):
-    assert report_of(HERE / "never_waits.cu", "--arch=sm_89")["findings"] == []
+    assert report_of(HERE / "never_waits.cu", arch="sm_89")["findings"] == []
     assert [each["kind"] for each in report_of(HERE / "never_waits.cu")["findings"]] == ["race"]
 
 

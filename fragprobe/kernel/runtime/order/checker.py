@@ -217,6 +217,7 @@ class Checker:
         footprints.begin(turn, self.clocks.host, author, self._followed if leaves_marks else None)
         for side, is_write in ((read, False), (written, True)):
             for rows in side:
+                self._host.check_deadline()
                 allocation = footprints.allocation_at(rows.lowest)
                 if allocation and (self._followed == Followed.ALL or footprints.is_shared(allocation)):
                     footprints.touch(allocation, rows, is_write, is_plain)
