@@ -23,6 +23,7 @@ from fragprobe.machine.core.native import (
     release_lock,
     size_of,
 )
+from fragprobe.machine.core.reports import allocate
 from fragprobe.machine.records.footprints import (
     LINE_BITS,
     LINES_IN_PAGE,
@@ -33,6 +34,7 @@ from fragprobe.machine.records.footprints import (
     Mark,
     MarkedPage,
     Reach,
+    ReadPage,
     Work,
 )
 from fragprobe.machine.records.program import Region
@@ -40,6 +42,7 @@ from fragprobe.machine.records.state import Window, Worker
 
 _PAGE, _LINE = 1 << PAGE_BITS, 1 << LINE_BITS
 _ALL_PARTS = 0xFFFF_FFFF_FFFF_FFFF
+_KEPT_PAGES = 1 << 13
 _FEW_WORDS = 1 << 16
 """Among more, random data may well hold the word that stands for unwritten memory."""
 
@@ -74,10 +77,29 @@ def _mark_lanes(w: Worker, offsets: Words, lanes: u32, touch: int, size: int) ->
         offset = int(offsets[first_lane(lanes)])
         lanes &= lanes - 1
         if not start <= offset <= end:
-            mark_bytes(w.launch.work, region, access, base + start, base + end, is_early)
+            _mark_once(w, access, base + start, base + end, is_early)
             start = end = offset
         end = max(end, offset + size)
-    mark_bytes(w.launch.work, region, access, base + start, base + end, is_early)
+    _mark_once(w, access, base + start, base + end, is_early)
+
+
+@inlined
+def _mark_once(w: Worker, access: Mark, start: int, end: int, is_early: bool) -> None:
+    """Many blocks read the same lines, and each would have to lock their page to find its mark there."""
+    page = start >> PAGE_BITS
+    is_of_lines = (start | end) & _LINE - 1 == 0 and end - 1 >> PAGE_BITS == page
+    if is_of_lines and not (access.is_write or access.reach or is_early):
+        if is_rare(w.read_pages == NULL):
+            w.read_pages = ReadPage(allocate(w, _KEPT_PAGES * size_of(ReadPage)))
+        known = w.read_pages + (page + 1021 * int(w.site) & _KEPT_PAGES - 1)
+        if known.page != page or known.site != w.site or known.epoch != w.launch.epoch:
+            known.page, known.site, known.epoch, known.lines = page, w.site, w.launch.epoch, 0
+        first = start >> LINE_BITS & LINES_IN_PAGE - 1
+        lines = u64(_ALL_PARTS) >> LINES_IN_PAGE - (end - start >> LINE_BITS) << first
+        if known.lines & lines == lines:
+            return
+        known.lines |= lines
+    mark_bytes(w.launch.work, w.window.region, access, start, end, is_early)
 
 
 @inlined

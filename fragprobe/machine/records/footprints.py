@@ -69,6 +69,15 @@ class MarkedPage(Record):
     """The same for each split line."""
 
 
+class ReadPage(Record):
+    """The whole lines of a page that a worker has marked as read at one site of one launch."""
+
+    page: int
+    epoch: int
+    lines: u64
+    site: u32
+
+
 class History(Record):
     """Of one allocation."""
 

@@ -14,6 +14,7 @@ from typing import Annotated
 from fragprobe.ir.codes import ENGINE_COUNT, WARP
 from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u32, u64
 from fragprobe.machine.records.checks import Actor, BankUse, Races
+from fragprobe.machine.records.footprints import ReadPage
 from fragprobe.machine.records.log import WorkerLog
 from fragprobe.machine.records.order import Conflict, Entries, Flag, Judging, LaneLog, Line, Signals, Trees
 from fragprobe.machine.records.program import Detour, Launch, Op, Region
@@ -417,6 +418,7 @@ class Worker(Record):
     locked_line: Line
     recent_regions: Annotated[Pointer[Region], 64]
     recent_places: Annotated[Longs, KEPT_PLACES]
+    read_pages: ReadPage
     fault: Annotated[Report, 1]
     notes: Report
     """The latest first."""
