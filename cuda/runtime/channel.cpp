@@ -1,11 +1,13 @@
 // Send a call to fragprobe, and carry out its commands until the answer comes. See runtime/channel.py.
 #include "channel.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 #include "guards.h"
+#include "modules.h"
 #include "process.h"
 
 namespace fragprobe {
@@ -29,7 +32,7 @@ Argument::Argument(const char *name, const void *address, size_t size) {
 
 enum Action : uint64_t {
   RETURN, READ, WRITE, MEASURE_STRING, ALLOW, FORBID, PRINT, TRACE_STACK, QUIT, READ_ROWS, WRITE_ROWS, PROTECT,
-  TRY_TO_PROTECT, TRACE_LATER_STACKS
+  TRY_TO_PROTECT, TRACE_LATER_STACKS, KEEP, FIND_FUNCTION, CALL, EXIT
 };
 
 struct Command {
@@ -67,9 +70,15 @@ static void receive_all(void *data, size_t size) { transfer(SYS_recvfrom, (char 
 static void send_number(uint64_t number) { send_all(&number, sizeof number); }
 
 // The calls whose stack fragprobe wants each time. It comes with the request, which saves a round trip.
-constexpr int MAX_TRACED = 8;
+constexpr int MAX_TRACED = 32;
 static const char *present_call, *traced_calls[MAX_TRACED];
 static int traced_count;
+
+static bool is_traced(const char *name) {
+  for (int i = 0; i < traced_count; ++i)
+    if (traced_calls[i] == name) return true;
+  return false;
+}
 
 static char *append_bytes(char *end, const void *bytes, size_t size) {
   *end++ = '|';
@@ -94,8 +103,7 @@ static void send_request(const char *name, std::initializer_list<Argument> argum
   }
   end = append_bytes(end, attachment.bytes, attachment.size);
   present_call = name;
-  for (int i = 0; i < traced_count; ++i)
-    if (traced_calls[i] == name) end = append_stack(end);
+  if (is_traced(name)) end = append_stack(end);
   *end++ = '\n';
   send_all(line, end - line);
 }
@@ -133,6 +141,19 @@ static void send_stack() {
   send_all(stack, sizeof stack);
 }
 
+static char *receive_copy(size_t size) {
+  char *copy = (char *)malloc(size);
+  if (!copy) abort();
+  receive_all(copy, size);
+  return copy;
+}
+
+static void send_function(size_t name_size) {
+  char *name = receive_copy(name_size);
+  send_number((uintptr_t)dlsym(RTLD_DEFAULT, name));
+  free(name);
+}
+
 static void obey(Command command) {
   switch (command.action) {
     case READ: return send_all(command.address, command.size);
@@ -145,26 +166,54 @@ static void obey(Command command) {
     case PROTECT: return (void)protect(command.address, command.size, command.rows);
     case TRY_TO_PROTECT: return send_number(protect(command.address, command.size, command.rows));
     case PRINT: return print(command.size);
+    case KEEP: return send_number((uintptr_t)receive_copy(command.size));
+    case FIND_FUNCTION: return send_function(command.size);
     case TRACE_STACK: return send_stack();
     case TRACE_LATER_STACKS:
-      if (traced_count < MAX_TRACED) traced_calls[traced_count++] = present_call;
+      if (traced_count < MAX_TRACED && !is_traced(present_call)) traced_calls[traced_count++] = present_call;
       return;
-    default: fflush(stdout); _exit(3);
+    default: fflush(stdout); _exit(command.size);
   }
 }
 
-cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
-  int programs_errno = errno;
+// Returns the command that ends the exchange.
+static Command ask(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
+  send_request(name, arguments, attachment);
+  for (Command command;; obey(command)) {
+    receive_all(&command, sizeof command);
+    if (command.action == RETURN || command.action == CALL || command.action == EXIT) return command;
+  }
+}
+
+static Command ask_in_turn(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
   channel();  // before the lock, which a forked process may have inherited in the locked state
   pthread_mutex_lock(&one_call_at_a_time);
   has_lock = true;
-  send_request(name, arguments, attachment);
-  Command command;
-  while (receive_all(&command, sizeof command), command.action != RETURN) obey(command);
+  size_t count;
+  if (Registration *registrations = take_registrations(count)) {
+    ask("register", {registrations, count}, {});
+    free(registrations);
+  }
+  Command command = ask(name, arguments, attachment);
   has_lock = false;
   pthread_mutex_unlock(&one_call_at_a_time);
+  return command;
+}
+
+uint64_t call_for_word(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
+  int programs_errno = errno;
+  Command command = ask_in_turn(name, arguments, attachment);
+  while (command.action == CALL) {  // without the lock, since the function may wait for another thread
+    auto function = (uint64_t(*)(uint64_t, uint64_t, uint64_t))command.address;
+    command = ask_in_turn("resume", {function(command.size, command.rows, command.pitch)}, {});
+  }
+  if (command.action == EXIT) exit(0);
   errno = programs_errno;
-  return (cudaError_t)command.size;
+  return command.size;
+}
+
+cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
+  return (cudaError_t)call_for_word(name, arguments, attachment);
 }
 
 void missing(const char *name) {

@@ -1,10 +1,12 @@
-// The stand-in CUDA runtime. It only passes each call on to fragprobe (fragprobe/kernel/runtime), which
-// decides the answer. What is left here is the layout of CUDA's structs, which depends on the toolkit.
+// The stand-in for CUDA's runtime, driver and libraries. It only passes each call on to fragprobe
+// (fragprobe/kernel/runtime), which decides the answer. Most calls need no code here: see entry.cpp.
 //
 // Static constructors and destructors may call it, so it has no object that needs either.
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <stdint.h>
+
 #include <initializer_list>
 
 namespace fragprobe {
@@ -31,21 +33,11 @@ struct Attachment {
 };
 constexpr size_t MAX_ATTACHED = 2048;
 
+uint64_t call_for_word(const char *name, std::initializer_list<Argument> arguments, Attachment attachment);
 cudaError_t call(const char *name, std::initializer_list<Argument> arguments, Attachment attachment = {});
 
 // Whether this thread is in `call`.
 bool is_calling();
-
-inline cudaStream_t per_thread(cudaStream_t stream) { return stream ? stream : cudaStreamPerThread; }
-template <class Other>
-Other per_thread(Other argument) { return argument; }
-
-template <class Function, Function *function>
-struct PerThread;
-template <class Status, class... Parameters, Status (*function)(Parameters...)>
-struct PerThread<Status(Parameters...), function> {
-  static Status forward(Parameters... arguments) { return function(per_thread(arguments)...); }
-};
 
 // Ends the program, and has fragprobe report that it lacks this function.
 [[noreturn]] void missing(const char *name);
@@ -56,13 +48,3 @@ using fragprobe::call;
 
 #define FORWARD(...) call(__func__, {__VA_ARGS__})
 #define FIELD(owner, name) {#name, &(owner)->name, sizeof((owner)->name)}
-
-#define ALSO_NAMED(function, suffix) \
-  extern "C" decltype(function) function##suffix __attribute__((alias(#function)))
-
-// The form of a call to which the null stream is the thread's own default stream.
-#define ALSO_PER_THREAD(function)                                                           \
-  extern "C" decltype(&function) resolve_##function() {                                     \
-    return fragprobe::PerThread<decltype(function), function>::forward;                     \
-  }                                                                                         \
-  extern "C" decltype(function) function##_ptsz __attribute__((ifunc("resolve_" #function)))

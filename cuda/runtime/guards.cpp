@@ -10,8 +10,6 @@
 #include "process.h"
 #include "signals.h"
 
-extern "C" const unsigned char __executable_start[], _etext[];
-
 namespace fragprobe {
 
 static uintptr_t lowest_guarded = UINTPTR_MAX, highest_guarded;
@@ -33,11 +31,6 @@ constexpr unsigned char LOCK_PREFIX = 0xF0;
 static thread_local bool is_stepping;
 static unsigned long protection_count;
 
-// Whether it is an atomic operation in a shared library, as on a mutex. The system may have to read that word next.
-static bool is_on_lock(const unsigned char *instruction) {
-  return (instruction < __executable_start || instruction >= _etext) && *instruction == LOCK_PREFIX;
-}
-
 static Verdict judge(char *address, const greg_t *registers) {
   if (has_forked()) {
     return mprotect((void *)((uintptr_t)address & -PAGE), PAGE, PROT_READ | PROT_WRITE) ? CRASH : REPEAT;
@@ -45,7 +38,7 @@ static Verdict judge(char *address, const greg_t *registers) {
   Verdict verdict = CRASH;
   const unsigned char *instruction = (const unsigned char *)registers[REG_RIP];
   int is_write = registers[REG_ERR] & FAULT_IS_WRITE;
-  call("hostTouched", {&verdict, address, is_write, is_write && is_on_lock(instruction), instruction});
+  call("hostTouched", {&verdict, address, is_write, is_write && *instruction == LOCK_PREFIX, instruction});
   // Another thread may have had the guard lifted since the fault.
   static thread_local unsigned long seen;
   unsigned long before = seen;

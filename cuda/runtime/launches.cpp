@@ -1,9 +1,10 @@
-// Launches, and what a program can ask or set about a kernel.
+// Launches. They are the most frequent calls, so they bring their parameters with them.
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "channel.h"
+#include "modules.h"
 
 namespace {
 
@@ -18,32 +19,6 @@ constexpr int MAX_NESTED_LAUNCHES = 64;
 thread_local Chevrons pending[MAX_NESTED_LAUNCHES];
 thread_local int pending_count;
 thread_local bool has_chevrons;  // whether the next launch is one that returns no error to the program
-
-struct LaunchAttributes {
-  dim3 cluster = {0, 0, 0};
-  bool is_cooperative = false, is_programmatic = false;
-  cudaEvent_t programmatic_event = nullptr, start_event = nullptr;
-};
-
-LaunchAttributes read_attributes(const cudaLaunchConfig_t *config) {
-  LaunchAttributes found;
-  for (unsigned i = 0; i < config->numAttrs; ++i) {
-    const cudaLaunchAttributeValue &value = config->attrs[i].val;
-    switch (config->attrs[i].id) {
-      case cudaLaunchAttributeClusterDimension:
-        found.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-        break;
-      case cudaLaunchAttributeCooperative: found.is_cooperative = value.cooperative; break;
-      case cudaLaunchAttributeProgrammaticStreamSerialization:
-        found.is_programmatic = value.programmaticStreamSerializationAllowed;
-        break;
-      case cudaLaunchAttributeProgrammaticEvent: found.programmatic_event = value.programmaticEvent.event; break;
-      case cudaLaunchAttributeLaunchCompletionEvent: found.start_event = value.launchCompletionEvent.event; break;
-      default: call("launchHint", {(int)config->attrs[i].id});
-    }
-  }
-  return found;
-}
 
 // Where a kernel's parameters lie, as `describe_parameters` in runtime/launches.py writes it.
 constexpr int MAX_PARAMETERS = 64, MAX_SIGNATURES = 1024;
@@ -96,24 +71,33 @@ fragprobe::Attachment pack(const Signature *signature, void **arguments, unsigne
   return {packed, signature->size};
 }
 
-cudaError_t launch(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
-                   cudaStream_t stream, LaunchAttributes attributes = {}) {
+struct Rare {  // what most launches lack
+  const void *attributes;
+  unsigned attribute_count;
+  bool is_cooperative;
+  void **extra;
+};
+
+// `name` is the call's, which says whether it is the driver's, and which stream is the null one.
+cudaError_t launch(const char *name, const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
+                   cudaStream_t stream, Rare rare = {}) {
   bool is_silent = has_chevrons;
   has_chevrons = false;
   const Signature *signature = find_signature(function);
   unsigned char packed[fragprobe::MAX_ATTACHED];
-  cudaError_t status = call("launch", {function, grid, block, arguments, shared, stream, attributes.cluster,
-                                       attributes.is_cooperative, attributes.is_programmatic, is_silent},
+  cudaError_t status = call(name, {function, grid, block, arguments, shared, stream, rare.attributes,
+                                   rare.attribute_count, rare.is_cooperative, rare.extra, is_silent},
                             pack(signature, arguments, packed));
   if (status == cudaSuccess && !signature) learn_signature(function);
-  if (status == cudaSuccess && attributes.programmatic_event)
-    status = call("recordEarlyEvent", {attributes.programmatic_event, stream, true});
-  if (status == cudaSuccess && attributes.start_event)
-    status = call("recordEarlyEvent", {attributes.start_event, stream, false});
   return status;
 }
 
 }  // namespace
+
+void fragprobe::forget_signatures() {
+  for (int i = 0; i < signature_count && i < MAX_SIGNATURES; ++i)
+    __atomic_store_n(&signatures[i].function, (const void *)-1, __ATOMIC_RELAXED);
+}
 
 extern "C" {
 
@@ -134,70 +118,31 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
-                             cudaStream_t stream) {
-  return launch(function, grid, block, arguments, shared, stream);
-}
+#define BOTH_FORMS(name, parameters, ...)                                \
+  cudaError_t name parameters { return launch(__func__, __VA_ARGS__); } \
+  cudaError_t name##_ptsz parameters { return launch(__func__, __VA_ARGS__); }
 
-cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
-                               cudaStream_t stream) {
-  return launch(kernel, grid, block, arguments, shared, stream);
-}
+#define OF_THE_RUNTIME dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream
+BOTH_FORMS(cudaLaunchKernel, (const void *function, OF_THE_RUNTIME), function, grid, block, arguments, shared, stream)
+BOTH_FORMS(__cudaLaunchKernel, (cudaKernel_t kernel, OF_THE_RUNTIME), kernel, grid, block, arguments, shared, stream)
+BOTH_FORMS(cudaLaunchCooperativeKernel, (const void *function, OF_THE_RUNTIME), function, grid, block, arguments, shared,
+           stream, {nullptr, 0, true})
 
-cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments,
-                                        size_t shared, cudaStream_t stream) {
-  LaunchAttributes attributes;
-  attributes.is_cooperative = true;
-  return launch(function, grid, block, arguments, shared, stream, attributes);
-}
+// A null configuration crashes the real runtime. So it does ours.
+BOTH_FORMS(cudaLaunchKernelExC, (const cudaLaunchConfig_t *config, const void *function, void **arguments), function,
+           config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream,
+           {config->attrs, config->numAttrs})
 
-// A null configuration crashes the real runtime, here and in cudaOccupancyMaxActiveClusters. So it does ours.
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function, void **arguments) {
-  return launch(function, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream,
-                read_attributes(config));
-}
-cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t *config, const void *function, void **arguments) {
-  cudaLaunchConfig_t own = *config;
-  own.stream = fragprobe::per_thread(own.stream);
-  return cudaLaunchKernelExC(&own, function, arguments);
-}
+#define OF_THE_DRIVER                                                                                    \
+  const void *function, unsigned x, unsigned y, unsigned z, unsigned threads_x, unsigned threads_y, \
+      unsigned threads_z, unsigned shared, cudaStream_t stream, void **arguments
+BOTH_FORMS(cuLaunchKernel, (OF_THE_DRIVER, void **extra), function, {x, y, z}, {threads_x, threads_y, threads_z}, arguments,
+           shared, stream, {nullptr, 0, false, extra})
+BOTH_FORMS(cuLaunchCooperativeKernel, (OF_THE_DRIVER), function, {x, y, z}, {threads_x, threads_y, threads_z}, arguments,
+           shared, stream, {nullptr, 0, true})
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *out, const void *function) {
-  if (!out) return call("invalidValue", {});
-  *out = {};
-  return FORWARD(function, FIELD(out, sharedSizeBytes), FIELD(out, constSizeBytes), FIELD(out, localSizeBytes),
-                 FIELD(out, maxThreadsPerBlock), FIELD(out, numRegs), FIELD(out, ptxVersion),
-                 FIELD(out, binaryVersion), FIELD(out, maxDynamicSharedSizeBytes), FIELD(out, preferredShmemCarveout),
-                 FIELD(out, clusterDimMustBeSet), FIELD(out, requiredClusterWidth), FIELD(out, requiredClusterHeight),
-                 FIELD(out, requiredClusterDepth), FIELD(out, clusterSchedulingPolicyPreference),
-                 FIELD(out, nonPortableClusterSizeAllowed));
+// A CUlaunchConfig differs from the runtime's only in the width of its shared memory's size.
+BOTH_FORMS(cuLaunchKernelEx, (const cudaLaunchConfig_t *config, const void *function, void **arguments, void **extra),
+           function, config->gridDim, config->blockDim, arguments, (unsigned)config->dynamicSmemBytes, config->stream,
+           {config->attrs, config->numAttrs, false, extra})
 }
-
-cudaError_t cudaFuncSetAttribute(const void *function, cudaFuncAttribute attribute, int value) {
-  return FORWARD(function, attribute, value);
-}
-cudaError_t cudaFuncSetCacheConfig(const void *function, cudaFuncCache config) { return FORWARD(function, config); }
-cudaError_t cudaFuncSetSharedMemConfig(const void *function, cudaSharedMemConfig) { return FORWARD(function); }
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads,
-                                                          size_t shared) {
-  return FORWARD(blocks, function, threads, shared);
-}
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *function, int threads,
-                                                                   size_t shared, unsigned) {
-  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);
-}
-cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void *function, int blocks, int threads) {
-  return FORWARD(shared, function, blocks, threads);
-}
-cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function, const cudaLaunchConfig_t *config) {
-  return FORWARD(clusters, function, config->blockDim, config->dynamicSmemBytes, read_attributes(config).cluster);
-}
-cudaError_t cudaOccupancyMaxPotentialClusterSize(int *size, const void *function, const cudaLaunchConfig_t *) {
-  return FORWARD(size, function);
-}
-}
-
-ALSO_PER_THREAD(cudaLaunchKernel);
-ALSO_PER_THREAD(__cudaLaunchKernel);
-ALSO_PER_THREAD(cudaLaunchCooperativeKernel);

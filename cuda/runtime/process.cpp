@@ -1,16 +1,22 @@
-// Attach the program to the fragprobe that started it, and leave a note if it crashes.
+// Attach the process to the fragprobe that it runs under, and leave a note of how it ends.
 #include "process.h"
 
+#include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <initializer_list>
@@ -20,6 +26,7 @@ namespace fragprobe {
 // Shared with fragprobe, which reads it once the program has ended. See runtime/process.py.
 struct LastNote {
   uint64_t called_after_fork;
+  int64_t status;  // minus the signal, if one ended it
   void *fault_address;
   Stack stack;
 };
@@ -34,6 +41,7 @@ int trace_stack(Stack &stack) { return backtrace(stack, sizeof stack / sizeof *s
 
 static void note_signal(int number, siginfo_t *info, void *) {
   if (!is_forked) {
+    last_note->status = -number;
     last_note->fault_address = number == SIGSEGV && info->si_code > 0 ? info->si_addr : nullptr;
     trace_stack(last_note->stack);
   }
@@ -41,12 +49,16 @@ static void note_signal(int number, siginfo_t *info, void *) {
   raise(number);
 }
 
+static void note_exit(int status, void *) {
+  if (!is_forked) last_note->status = status & 255;
+}
+
 static void watch_signals() {
   Stack unused;
   trace_stack(unused);  // the first use loads a library, which a signal handler must not do
   static char spare[1 << 16];  // for the handler, if the main thread has overflowed its stack
-  stack_t spare_stack = {spare, 0, sizeof spare};
-  sigaltstack(&spare_stack, nullptr);
+  stack_t spare_stack = {spare, 0, sizeof spare}, present;
+  if (sigaltstack(nullptr, &present) == 0 && present.ss_flags & SS_DISABLE) sigaltstack(&spare_stack, nullptr);
   for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGXCPU}) {
     struct sigaction action;
     sigaction(number, nullptr, &action);
@@ -62,28 +74,70 @@ static void leave_in_forked_process() {
   close(socket_to_fragprobe);
 }
 
+// A program that `run` starts inherits its socket. Under `exec`, each process connects to the command's.
+constexpr char INHERITED_SOCKET[] = "FRAGPROBE_RUNTIME", SOCKET_NAME[] = "FRAGPROBE_SOCKET";
+
+[[noreturn]] static void give_up(const char *problem) {
+  fprintf(stderr, "%s: %s\n", program_invocation_short_name, problem);
+  _exit(3);
+}
+
+// These two make system calls of their own, since a global variable of the program may be called `socket`.
+static int connect_to(const char *name) {
+  sockaddr_un address = {AF_UNIX};
+  strncpy(address.sun_path + 1, name, sizeof address.sun_path - 2);  // it is no file, and so leaves none behind
+  size_t size = offsetof(sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+  int connection = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  long failed;
+  do failed = syscall(SYS_connect, connection, &address, size);
+  while (failed && errno == EINTR);
+  ucred peer;
+  socklen_t peer_size = sizeof peer;
+  if (failed || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) || peer.uid != geteuid())
+    give_up("CUDA cannot reach the `fragprobe exec` that this process runs under. It has ended, or is another user's.");
+  return connection;
+}
+
+struct Greeting {
+  char *base;
+  size_t size;
+};
+
+static Greeting receive_greeting(int (&files)[2]) {
+  Greeting greeting;
+  iovec data = {&greeting, sizeof greeting};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof files)];
+  msghdr message = {nullptr, 0, &data, 1, control, sizeof control};
+  long size;
+  do size = syscall(SYS_recvmsg, socket_to_fragprobe, &message, MSG_CMSG_CLOEXEC);
+  while (size < 0 && errno == EINTR);
+  if (size != sizeof greeting || !CMSG_FIRSTHDR(&message)) give_up("fragprobe cannot give this process a device.");
+  memcpy(files, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof files);
+  return greeting;
+}
+
 static void attach() {
-  const char *setting = getenv("FRAGPROBE_RUNTIME");
-  int note, memory;
-  size_t base, size;
-  if (!setting || sscanf(setting, "%d %d %d %zu %zu", &socket_to_fragprobe, &note, &memory, &base, &size) != 5) {
-    fputs("This program has no CUDA runtime unless `fragprobe run` itself starts it.\n", stderr);
-    _exit(3);
+  if (const char *inherited = getenv(INHERITED_SOCKET)) {
+    socket_to_fragprobe = atoi(inherited);
+    unsetenv(INHERITED_SOCKET);
+    fcntl(socket_to_fragprobe, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  } else if (const char *name = getenv(SOCKET_NAME)) {
+    socket_to_fragprobe = connect_to(name);
+  } else {
+    give_up("This program has no CUDA runtime unless `fragprobe run` itself starts it.");
   }
-  unsetenv("FRAGPROBE_RUNTIME");
-  last_note = (LastNote *)mmap(nullptr, sizeof(LastNote), PROT_READ | PROT_WRITE, MAP_SHARED, note, 0);
+  int files[2];
+  auto [base, size] = receive_greeting(files);
+  last_note = (LastNote *)mmap(nullptr, sizeof(LastNote), PROT_READ | PROT_WRITE, MAP_SHARED, files[0], 0);
   // The host cannot touch device memory. fragprobe opens up the pages of managed and pinned allocations.
-  if (last_note == MAP_FAILED || mmap((void *)base, size, PROT_NONE, MAP_SHARED, memory, 0) != (void *)base) {
-    fputs("fragprobe cannot map device memory into the program.\n", stderr);
-    _exit(3);
-  }
-  close(note);
-  close(memory);
-  fcntl(socket_to_fragprobe, F_SETFD, FD_CLOEXEC);
+  if (last_note == MAP_FAILED || mmap(base, size, PROT_NONE, MAP_SHARED, files[1], 0) != base)
+    give_up("fragprobe cannot map device memory into the program.");
+  for (int file : files) close(file);
   pthread_atfork(nullptr, nullptr, leave_in_forked_process);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   rlimit no_core_file = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
+  on_exit(note_exit, nullptr);
   watch_signals();
 }
 
@@ -97,6 +151,9 @@ int channel() {
   return socket_to_fragprobe;
 }
 
-__attribute__((constructor(101))) static void attach_before_the_program_starts() { channel(); }
+// So that `run` can say where even a program that makes no call has crashed.
+__attribute__((constructor)) static void attach_before_the_program_starts() {
+  if (getenv(INHERITED_SOCKET)) channel();
+}
 
 }  // namespace fragprobe

@@ -16,7 +16,7 @@ static Handlers handlers_of_faults, handlers_of_traps;
 static Handlers &handlers_of(int number) { return number == SIGSEGV ? handlers_of_faults : handlers_of_traps; }
 
 static int set_disposition(int number, const Disposition *wanted, Disposition *old) {
-  static const auto next = (decltype(&set_disposition))__real_dlsym(RTLD_NEXT, "sigaction");
+  static const auto next = (decltype(&set_disposition))dlsym(RTLD_NEXT, "sigaction");
   return next(number, wanted, old);
 }
 

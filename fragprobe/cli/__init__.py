@@ -20,7 +20,7 @@ from fragprobe.toolchain import process
 # The commands, under the headings that --help gives them.
 _TASKS = {
     "Look up a layout": ("map", "where", "list", "diff", "explore"),
-    "Run a kernel on the CPU": ("run", "trace"),
+    "Run a kernel on the CPU": ("run", "trace", "exec"),
     "Write index code": ("formula", "convert", "reduce", "smem"),
     "Check your code and your setup": ("check", "snapshot", "doctor"),
 }

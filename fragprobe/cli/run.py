@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from fragprobe.cli import options
-from fragprobe.cli.kernel_options import KernelOptions, kernel_options
-from fragprobe.cli.output import FileFormat, Output
+from fragprobe.cli.kernel_options import REPORT, KernelOptions, kernel_options, max_launches_option
+from fragprobe.cli.output import Output
 from fragprobe.cli.progress import LaunchProgress
 from fragprobe.errors import CannotMeasure
 from fragprobe.kernel.result import Result
@@ -17,8 +17,7 @@ from fragprobe.report.kernel.table import table
 
 if TYPE_CHECKING:
     from fragprobe.kernel.build.program import Program
-
-_REPORT = FileFormat(".json", r'\{"format": \d+,\s*"ok": \w+,\s*"findings":')
+    from fragprobe.machine.memory import GlobalMemory
 
 
 class _CommandWithProgramArguments(click.Command):
@@ -37,7 +36,8 @@ class _CommandWithProgramArguments(click.Command):
 @click.command("run", cls=_CommandWithProgramArguments)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path())
 @kernel_options
-@options.output_option("--report", written=_REPORT, text="Also write the findings as JSON.")
+@max_launches_option
+@options.output_option("--report", written=REPORT, text="Also write the findings as JSON.")
 def command(
     files: Sequence[str], arguments: Sequence[str], report: Output | None, chosen: KernelOptions
 ) -> None:
@@ -88,8 +88,9 @@ def _serve(program: "Program", arguments: Sequence[str], chosen: KernelOptions, 
     from fragprobe.kernel.runner import Runner
     from fragprobe.kernel.runtime.serve import serve
 
-    progress = LaunchProgress()
-    runner = serve(
-        program, arguments, lambda memory: Runner(result, memory, chosen.settings, chosen.sources, progress)
-    )
-    runner.note_reach()
+    def make_runner(memory: "GlobalMemory") -> Runner:
+        runner = Runner(result, memory, chosen.settings, chosen.sources, LaunchProgress())
+        runner.device.answers_repeats = True
+        return runner
+
+    serve(program, arguments, make_runner).note_reach()

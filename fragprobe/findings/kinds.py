@@ -22,5 +22,14 @@ OF_THE_CODE = (*LOOKED_FOR, *ALWAYS_WARNINGS, "refused-launch", "tensor-map", "b
 RACES = ("race", "unused-race", "lane-order", "relaxed-flag", "read-only-load", "proxy-fence", "tcgen05-wait")
 """Their first two sites are the accesses. The others only explain them, and several races may share those."""
 UNUSED_ACCEPT = "unused-accept"
-OF_THE_RUN = ("event-time", "no-view", "out-of-memory", "skipped-initializer", UNUSED_ACCEPT)
+OF_THE_RUN = (
+    "event-time",
+    "max-launches",
+    "no-launch",
+    "no-view",
+    "left-running",
+    "out-of-memory",
+    "skipped-initializer",
+    UNUSED_ACCEPT,
+)
 """Warnings of fragprobe's own limits and options. They never fail, since the user's code is not at fault."""

@@ -44,12 +44,13 @@ _IN_PLACE = " That is a fault if host code reads it there, which fragprobe canno
 class _Store(NamedTuple):
     stored: Stored
     finding: Finding
-    kernel: str
+    kernel: str | None
+    """None for a library's."""
     source: Allocation | None
     """That in which the garbage arose, if it did so in global memory."""
 
 
-Verdicts = Iterator[tuple[Finding, str]]
+Verdicts = Iterator[tuple[Finding, str | None]]
 """Each with the name of its kernel."""
 
 
@@ -79,10 +80,14 @@ class UndefinedJudge:
             if stored and not (has_ended or stored.origin & COMPUTED):
                 continue  # what lies beside a copy may just not have been written yet
             if not stored or self._reaches_host(
-                _Store(stored, finding, launch.kernel.name, use.source.allocation), launch
+                _Store(stored, finding, launch.kernel.name, use.source.allocation), launch.has_structs
             ):
                 findings.append(finding)
         return list(filter(self._is_first_use, findings))
+
+    def judge_store(self, stored: Stored, finding: Finding, source: Allocation) -> bool:
+        """By a library. Returns whether it is a finding at once."""
+        return self._reaches_host(_Store(stored, finding, None, source), has_structs=False)
 
     def judge_read(self, rows: Rows, has_structs: bool = True) -> Verdicts:
         """Of device memory that the host gets."""
@@ -106,7 +111,7 @@ class UndefinedJudge:
             if store.finding.sites[1:] not in self._first_uses:
                 yield store.finding._replace(message=store.finding.message + reason), store.kernel
 
-    def _reaches_host(self, store: _Store, launch: Launch) -> bool:
+    def _reaches_host(self, store: _Store, has_structs: bool) -> bool:
         """At the end of its launch. If not, it is kept for later."""
         allocation, span = store.stored.allocation, store.stored.span
         if allocation is None or not self._is_live(allocation):
@@ -115,7 +120,7 @@ class UndefinedJudge:
         rows = Rows(span.start, min(span.stop, allocation.end) - span.start)
         if self.is_managed(allocation):
             self._memory.shadows.note_leftovers(rows)
-        if not any(self._faulty(rows, [store], launch.has_structs)):
+        if not any(self._faulty(rows, [store], has_structs)):
             return False
         source = store.source
         if not self.host_sees(allocation):

@@ -1,6 +1,8 @@
 """Build and run the user's kernels in the PTX interpreter, and find their faults.
 
-build/      source files to a `Program`: an executable, and the PTX of its kernels
+build/      source files to a `Program`, and the library that stands in for CUDA's
+images/     read fatbins and cubins
+command/    `execute` runs a command of the user's, and serves each of its processes
 runtime/    `serve` runs a program, and answers its calls of the CUDA runtime
 runner      runs each launch under the checks, within the time limit
 result      the findings and the evidence of one run, which `report/kernel` prints

@@ -1,33 +1,79 @@
-"""What ptxas makes of a kernel that is given only as PTX. It is slow, so ask only once that matters."""
+"""What ptxas makes of PTX that comes with no cubin. It is slow, so ask only once that matters."""
 
-from functools import lru_cache
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.errors import CannotMeasure
-from fragprobe.kernel.build.resources import Resources, read_resources
+from fragprobe.kernel.images.resources import read_resources
 from fragprobe.kernel.runtime.chips import Chip
 from fragprobe.machine.launch import Launch
-from fragprobe.toolchain.nvcc import Toolchain
+from fragprobe.toolchain import build_cache, process
+from fragprobe.toolchain.cache import key
+from fragprobe.toolchain.nvcc import CompileError, Toolchain, require_memory, scratch_folder
 
 _ALL_SHARED = 100
+_SECONDS = 1800
+_SERIALISED = re.compile(r"wgmma.mma_async instructions are serialized .*function '([^']+)'")
+_FOR_DEBUGGING = re.compile(r"^\s*\.target\b.*\bdebug\b", re.MULTILINE)
+
+_default_toolchain = cache(Toolchain)
+
+
+class Assembled(NamedTuple):
+    cubin: bytes
+    log: str
 
 
 def occupancy_of(launch: Launch, chip: Chip, ptx: str, arch: Arch) -> int:
     """Only ptxas knows the registers and the barriers. Without it they set no limit."""
-    needs = _assembled(ptx, arch).get(launch.kernel.name)
+    assembled = _if_possible((ptx,), arch, _default_toolchain(), False)
+    needs = assembled and read_resources(assembled.cubin, arch.number).get(launch.kernel.name)
     registers, barriers = (needs.registers, needs.barriers) if needs else (launch.entry_registers, 0)
     shared = launch.kernel.static_shared_size + launch.dynamic_shared
     return chip.blocks_per_multiprocessor(launch.block_size, registers, shared, barriers, _ALL_SHARED)
 
 
-def is_serialised(launch: Launch, ptx: str, arch: Arch) -> bool:
-    needs = _assembled(ptx, arch).get(launch.kernel.name)
-    return bool(needs and needs.serialises_wgmma)
+def is_serialised(
+    kernel: str, texts: Sequence[str], arch: Arch, toolchain: Toolchain | None = None, is_linked: bool = False
+) -> bool:
+    """Whether ptxas puts a wait after each of the kernel's wgmma."""
+    assembled = _if_possible(tuple(texts), arch, toolchain or _default_toolchain(), is_linked)
+    return bool(assembled and kernel in _SERIALISED.findall(assembled.log))
+
+
+def assemble(texts: Sequence[str], arch: Arch, toolchain: Toolchain, is_linked: bool) -> Assembled:
+    """Several modules must be linked. Raises `CompileError` if ptxas or nvlink rejects them."""
+    flags = ["-cubin", f"-arch={arch}", "-Wno-deprecated-gpu-targets", "-Xptxas=-v"]
+    flags += ["-dlink", "-rdc=true"] if is_linked else []
+    flags += ["-G"] if any(map(_FOR_DEBUGGING.search, texts)) else []
+    name = key("assembled", toolchain.identity, flags, texts)
+    if files := build_cache.get(name):
+        return Assembled(files["cubin"], files["log"].decode())
+    if refusal := toolchain.refusal(arch):
+        raise CannotMeasure(refusal)
+    with scratch_folder() as folder:
+        sources, output = [Path(folder, f"{each + 1}.ptx") for each in range(len(texts))], Path(folder, "out")
+        for source, text in zip(sources, texts, strict=True):
+            source.write_text(text, encoding="utf-8")
+        done = process.run([toolchain.nvcc, *flags, *map(str, sources), "-o", str(output)], folder, _SECONDS)
+        log = (done.stderr + done.stdout).replace(f"{folder}/", "")
+        if done.returncode or not output.exists():
+            require_memory(log)
+            raise CompileError(log)
+        assembled = Assembled(output.read_bytes(), log)
+    build_cache.put(name, {"cubin": assembled.cubin, "log": log.encode()})
+    return assembled
 
 
 @lru_cache(maxsize=4)
-def _assembled(ptx: str, arch: Arch) -> dict[str, Resources]:
+def _if_possible(
+    texts: tuple[str, ...], arch: Arch, toolchain: Toolchain, is_linked: bool
+) -> Assembled | None:
     try:
-        return read_resources(Toolchain().assembler_log(ptx, arch))
+        return assemble(texts, arch, toolchain, is_linked)
     except CannotMeasure:  # there is no toolkit, or it is older than the PTX
-        return {}
+        return None

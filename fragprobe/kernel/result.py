@@ -14,6 +14,8 @@ from fragprobe.kernel.settings import Settings
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, Stack
 
+NO_LAUNCH = Finding("no-launch", "No kernel was launched, so nothing was checked.", ())
+
 
 @dataclass(frozen=True)
 class Reported:
@@ -25,6 +27,8 @@ class Reported:
     count: int
     kernel: str | None
     """The mangled name of the kernel in which it was first seen."""
+    program: str | None = None
+    """Under `exec`, the command line of that process."""
 
 
 class Ending(NamedTuple):
@@ -57,7 +61,13 @@ class Result:
     rounding_rules: dict[str, str] = field(default_factory=dict)
     """For each kind of multiply that was rounded bit for bit, how its rule is known."""
     launches: int = 0
+    answered_launches: int = 0
+    """Those of them that repeated an earlier one, and so were not run."""
     refused_launches: int = 0
+    kernels: set[str] = field(default_factory=set)
+    """The mangled names of those that were launched."""
+    libraries: set[str] = field(default_factory=set)
+    """NVIDIA's, for which we have computed something."""
     blocks: int = 0
     largest_cluster: int = 1
     was_stopped: bool = False
@@ -68,6 +78,35 @@ class Result:
     """None if there was no program, or if it was stopped."""
     error: FragprobeError | None = None
     """Why the run could not go on, through no fault of the user's code."""
+    program: str | None = None
+    """Under `exec`, the command line of the process."""
+    processes: list["Result"] | None = None
+    """Of a whole command under `exec`: the results of its processes that used CUDA."""
+
+    def merge(self, process: "Result") -> None:
+        """Add what came of one process of a command."""
+        self.processes = [*(self.processes or ()), process]
+        for known, more in (
+            (self.findings, process.findings),
+            (self.warnings, process.warnings),
+            (self.accepted, process.accepted),
+        ):
+            for each in more:
+                _add(known, replace(each, program=process.program))
+        for use in process.banks.values():
+            self.add_bank_use(use)
+        if process.reach:
+            self.reach = (self.reach or Reach()) | process.reach
+        self.layouts |= process.layouts
+        self.rounding_rules |= process.rounding_rules
+        self.kernels |= process.kernels
+        self.libraries |= process.libraries
+        self.launches += process.launches
+        self.answered_launches += process.answered_launches
+        self.refused_launches += process.refused_launches
+        self.was_stopped |= process.was_stopped
+        if process.error and not self.error:
+            self.error, self.kernel = process.error, process.kernel
 
     def add_finding(self, finding: Finding, is_cause: bool = False, is_stop: bool = False) -> None:
         """`is_cause` is for one that came before those of other kinds, but could be judged only later.
@@ -124,19 +163,24 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        if self.findings or self.failing_warnings or (self.ending and self.ending.status):
+        """A command mostly fails once we have stopped one of its processes, so that comes first."""
+        if self.findings or self.failing_warnings:
             return 1
-        return 3 if self.error else 0
+        return 3 if self.error else int(bool(self.ending and self.ending.status))
 
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
 
     def _add(self, known: list[Reported], new: Finding) -> None:
-        """The same kind at the same lines is the same cause. Without lines, only the message can tell."""
-        has_lines = any(site.stack for site in new.sites)
-        for index, old in enumerate(known):
-            if (old.kind, old.sites) == (new.kind, new.sites) and (has_lines or old.message == new.message):
-                known[index] = replace(old, count=old.count + new.count)
-                return
-        known.append(Reported(new.kind, new.message, new.sites, new.count, self.kernel))
+        _add(known, Reported(new.kind, new.message, new.sites, new.count, self.kernel))
+
+
+def _add(known: list[Reported], new: Reported) -> None:
+    """The same kind at the same lines is the same cause. Without lines, only the message can tell."""
+    has_lines = any(site.stack for site in new.sites)
+    for index, old in enumerate(known):
+        if (old.kind, old.sites) == (new.kind, new.sites) and (has_lines or old.message == new.message):
+            known[index] = replace(old, count=old.count + new.count)
+            return
+    known.append(new)

@@ -1,7 +1,6 @@
 """Run launches on one interpreted device, under the checks, and put what they find in a `Result`."""
 
 from collections.abc import Callable
-from functools import partial
 from time import monotonic
 
 from fragprobe.evidence.sources import Sources
@@ -34,6 +33,10 @@ class Runner:
         """The time limit counts from now."""
         self.result, self.settings, result.settings = result, settings, settings
         self.deadline = monotonic() + settings.timeout
+        self.limits_each_launch = False
+        """Whether the time limit starts again at each launch, so that host code has none."""
+        self.while_launching: Callable[[], None] = lambda: None
+        """Called often. It may raise to give up."""
         self.printed = bytearray()
         """What kernels have printed, and nobody has taken yet."""
         self.tensor_addresses: list[int] = []
@@ -52,6 +55,7 @@ class Runner:
         self.device = Device(
             result.arch, memory, self._layouts.layout_of, self.printed.extend, settings.bit_exact
         )
+        self.repeats = self.device.repeats
 
     def start_again(self, result: Result, settings: Settings) -> None:
         """As if new, but for the kernels that have been lowered. `bit_exact` cannot change."""
@@ -66,11 +70,17 @@ class Runner:
         return self.run_adjusted(self.adjust(launch))
 
     def run_adjusted(self, launch: Launch) -> Finding | None:
-        result, progress = self.result, partial(self._progress, launch.kernel.name)
-        launch.jobs, launch.deadline, launch.progress = self.settings.jobs, self.deadline, progress
+        def progress(finished: int, total: int) -> None:
+            self.while_launching()
+            self._progress(launch.kernel.name, finished, total)
+
+        result = self.result
+        deadline = monotonic() + self.settings.timeout if self.limits_each_launch else self.deadline
+        launch.jobs, launch.deadline, launch.progress = self.settings.jobs, deadline, progress
         blocks = launch.block_count
         result.kernel = launch.kernel.name
         result.launches += 1
+        result.kernels.add(launch.kernel.name)
         result.blocks += blocks
         if launch.cluster:
             result.largest_cluster = max(result.largest_cluster, launch.cluster_size)
@@ -79,7 +89,8 @@ class Runner:
         finally:
             result.layouts = self._layouts.evidence
             result.rounding_rules = self.device.rounding_rules.copy()
-            progress(blocks, blocks)
+            result.answered_launches = self.device.answered_launches
+            self._progress(launch.kernel.name, blocks, blocks)
         stop = None
         if not observations.is_empty:
             for part in set_apart(observations, self.settings.accept).values():

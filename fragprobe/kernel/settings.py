@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     strict: bool = False
     """Whether warnings about the user's code fail."""
     accept: tuple[Acceptance, ...] = ()
+    max_launches: int | None = None
+    """A process that asks for one more is ended."""
 
     def validate(self) -> None:
         if not self.timeout > 0:
@@ -38,6 +40,8 @@ class Settings(NamedTuple):
             raise BadInput(f"--max-ways is {self.max_ways}, and 1 already means no conflict.")
         if self.jobs is not None and self.jobs < 1:
             raise BadInput(f"--jobs must be 1 or more, not {self.jobs}.")
+        if self.max_launches is not None and self.max_launches < 1:
+            raise BadInput(f"--max-launches must be 1 or more, not {self.max_launches}.")
         if self.multiprocessors is not None and not 1 <= self.multiprocessors <= MOST_MULTIPROCESSORS:
             raise BadInput(
                 f"--multiprocessors must be from 1 to {MOST_MULTIPROCESSORS:,}, not {self.multiprocessors}."

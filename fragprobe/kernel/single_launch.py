@@ -80,7 +80,7 @@ def run_launch(
         launch,
         entry_registers=entry_registers(kernel, chip),
         occupancy=partial(occupancy_of, launch, chip, key.ptx, result.arch),
-        serialises_wgmma=partial(is_serialised, launch, key.ptx, result.arch),
+        serialises_wgmma=partial(is_serialised, kernel.name, [key.ptx], result.arch),
     )
     with passed(kernel, args, runner.device.memory) as parameters:
         try:

@@ -1,13 +1,16 @@
 """A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from importlib import import_module
 from operator import or_
+from time import perf_counter
+from typing import cast
 
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.errors import OUT_OF_MEMORY
+from fragprobe.ir.codes import Code
 from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.program import Instrument, Program
@@ -19,6 +22,7 @@ from fragprobe.machine.loader import core
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Observations
 from fragprobe.machine.records.program import PROGRAM_SHIFT, REGION_SHIFT
+from fragprobe.machine.repeats import LEAST_SECONDS, Repeats, list_marks, repeat_marks
 from fragprobe.machine.team import Team
 from fragprobe.ptx.errors import LimitReached
 from fragprobe.ptx.kernel import Kernel
@@ -57,6 +61,10 @@ class Device:
         self.target = Target(
             arch, self.linker, layout_of, KnownMatrices(), bit_exact, stops_at_division_by_zero
         )
+        self.repeats = Repeats(memory.shadows)
+        self.answers_repeats = False
+        """Only whoever reports every write to the shadows may set this."""
+        self.answered_launches = 0
         self._launch_count = self._clock = 0
         self._kernels: dict[Function, Kernel] = {}
         self._programs: dict[tuple[Kernel, Instrument | None], EncodedProgram] = {}
@@ -68,9 +76,10 @@ class Device:
         """For each kind of multiply that `bit_exact` has rounded, how its rule is known."""
         return self.target.matrices.rounding_rules
 
-    def load(self, ptx: str) -> Module:
+    def load(self, ptx: str, group: object = None) -> Module:
+        """It is linked with the other modules of its group."""
         module = parse_module(ptx)
-        self.linker.add(module)
+        self.linker.add(module, group)
         return module
 
     def kernel(self, function: Function) -> Kernel:
@@ -127,15 +136,46 @@ class Device:
             launch.is_checked,
             self.multiprocessors,
         )
+        if not self.answers_repeats:
+            observations, _ = self._run_team(key, encoded, launch)
+            self.memory.shadows.forget_touched()
+            return observations
+        work, shadows, started = launch.work, self.memory.shadows, perf_counter()
+        inputs = (*key, launch.grid, launch.parameters, launch.entry_registers, work and work.followed)
+        may_repeat = launch.may_be_answered and not launch.environment
+        if earlier := self.repeats.find(inputs if may_repeat else None):
+            observations, marks = earlier.outcome
+            if work:
+                repeat_marks(work, marks, shadows)
+            self.repeats.restore(earlier)
+            self.answered_launches += 1
+            return cast(Observations, observations)
+        observations, team = self._run_team(key, encoded, launch)
+        read, written = shadows.take_touched(team.epoch)
+        seconds = perf_counter() - started
+        may_repeat = may_repeat and seconds > LEAST_SECONDS and not (observations.stop or team.has_used_host)
+        uses = self.repeats.uses(read, written) if may_repeat and not _reads_time(encoded) else None
+        for region in written:
+            shadows.note_change(region)
+        if uses is not None:
+            marks = list_marks(work, {*read, *written}) if work else {}
+            size = sum(each.nbytes for each in marks.values())
+            self.repeats.keep(inputs, uses, seconds, (observations, marks), not observations.undefined, size)
+        return observations
+
+    def _run_team(
+        self, key: tuple[object, ...], encoded: EncodedProgram, launch: Launch
+    ) -> tuple[Observations, Team]:
         if not (team := self._teams.pop(key, None)):
             self._drop_oldest_teams()
             team = Team(encoded, launch, self.memory, self.multiprocessors)
         team.clock = self._clock
+        self.memory.shadows.forget_touched()
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
         self._clock = team.clock
         if team.is_reusable:
             self._teams[key] = team
-        return observations
+        return observations, team
 
     def _drop_oldest_teams(self) -> None:
         size = 0
@@ -143,3 +183,11 @@ class Device:
             size += team.allocated_bytes
             if count >= _KEPT_TEAMS or size > _KEPT_BYTES:
                 del self._teams[key]
+
+
+@lru_cache(_KEPT_TEAMS)
+def _reads_time(encoded: EncodedProgram) -> bool:
+    """A clock, or the number of the launch."""
+    program = encoded.program
+    has_clock = any(each.code == Code.CLOCK for each in program.operations)
+    return has_clock or any("%gridid" in each.text for each in program.kernel.reachable)

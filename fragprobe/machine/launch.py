@@ -43,6 +43,8 @@ class Launch:
     """What to write down, and who gets it. Only a race in a long loop may then end differently."""
     work: Work | None = None
     """Where to compare its accesses with those of other launches. See `footprints.py`."""
+    may_be_answered: bool = True
+    """From an earlier run, as far as the work round it goes."""
     deadline: float = float("inf")
     """The reading of `time.monotonic` at which to give up."""
     max_steps: float = float("inf")

@@ -33,6 +33,7 @@ class Scene:
     launch: Launch
     memory: GlobalMemory
     output: Callable[[bytes], object]
+    has_used_host: bool = False
     """It gets what kernels print."""
 
     @property

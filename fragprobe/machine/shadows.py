@@ -6,10 +6,11 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import count, product
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128
 
 from fragprobe.machine.c import Bytes, Pointer, Words, layout, record
 from fragprobe.machine.records.order import Line
@@ -30,6 +31,8 @@ _NUMBERS = (1 << 63 - REGION_SHIFT) - 1
 _SEARCHED_AT_ONCE = 1 << 18
 _FREED_REMEMBERED = 1 << 12
 _SMALL = 1 << 16
+_NO_RESERVE = 0x4000
+"""MAP_NORESERVE, without which Linux refuses shadows that are larger than its memory."""
 
 
 class Allocation(NamedTuple):
@@ -48,11 +51,20 @@ class Allocation(NamedTuple):
         return f"{self.name} ({self.size:,} bytes)"
 
 
+class Contents(NamedTuple):
+    data: Array
+    defined: Array | None
+    """None if all of it is."""
+
+
 class _Shadow(NamedTuple):
     allocation: Allocation
     region: Region
     defined: Array
     origins: Array
+
+    def data(self) -> Array:
+        return Bytes(self.region.data.address).array(self.allocation.size)
 
     def words(self) -> Array:
         return Words(self.region.data.address, "u32").array((self.allocation.size + 3) // 4)
@@ -69,9 +81,11 @@ class GlobalShadows:
         self._starts: list[int] = []
         self._shadows: list[_Shadow] = []
         self._addresses = array("q")
-        self._number = 0
+        self._number, self._versions = 0, count(1)
         self._by_number: dict[int, Allocation] = {}
         self._freed_numbers = deque[int]()
+        self._freed_in_launch: list[_Shadow] = []
+        """A kernel may free an allocation that is in the list of those that it has touched."""
         self._restrictions: dict[int, str] = {}
         self._leftovers: dict[int, tuple[Array, Array]] = {}
         """Of each managed allocation: the words in which kernels have left garbage, and their values."""
@@ -84,6 +98,7 @@ class GlobalShadows:
         planes = _zeros(3 * size, dense=size)
         region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
         region.number, region.data = self._number, Pointer(data)
+        self.note_change(region)
         region.defined = Pointer(planes)
         region.origins = Pointer(region.defined.address + size)
         lines = _zeros(size + _SPARE_LINES, dense=size // 4)
@@ -104,6 +119,8 @@ class GlobalShadows:
         self._freed_numbers.append(self._shadows[place].region.number)
         if len(self._freed_numbers) > _FREED_REMEMBERED:
             self._by_number.pop(self._freed_numbers.popleft(), None)
+        if self.regions.first_touched:
+            self._freed_in_launch.append(self._shadows[place])
         del self._starts[place], self._shadows[place], self._addresses[place]
         self._publish()
         self._restrictions.pop(address, None)
@@ -112,12 +129,59 @@ class GlobalShadows:
     def region(self, address: int) -> Region:
         return self._at(address).region
 
+    def is_live(self, address: int) -> bool:
+        """Whether an allocation starts there."""
+        return bool(self._shadows) and self._at(address).allocation.start == address
+
+    def note_change(self, region: Region) -> None:
+        region.version = next(self._versions)
+
+    def take_touched(self, epoch: int) -> tuple[list[Region], list[Region]]:
+        """The allocations that a launch has read, and those that it has written."""
+        read, written, region = [], [], self.regions.first_touched
+        while region:
+            loaded, stored, updated = region.touched_in.array(3).tolist()
+            if epoch in (loaded, updated):
+                read.append(region)
+            if epoch in (stored, updated):
+                written.append(region)
+            region = region.next_touched
+        self.forget_touched()
+        return read, written
+
+    def forget_touched(self) -> None:
+        self.regions.first_touched = Region(None)
+        self._freed_in_launch.clear()
+
+    def digest(self, region: Region) -> bytes:
+        shadow = self._at(region.start)
+        digest = xxh3_128(shadow.data().data)
+        if not region.is_defined:
+            digest.update(shadow.defined.data)
+        return digest.digest()
+
+    def contents(self, region: Region) -> Contents:
+        shadow = self._at(region.start)
+        return Contents(shadow.data().copy(), None if region.is_defined else shadow.defined.copy())
+
+    def restore(self, region: Region, contents: Contents, version: int) -> None:
+        shadow = self._at(region.start)
+        shadow.data()[:], region.version, region.is_defined = contents.data, version, contents.defined is None
+        if contents.defined is not None:
+            shadow.defined[:] = contents.defined
+
     def allocation_numbered(self, number: int) -> Allocation | None:
         return self._by_number.get(number)
 
     def forget_contents(self, address: int) -> None:
         """Of a new allocation."""
         self._at(address).region.is_defined = False
+
+    def forget_used_contents(self, address: int) -> None:
+        """Of an allocation that is given out again."""
+        shadow = self._at(address)
+        shadow.defined[:], shadow.origins[:], shadow.region.is_defined = 0, 0, False
+        self.note_change(shadow.region)
 
     def count_as_written(self, address: int) -> None:
         """All of an allocation."""
@@ -133,6 +197,8 @@ class GlobalShadows:
 
     def host_wrote(self, rows: Rows) -> None:
         shadow = self._holding(rows)
+        if shadow:
+            self.note_change(shadow.region)
         if shadow and not shadow.region.is_defined:
             if rows.width == shadow.allocation.size:
                 shadow.region.is_defined = True
@@ -145,11 +211,46 @@ class GlobalShadows:
         if not original or original.region.is_defined:
             self.host_wrote(target)
         elif copy:
-            if copy.region.is_defined:
-                copy.defined[:], copy.region.is_defined = _DEFINED, False
+            self._prepare_for_garbage(copy)
             target.view(copy.defined, copy.allocation.start)[:] = source.view(
                 original.defined, original.allocation.start
             )
+
+    def is_written(self, rows: Rows) -> bool:
+        shadow = self._at(rows.lowest)
+        return shadow.region.is_defined or bool(
+            rows.view(shadow.defined, shadow.allocation.start).min() == _DEFINED
+        )
+
+    def are_written(self, starts: Array, size: int) -> Mask:
+        """For elements of so many bytes, which lie within allocations."""
+        found = np.ones(len(starts), np.bool_)
+        for allocation, _ in self.by_allocation(starts):
+            shadow, is_inside = (
+                self._at(allocation.start),
+                (allocation.start <= starts) & (starts < allocation.end),
+            )
+            for byte in range(0 if shadow.region.is_defined else size):
+                found[is_inside] &= shadow.defined[starts[is_inside] - allocation.start + byte] == _DEFINED
+        return found
+
+    def by_allocation(self, addresses: Array) -> Iterator[tuple[Allocation, Array]]:
+        while addresses.size:
+            allocation = self._at(int(addresses.min())).allocation
+            yield allocation, addresses[addresses < allocation.end]
+            addresses = addresses[addresses >= allocation.end]
+
+    def origin_at(self, address: int) -> int:
+        shadow = self._at(address)
+        return int(shadow.origins[shadow.word_of(np.array(address))])
+
+    def leave_garbage(self, starts: Array, size: int, origin: int) -> None:
+        """In elements of so many bytes, within one allocation."""
+        shadow = self._at(int(starts[0]))
+        self._prepare_for_garbage(shadow)
+        for byte in range(size):
+            shadow.defined[starts - shadow.allocation.start + byte] = 0
+            shadow.origins[shadow.word_of(starts + byte)] = origin
 
     def copy_origins(self, target: Rows, source: Rows) -> None:
         """After `host_copied`."""
@@ -215,6 +316,11 @@ class GlobalShadows:
             is_fresh &= (origins == 0).repeat(4)[address % 4 :][:size]
         return is_fresh
 
+    def _prepare_for_garbage(self, shadow: _Shadow) -> None:
+        self.note_change(shadow.region)
+        if shadow.region.is_defined:
+            shadow.defined[:], shadow.region.is_defined = _DEFINED, False
+
     def _at(self, address: int) -> _Shadow:
         return self._shadows[bisect_right(self._starts, address) - 1]
 
@@ -236,7 +342,7 @@ def _zeros(size: int, dense: int) -> Array:
     if size < 1 << 17:
         return np.zeros(size, np.uint8)
     try:
-        mapping = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        mapping = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE)
     except OSError:
         raise MemoryError from None
     if dense in _FOR_HUGE_PAGES and hasattr(mmap, "MADV_HUGEPAGE"):

@@ -100,6 +100,15 @@ class Team:
         self._workers[0].w.clock = value
 
     @property
+    def epoch(self) -> int:
+        return self._record.epoch
+
+    @property
+    def has_used_host(self) -> bool:
+        """Whether the latest launch has printed, allocated or the like."""
+        return any(each.has_used_host for each in self._scenes)
+
+    @property
     def allocated_bytes(self) -> int:
         return sum(each.w.allocated_bytes for each in self._workers)
 

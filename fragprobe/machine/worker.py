@@ -131,6 +131,7 @@ class HostWorker:
             self._answers.append(answer)
             self._core.answer(w.address, answer.address)
         elif status == Status.HOST:
+            scene.has_used_host = True
             carry_out(scene.operation.detail, scene)
             w.group.stage = Stage.RELEASED
         elif status == Status.LOG_FULL:

@@ -119,6 +119,10 @@ def _describe(ordinal: int) -> tuple[str, int]:
         raise Unavailable(
             "No NVIDIA driver was found (libcuda.so.1). Install one to measure on a GPU."
         ) from None
+    if hasattr(cuda, "fragprobe_enter"):
+        raise Unavailable(
+            "Under fragprobe exec, the GPU is only fragprobe's stand-in, which can measure nothing."
+        )
     count, device, major, minor = (ctypes.c_int() for _ in range(4))
     status = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
     if status == _NO_DEVICE:

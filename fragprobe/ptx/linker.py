@@ -26,33 +26,37 @@ class Memory(Protocol):
 class Linker:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._visible_functions: dict[str, Function] = {}
-        self._visible_variables: dict[str, Variable] = {}
+        self._groups: dict[Module, object] = {}
+        self._visible_functions: dict[tuple[object, str], Function] = {}
+        self._visible_variables: dict[tuple[object, str], Variable] = {}
+        """Both by group and name."""
         self._owners: dict[Variable, Module] = {}
         self._addresses: dict[Variable | Function | str, int] = {}
         self._functions: dict[int, Function | str] = {}
         """By address. A name stands for a function that no module defines, such as vprintf."""
 
-    def add(self, module: Module) -> None:
+    def add(self, module: Module, group: object = None) -> None:
+        """It sees the other modules of its group."""
+        self._groups[module] = group
         for name, function in module.functions.items():
             if function.is_visible:
-                self._visible_functions.setdefault(name, function)
+                self._visible_functions.setdefault((group, name), function)
         for name, variable in module.variables.items():
             if variable.is_visible:
-                self._visible_variables.setdefault(name, variable)
+                self._visible_variables.setdefault((group, name), variable)
         self._owners.update(dict.fromkeys(module.variables.values(), module))
 
     def function(self, module: Module, name: str) -> Function | None:
         """The function that a module means by a name."""
         if name in module.declared and name not in module.functions:
-            return self._visible_functions.get(name)
+            return self._visible_functions.get((self._groups.get(module), name))
         return module.functions.get(name)
 
     def variable(self, module: Module, name: str) -> Variable | None:
         """The variable that a module means by a name."""
         variable = module.variables.get(name)
         if variable and (variable.is_extern or variable.is_visible):
-            return self._visible_variables.get(name, variable)
+            return self._visible_variables.get((self._groups.get(module), name), variable)
         return variable
 
     def function_address(self, function: Function | str) -> int:

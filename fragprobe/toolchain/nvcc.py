@@ -110,12 +110,6 @@ class Toolchain:
         """CUDA or PTX to a cubin for exactly `arch`. It holds no PTX, so no driver can retarget it."""
         return self._compile(text, arch, suffix, flags, ["cubin"])[0]
 
-    def assembler_log(self, ptx: str, arch: Arch) -> str:
-        """What ptxas says of each kernel."""
-        outputs: list[str] = []
-        self._compile(ptx, arch, ".ptx", ["-Xptxas=-v"], [], outputs.append)
-        return outputs[0]
-
     def compile_with_ptx(
         self,
         text: str,

@@ -1,11 +1,10 @@
-"""Compile one source file to an object and its PTX, or take both from the cache."""
+"""Compile one source file to an object that holds its PTX, or take that from the cache."""
 
 import os
 import re
 import shutil
 import time
 from collections.abc import Sequence
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,33 +12,29 @@ from fragprobe.arch import Arch
 from fragprobe.errors import BadInput, CannotMeasure, Unavailable
 from fragprobe.kernel.build import libraries
 from fragprobe.kernel.build.options import Flags
+from fragprobe.kernel.build.toolkit import INSTALL_LIBRARIES, Toolkit
 from fragprobe.toolchain import build_cache, cache, dependencies, process
 from fragprobe.toolchain.dependencies import Dependencies
-from fragprobe.toolchain.nvcc import CUDA_DIR, Toolchain, require_host_compiler, require_memory
+from fragprobe.toolchain.nvcc import require_host_compiler, require_memory
 
 _SECONDS = 1800  # one file of CUTLASS takes minutes
-_FORMAT = 1  # of a cached unit
+_FORMAT = 2  # of a cached unit
 _LINE_LABEL = re.compile(r'^#line \d+ "(.*)"', re.MULTILINE)
 _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
-_PTXAS_STATISTICS = re.compile(r"^(?:ptxas info|nvlink info| +\d+ bytes stack frame).*\n?", re.MULTILINE)
 
 
 class BuildError(BadInput):
     """nvcc works, and rejected the user's code or options."""
 
     def __init__(self, summary: str, output: str) -> None:
-        self.output = _PTXAS_STATISTICS.sub("", output).strip()
+        self.output = output.strip()
         super().__init__(f"{summary}\n{self.output}")
 
 
 class Unit(NamedTuple):
-    """A compiled source file. One without device code has no PTX."""
+    """A compiled source file."""
 
     object: bytes
-    ptx: str
-    fatbin_digest: str
-    """Of the device code as the object holds it. By this the running program says which unit it means."""
-    log: str
     dependencies: Dependencies
 
     @property
@@ -48,30 +43,25 @@ class Unit(NamedTuple):
 
 
 class Compiler:
-    def __init__(self, toolchain: Toolchain, arch: Arch, flags: Flags, scratch: str) -> None:
-        self.toolchain, self.arch, self.flags, self.scratch = toolchain, arch, flags, Path(scratch)
+    def __init__(self, toolkit: Toolkit, arch: Arch, flags: Flags, scratch: str) -> None:
+        self.toolkit, self.toolchain = toolkit, toolkit.toolchain
+        self.arch, self.flags, self.scratch = arch, flags, Path(scratch)
         # Unlike -arch, this compiles an `a` target only once.
-        self.target = [
-            f"-gencode=arch=compute_{arch.number}{arch.suffix},code={arch}",
-            "-Wno-deprecated-gpu-targets",
-        ]
+        virtual = f"compute_{arch.number}{arch.suffix}"
+        self.target = [f"-gencode=arch={virtual},code=[{arch},{virtual}]", "-Wno-deprecated-gpu-targets"]
         files = [dependencies.digest_of_file(path) for path in flags.files]
-        self.identity = (_FORMAT, toolchain.identity, cache.stamp(*self._tools()), files)
+        self.identity = (_FORMAT, self.toolchain.identity, cache.stamp(*self._tools()), files)
 
     def compile(self, source: str, harness: str = "") -> Unit:
         """-g1 gives the lines of host code, for the call that a report is about."""
-        flags = [*self.target, *self.flags.for_source(source, harness), "-Xcompiler=-g1", "--resource-usage"]
+        flags = [*self.target, *self.flags.for_source(source, harness), "-Xcompiler=-g1"]
+        flags += [f'-Xcompiler="-idirafter{folder}"' for folder in self.toolkit.packaged_headers]
         key = cache.key(self.identity, flags, os.getcwd(), source, harness)
         if unit := _cached(key):
             return unit
         if refusal := self.toolchain.refusal(self.arch):
             raise Unavailable(refusal)
         return self._compile(key, source, flags, [".", *self.flags.search_folders], harness)
-
-    def compile_runtime(self) -> Unit:
-        """As one unit, which reads CUDA's headers only once."""
-        parts = sorted((CUDA_DIR / "runtime").glob("*.cpp"))
-        return self.compile_text("".join(f'#include "{part}"\n' for part in parts))
 
     def compile_text(self, text: str) -> Unit:
         """C++ of our own, which the user's macros must not touch."""
@@ -90,16 +80,21 @@ class Compiler:
                 f"nvcc {self.toolchain.version} cannot compile fragprobe's CUDA runtime.\n{error.output}"
             ) from None
 
-    def nvcc(self, arguments: Sequence[str], output: Path, failure: str) -> str:
-        """Have nvcc write `output`, and return its messages."""
+    def nvcc(self, arguments: Sequence[str], output: Path, failure: str) -> None:
+        """Have nvcc write `output`."""
         command = [self.toolchain.nvcc, *arguments, "-o", str(output)]
         done = process.run(command, str(self.scratch), _SECONDS)
         log = (done.stderr + done.stdout).replace(f"{output.parent}{os.sep}", "")
         if done.returncode == 0 and output.exists():
-            return log
+            return
         require_host_compiler(log)
         require_memory(log)
         if (header := _MISSING_HEADER.search(log)) and (library := libraries.library_of(header[1])):
+            if library in libraries.IMPLEMENTED:
+                raise CannotMeasure(
+                    f"The program includes {header[1]}, of {library}, which this toolkit lacks. "
+                    f"{INSTALL_LIBRARIES}"
+                )
             raise CannotMeasure(
                 f"The program includes {header[1]}, of {library}, which this toolkit lacks. fragprobe does "
                 f"not implement the host functions of {library}. If the program calls none, add the header's "
@@ -116,18 +111,13 @@ class Compiler:
         folder, started = self.scratch / key, time.time_ns()
         folder.mkdir()
         output, rule = folder / "unit.o", folder / "unit.d"
-        keep = ["--keep", "--keep-dir", str(folder), "-MD", "-MF", str(rule)]
-        arguments = ["-c", _file_to_compile(source, harness, folder), *flags, *keep]
-        log = self.nvcc(arguments, output, f"{source} does not compile.")
+        arguments = ["-c", _file_to_compile(source, harness, folder), *flags, "-MD", "-MF", str(rule)]
+        self.nvcc(arguments, output, f"{source} does not compile.")
         read = dependencies.files_of_rule(os.fsdecode(rule.read_bytes()))
         labels = _LINE_LABEL.findall(harness)  # nvcc lists these as files that it read
         lasting = [path for path in read if not path.startswith(str(self.scratch)) and path not in labels]
-        ptx, fatbin = (b"".join(map(Path.read_bytes, folder.glob(kind))) for kind in ("*.ptx", "*.fatbin"))
         files = {
             "object": output.read_bytes(),
-            "ptx": ptx,
-            "fatbin": sha256(fatbin).hexdigest().encode(),
-            "log": log.encode(),
             "dependencies": dependencies.record(lasting, search_folders).to_bytes(),
         }
         shutil.rmtree(folder)
@@ -163,5 +153,4 @@ def _cached(key: str) -> Unit | None:
 
 
 def _unit(files: dict[str, bytes]) -> Unit:
-    ptx, fatbin, log = (files[name].decode(errors="replace") for name in ("ptx", "fatbin", "log"))
-    return Unit(files["object"], ptx, fatbin, log, Dependencies.from_bytes(files["dependencies"]))
+    return Unit(files["object"], Dependencies.from_bytes(files["dependencies"]))

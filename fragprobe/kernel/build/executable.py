@@ -1,4 +1,4 @@
-"""The symbols and the host's machine code in a linked program, as objdump shows them."""
+"""The symbols and the host's machine code in a program or a shared library, as objdump shows them."""
 
 import re
 from bisect import bisect_right
@@ -27,8 +27,9 @@ class Instruction(NamedTuple):
 
 
 class Executable:
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, offset: int = 0) -> None:
+        """Every address is that in a process which has loaded it `offset` bytes from where it was linked."""
+        self.path, self.offset = path, offset
         self._from_address: dict[int, tuple[str, int]] = {}
 
     @cached_property
@@ -48,7 +49,7 @@ class Executable:
         return symbol if symbol and address < symbol.start + symbol.size else None
 
     def instruction_at(self, address: int) -> tuple[str, int] | None:
-        """Its text, and the address of the next. None outside the program, as in a shared library."""
+        """Its text, and the address of the next."""
         if address not in self._from_address:
             window = self.instructions(f"--start-address={address}", f"--stop-address={address + _WINDOW}")
             for instruction, following in pairwise(window):
@@ -61,4 +62,4 @@ class Executable:
         return [Instruction(int(address, 16), line.strip()) for address, line in _INSTRUCTION.findall(text)]
 
     def _objdump(self, *options: str) -> str:
-        return process.run(["objdump", *options, self._path]).stdout
+        return process.run(["objdump", f"--adjust-vma={self.offset}", *options, self.path]).stdout

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 # By the prefix of their functions, headers and library files.
 _LIBRARIES = {
@@ -25,6 +24,7 @@ _LIBRARIES = {
     "nvshmem": "NVSHMEM",
     "nvtx": "NVTX",
 }
+IMPLEMENTED = ("cuBLAS", "cuRAND")
 _OTHER_LIBRARY_FILES = ("cuda", "cudart", "cudart_static", "culibos", "nvidia-ml", "nvToolsExt")
 
 
@@ -42,14 +42,9 @@ def is_replaced(path: str) -> bool:
     return bool(file and (file[1] in _OTHER_LIBRARY_FILES or file[1].lower().startswith(tuple(_LIBRARIES))))
 
 
-def belongs_to_cuda(function: str, toolkit_headers: str) -> bool:
-    """Whether the runtime, the driver or a library has this function."""
-    if (library_of(function) and re.search("[a-z][A-Z]", function)) or function.startswith("__cuda"):
-        return True
-    if not re.fullmatch(r"cu(?:da)?[A-Z]\w*", function):
-        return False
-    declared = re.compile(rf"\b{plain_name(function)}\b".encode())
-    return any(declared.search(header.read_bytes()) for header in Path(toolkit_headers).glob("cuda*.h"))
+def belongs_to_cuda(function: str) -> bool:
+    """For a function that the stand-in lacks, which has all those of the runtime and the driver."""
+    return bool(library_of(function) and re.search("[a-z][A-Z]", function)) or function.startswith("__cuda")
 
 
 def plain_name(function: str) -> str:

@@ -1,7 +1,6 @@
 """Build source files into a program."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,34 +9,21 @@ from typing import NamedTuple
 
 from fragprobe.arch import Arch
 from fragprobe.findings.source_paths import SourcePaths
+from fragprobe.kernel.build import stand_in
 from fragprobe.kernel.build.compiler import Compiler, Unit
 from fragprobe.kernel.build.link import link
 from fragprobe.kernel.build.options import BuildOptions, Flags, check_sources
-from fragprobe.kernel.build.resources import Resources, read_linked_resources, read_resources
+from fragprobe.kernel.build.toolkit import Toolkit, find_toolkit
 from fragprobe.toolchain import process
 from fragprobe.toolchain.nvcc import Toolchain, scratch_folder
 
 
-class DeviceCode(NamedTuple):
-    """That of one source file."""
-
-    ptx: str
-    fatbin_digest: str
-    is_relocatable: bool
-    resources: dict[str, Resources]
-
-
 class Program(NamedTuple):
     executable: str
-    device_code: list[DeviceCode]
-    toolkit: str
-    """Its version."""
-    toolkit_headers: str
+    toolkit: Toolkit
     paths: SourcePaths
     inputs: list[str]
     """Every file that the compiler read."""
-    cuda_names: frozenset[str] = frozenset()
-    """Those that the host code mentions, which include every function of the runtime that it calls."""
 
 
 @contextmanager
@@ -56,41 +42,31 @@ def build(
     check_sources(sources, first_may_be_header=bool(harness))
     flags = Flags(options)
     with scratch_folder() as scratch:
-        compiler = Compiler(toolchain, arch, flags, scratch)
-        *units, runtime = _compile_all(compiler, sources, harness, meanwhile)
-        headers = _toolkit_headers(runtime)
-        executable = Path(scratch, "program")
-        log = link(compiler, [*units, runtime], headers, executable, wraps_main=bool(harness))
-        linked = read_linked_resources(log, arch.number)
-        device_code = [
-            DeviceCode(unit.ptx, unit.fatbin_digest, unit.is_relocatable, read_resources(unit.log) | linked)
-            for unit in units
-            if unit.ptx
-        ]
-        paths = SourcePaths(sources, options.includes, headers)
+        toolkit, executable = find_toolkit(toolchain), Path(scratch, "program")
+        compiler = Compiler(toolkit, arch, flags, scratch)
+        units = _compile_all(compiler, sources, harness, meanwhile)
+        link(compiler, units, executable, wraps_main=bool(harness))
+        paths = SourcePaths(sources, options.includes, toolkit.headers)
         inputs = [path for unit in units for path in unit.dependencies.digests]
-        names = frozenset(
-            name.decode() for unit in units for name in re.findall(rb"cuda[A-Z]\w+", unit.object)
-        )
-        yield Program(str(executable), device_code, toolchain.version, headers, paths, inputs, names)
+        yield Program(str(executable), toolkit, paths, inputs)
 
 
 def _compile_all(
     compiler: Compiler, sources: Sequence[str], harness: str, meanwhile: Callable[[], object]
 ) -> list[Unit]:
-    """Each source, and then the runtime."""
+    """And the stand-in, beside them."""
     pool = ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0))))
-    jobs: list[Future[Unit]] = []
+    units: list[Future[Unit]] = []
+    others: list[Future[Path]] = []
     try:
         for source in sources:
-            jobs.append(pool.submit(compiler.compile, source, "" if jobs else harness))
-        jobs.append(pool.submit(compiler.compile_runtime))
+            units.append(pool.submit(compiler.compile, source, "" if units else harness))
+        others.append(
+            pool.submit(stand_in.build, compiler.toolkit, compiler.scratch, compiler.flags.named_compilers)
+        )
         meanwhile()
-        return [job.result() for job in jobs]
+        compiled = [job.result() for job in units]
+        others[0].result()
+        return compiled
     finally:
-        process.close(pool, jobs)
-
-
-def _toolkit_headers(runtime: Unit) -> str:
-    header = next(path for path in runtime.dependencies.digests if path.endswith("/cuda_runtime_api.h"))
-    return os.path.dirname(header)
+        process.close(pool, [*units, *others])

@@ -1,7 +1,7 @@
 """Define what the program mentions but lacks, so that only a use of it stops the program.
 
 Libraries mention many functions that are never called, and so do the Python bindings beside a kernel. The
-other end is cuda/runtime/unlinked.cpp.
+other end is cuda/runtime/program/unlinked.cpp.
 """
 
 import re
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from fragprobe.findings.demangle import signature
 from fragprobe.kernel.build import libraries
 from fragprobe.toolchain import process
+from fragprobe.toolchain.nvcc import CUDA_DIR
 
 VARIABLES_SECTION = "fragprobe_unlinked"
 """It cannot be read or written, so the address of a crash names the variable."""
@@ -17,23 +18,21 @@ _ROOM_FOR_ALL, _MOST_ROOM_FOR_ONE = 256 << 20, 16 << 20  # bytes of addresses, s
 _LARGEST_PAGE = 1 << 16
 _CALLED = re.compile(r"R_\w+_(?:PLT32|CALL26|JUMP26) +([\w.$]+)")
 _THREAD_LOCAL = re.compile(r"R_\w+_(?:GOTTPOFF|TPOFF32|TLS\w+) +([\w.$]+)")
-_DECLARATIONS = """namespace fragprobe {
-void missing(const char *), unlinked(const char *), start_with_gaps(void *, int, char **, char **);
-}"""
+_SUPPORT = f'#include "{CUDA_DIR}/runtime/program/unlinked.cpp"'
 _START = """
 __attribute__((constructor(102))) static void start(int count, char **arguments, char **environment) {
   fragprobe::start_with_gaps((void *)start, count, arguments, environment);
 }"""
 
 
-def source(names: Sequence[str], objects: Sequence[str], toolkit_headers: str) -> str:
+def source(names: Sequence[str], objects: Sequence[str]) -> str:
     """C++ that defines the `names`, which the `objects` refer to."""
     relocations = process.run(["objdump", "--reloc", *objects]).stdout
     called, thread_local = set(_CALLED.findall(relocations)), set(_THREAD_LOCAL.findall(relocations))
-    of_cuda = [name for name in names if libraries.belongs_to_cuda(name, toolkit_headers)]
+    of_cuda = [name for name in names if libraries.belongs_to_cuda(name)]
     others = [name for name in names if name not in of_cuda and name not in thread_local]
     functions = [name for name in others if name in called or _is_function(name)]
-    lines = [_DECLARATIONS, _START if len(of_cuda) < len(names) else ""]
+    lines = [_SUPPORT, _START if len(of_cuda) < len(names) else ""]
     lines += [_function(name, "missing") for name in of_cuda]
     lines += [_function(name, "unlinked") for name in functions]
     lines += _variables([name for name in others if name not in functions])

@@ -1,13 +1,14 @@
 """The messages between fragprobe and the program. The other end is cuda/runtime/channel.cpp.
 
 The program sends a call as a line: its thread, the function, the arguments, and in hexadecimal after a "|"
-each, the attached bytes and perhaps its stack. It then obeys commands, through which we reach its memory,
-until the one that gives it the call's status.
+each, the attached bytes and perhaps its stack. A raw call has its arguments in those bytes. It then obeys
+commands, through which we reach its memory, until the one that gives it the call's status.
 """
 
+import select
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from time import monotonic
@@ -22,7 +23,9 @@ MOST_BYTES_IN_ROWS = 1 << 16
 _COMMAND = struct.Struct("4Qq")
 _LONGEST_WAIT = struct.pack("2q", 0, 50_000)
 """A timeval, after which a system call returns so that we can look at the deadline."""
-_USUAL_LINE = 448
+_USUAL_LINE = 1024
+_STOPPED = 3
+"""The exit status of a program that we cannot go on with."""
 _NO_SIGNAL = int(socket.MSG_NOSIGNAL)
 
 
@@ -41,6 +44,10 @@ class _Action(IntEnum):
     PROTECT = 11
     TRY_TO_PROTECT = 12
     TRACE_LATER_STACKS = 13
+    KEEP = 14
+    FIND_FUNCTION = 15
+    CALL = 16
+    EXIT = 17
 
 
 _SUCCESS = _COMMAND.pack(_Action.RETURN, 0, 0, 1, 0)
@@ -57,15 +64,25 @@ class HostField(NamedTuple):
     size: int
 
 
+class HostCall(NamedTuple):
+    """A function of the program's, with its arguments."""
+
+    function: int
+    first: int
+    second: int = 0
+    third: int = 0
+
+
 class Call(NamedTuple):
     thread: int
     name: str
     arguments: tuple[int | tuple[int, ...], ...]
     fields: dict[str, HostField]
+    is_raw: bool
 
 
 @lru_cache(1024)
-def _parse_call(line: bytes) -> Call:
+def _parse_call(line: bytes, has_attachment: bool) -> Call:
     thread, name, *words = line.decode().split()
     arguments, fields = list[int | tuple[int, ...]](), {}
     for word in words:
@@ -74,7 +91,7 @@ def _parse_call(line: bytes) -> Call:
             fields[field] = HostField(*map(int, text.split(",")))
         else:
             arguments.append(tuple(map(int, word.split(","))) if "," in word else int(word))
-    return Call(int(thread), name, tuple(arguments), fields)
+    return Call(int(thread), name, tuple(arguments), fields, has_attachment and not words)
 
 
 @lru_cache(1024)
@@ -93,6 +110,8 @@ class Channel:
         """Gets the address and the size of the program's bytes that we are about to read or write."""
         self._socket = connection
         self._stack = b""
+        self._kept: dict[bytes, int] = {}
+        self._is_exiting = False
         self._unsent = bytearray()
         """Commands that can wait for the next message, so that the program wakes only once."""
         connection.setblocking(True)  # Python's own timeouts take more system calls for each message
@@ -107,17 +126,21 @@ class Channel:
         line, _, digits = line.partition(b"|")
         digits, _, self._stack = digits.partition(b"|")
         self.attachment = bytes.fromhex(digits.decode())
-        return _parse_call(line)
+        return _parse_call(line, bool(self.attachment))
 
-    def answer(self, status: int) -> None:
-        if status:
-            self._command(_Action.RETURN, 0, status)
+    def answer(self, result: int | HostCall) -> None:
+        if isinstance(result, HostCall):
+            self._command(_Action.CALL, *result)
+        elif result:
+            self._command(_Action.RETURN, 0, result)
         else:
             self._send(_SUCCESS)
 
     def read(self, address: int, size: int) -> bytes:
         require(address or not size)
         self._announce(address, size)
+        if not size:
+            return b""
         self._command(_Action.READ, address, size)
         return self._receive(size)
 
@@ -161,6 +184,31 @@ class Channel:
         """A size_t, a pointer or a handle."""
         self.write_int(address, value, 8)
 
+    def write_sizes(self, addresses: Sequence[int], values: Sequence[int]) -> None:
+        """Results for which the program may give a null pointer."""
+        for address, value in zip(addresses, values, strict=True):
+            if address:
+                self.write_size(address, value)
+
+    def write_text(self, address: int, room: int, text: str) -> None:
+        self.write(address, text.encode()[: room - 1] + b"\0")
+
+    def keep(self, data: bytes) -> int:
+        """The address of a copy in the program, which lasts as long as that does."""
+        if data not in self._kept:
+            self._send(_COMMAND.pack(_Action.KEEP, 0, len(data), 1, 0) + data)
+            self._kept[data] = self._receive_number()
+        return self._kept[data]
+
+    def keep_text(self, text: str) -> int:
+        return self.keep(text.encode() + b"\0")
+
+    def find_function(self, symbol: str) -> int:
+        """0 if the program has none."""
+        name = symbol.encode() + b"\0"
+        self._send(_COMMAND.pack(_Action.FIND_FUNCTION, 0, len(name), 1, 0) + name)
+        return self._receive_number()
+
     def write_fields(self, fields: dict[str, HostField], values: dict[str, int]) -> None:
         for name, field in fields.items():
             self.write_int(field.address, values[name], field.size)
@@ -196,7 +244,20 @@ class Channel:
 
     def quit(self) -> None:
         """Have the program flush its output and exit."""
-        self._command(_Action.QUIT)
+        self._command(_Action.QUIT, 0, _STOPPED)
+
+    def exit(self) -> None:
+        """Have the program end as if it had called exit(0).
+
+        It may do so only once, so a second time is abrupt.
+        """
+        self._command(_Action.QUIT if self._is_exiting else _Action.EXIT)
+        self._is_exiting = True
+
+    def require_program(self) -> None:
+        """While it waits for a long launch, in which it may be killed."""
+        if select.select([self._socket], [], [], 0)[0]:
+            raise ProgramEnded
 
     def check_deadline(self) -> None:
         if monotonic() >= self.deadline:

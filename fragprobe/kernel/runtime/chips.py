@@ -6,10 +6,9 @@ that of one well-known chip. Look-ups read this table too, so it must not load n
 
 from typing import NamedTuple
 
+from fragprobe.arch import Arch
 from fragprobe.expr.threads import WARP_SIZE
 
-MEMORY_LIMIT = 2 << 30
-"""Device, managed and pinned memory together."""
 MAX_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -95,6 +94,10 @@ _CHIPS = (
     Chip(121, 48, 100, 1536, 24, max_cluster=8, barriers=24),
 )
 CHIP_LIMITS = {chip.number: chip for chip in _CHIPS}
+
+
+def device_name(arch: Arch) -> str:
+    return f"fragprobe {arch} on the CPU"
 
 
 def warps_that_fit(registers: int) -> int:

@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
-from fragprobe.kernel.build.executable import Executable
-from fragprobe.kernel.build.program import Program
+from fragprobe.kernel.build.toolkit import Toolkit
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
+from fragprobe.kernel.runtime.contexts import Contexts
 from fragprobe.kernel.runtime.failures import FailedCall, Failures
-from fragprobe.kernel.runtime.host_lines import host_site, runtime_call
+from fragprobe.kernel.runtime.host_code import HostCode
 from fragprobe.kernel.runtime.modules import Modules
 from fragprobe.kernel.runtime.order.checker import Checker
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status
-from fragprobe.ptx.errors import CannotRun, Stack
+from fragprobe.ptx.errors import CannotRun, Site, Stack
 
 State = TypeVar("State")
 
 _MOST_UNPRINTED = 1 << 20
-_NON_BLOCKING_STREAMS = {"cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"}
-EXTENDED_LAUNCHES = {"cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"}
+_NON_BLOCKING_STREAMS = {
+    *(
+        "cudaStreamCreateWithFlags",
+        "cudaStreamCreateWithPriority",
+        "cuStreamCreate",
+        "cuStreamCreateWithPriority",
+    ),
+    "cuGetProcAddress",
+}
+EXTENDED_LAUNCHES = {"cudaLaunchKernelExC", "cuLaunchKernelEx"}
 """The calls through which work may overtake that of the legacy default stream."""
 
 
 class Context:
-    def __init__(self, program: Program, runner: Runner, host: Channel) -> None:
-        self.program, self.runner, self.host = program, runner, host
+    def __init__(self, toolkit: Toolkit, runner: Runner, host: Channel, pid: int) -> None:
+        self.toolkit, self.runner, self.host, self.pid = toolkit, runner, host, pid
+        runner.while_launching = host.require_program
         self.result, self.memory = runner.result, runner.device.memory
         """Knows which bytes of device memory have been written."""
         if self.result.arch.number not in CHIP_LIMITS:
@@ -37,22 +46,21 @@ class Context:
         self.chip = CHIP_LIMITS[self.result.arch.number].resized(runner.settings.multiprocessors)
         runner.device.multiprocessors = self.chip.multiprocessors
         runner.device.output = self._hold_device_output
-        major, minor, _ = map(int, program.toolkit.split("."))
+        major, minor, _ = map(int, toolkit.version.split("."))
         self.version = 1000 * major + 10 * minor
-        self.modules = Modules(program.device_code, runner.device)
+        self.modules = Modules(runner.device, toolkit.toolchain)
         self.managed_variables: set[int] = set()
         """Their addresses."""
-        self.order = Checker(runner, host, partial(_name_call, program))
-        self.order.expect(
-            other_streams=bool(program.cuda_names & _NON_BLOCKING_STREAMS),
-            programmatic_launches=bool(program.cuda_names & EXTENDED_LAUNCHES),
-        )
-        self.executable = Executable(program.executable)
+        self.code, self.contexts = HostCode(pid), Contexts()
+        self.order = Checker(runner, host, self._name_call)
+        self.notice_new_code()
         self.failures = Failures()
         self.ran_out_of_memory = False
 
-        self.thread = 0
-        """Whose call is being answered."""
+        self.thread, self.call_name, self.is_per_thread = 0, "", False
+        """Of the call that is being answered. The last is whether its null stream is the thread's own."""
+        self.suspended: dict[int, list[tuple[str, Any]]] = {}
+        """By thread: the calls that wait for a function of the program's to return."""
         self.last_errors: dict[int, Status] = {}
         """By thread."""
         self.fault: Status | None = None
@@ -60,6 +68,19 @@ class Context:
         self.sticky_error: Status | None = None
         """The same, from then on."""
         self._states: dict[object, Any] = {}
+        self._handles = count(0x1000, 0x10)
+
+    def new_handle(self) -> int:
+        return next(self._handles)
+
+    def notice_new_code(self) -> None:
+        """A program that is linked to no call of CUDA's looks them up, and so may use any."""
+        self.code.refresh()
+        names = self.code.cuda_names
+        self.order.expect(
+            other_streams=bool(names & _NON_BLOCKING_STREAMS) or not names,
+            programmatic_launches=bool(names & EXTENDED_LAUNCHES),
+        )
 
     def state(self, create: Callable[[], State]) -> State:
         """What a group of calls keeps, from its first use until the device is reset."""
@@ -70,6 +91,7 @@ class Context:
 
     def reset(self) -> None:
         self._states.clear()
+        self.runner.repeats.clear()
         if self.fault:  # only a new process gets the device back
             self.sticky_error = Status.DEVICES_UNAVAILABLE
 
@@ -104,13 +126,16 @@ class Context:
     ) -> None:
         """Of the call that is being answered."""
         call = FailedCall(refusal.status, self.host.stack(), self.thread, kernel, has_chevrons)
+        self.code.notice(call.stack)
         self.failures.add(call, str(refusal), not self.result.findings, sets_last_error)
         refusal.is_recorded = True
 
     def cannot_run(self, message: str) -> CannotRun:
         """With the line of the call that is being answered."""
-        return CannotRun(message, (host_site(self.program, "call", self.host.stack()),))
+        return CannotRun(message, (self.call_site(),))
 
+    def call_site(self) -> Site:
+        return self.code.site("call", self.host.stack())
 
-def _name_call(program: Program, addresses: tuple[int, ...], kernel: str) -> tuple[str, Stack]:
-    return runtime_call(program, addresses).function, host_site(program, "call", addresses, kernel).stack
+    def _name_call(self, addresses: tuple[int, ...], kernel: str) -> tuple[str, Stack]:
+        return self.code.runtime_call(addresses).function, self.code.site("call", addresses, kernel).stack

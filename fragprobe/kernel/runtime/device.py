@@ -1,6 +1,7 @@
 """Choose, wait for and reset the device, and keep its limits and preferences."""
 
-from fragprobe.kernel.runtime.calls import answers
+from fragprobe.kernel.runtime.calls import Int, Unsigned, answers
+from fragprobe.kernel.runtime.captures import require_uncaptured
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import Allocations, release
 from fragprobe.kernel.runtime.properties import check_device
@@ -27,30 +28,46 @@ def device_count(context: Context, out: int) -> None:
     context.host.write_int(out, 1)
 
 
-@answers("cudaGetDevice", "cuDeviceGet", needs_device=False)
-def get_device(context: Context, out: int, ordinal: int = 0) -> None:
+@answers("cudaGetDevice", "cudaChooseDevice", needs_device=False)
+def get_device(context: Context, out: int) -> None:
+    context.host.write_int(out, 0)
+
+
+@answers("cuDeviceGet", needs_device=False)
+def get_numbered_device(context: Context, out: int, ordinal: Int) -> None:
     check_device(ordinal)
-    context.host.write_int(out, ordinal)
+    get_device(context, out)
 
 
-@answers("cudaSetDevice", needs_device=False)
-def set_device(context: Context, ordinal: int) -> None:
+@answers("cudaSetDevice", "cudaInitDevice", needs_device=False)
+def set_device(context: Context, ordinal: Int) -> None:
     check_device(ordinal)
+    context.contexts.use_primary(context.thread)
 
 
-@answers("cudaDeviceCanAccessPeer", needs_device=False)
-def can_access_peer(context: Context, out: int, device: int, peer: int) -> None:
+@answers("cudaDeviceCanAccessPeer", "cuDeviceCanAccessPeer", needs_device=False)
+def can_access_peer(context: Context, out: int, device: Int, peer: Int) -> None:
     check_device(device)
     check_device(peer)
     context.host.write_int(out, False)
 
 
-@answers("cudaDeviceSynchronize")
+@answers("cudaDeviceSynchronize", "cudaThreadSynchronize", "cuCtxSynchronize", "cuCtxSynchronize_v2")
 def synchronize(context: Context) -> None:
+    require_uncaptured(context, None)
     context.synchronize()
 
 
-@answers("cudaDeviceReset", needs_device=False)
+@answers(
+    *("cudaProfilerStart", "cudaProfilerStop", "cuProfilerStart", "cuProfilerStop"),
+    *("cudaCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache"),
+    needs_device=False,
+)
+def hint(context: Context) -> None:
+    """There is no profiler and no cache."""
+
+
+@answers("cudaDeviceReset", "cudaThreadExit", needs_device=False)
 def reset(context: Context) -> None:
     context.print_device_output()
     context.order.wait_for(None)
@@ -62,18 +79,18 @@ def reset(context: Context) -> None:
     context.reset()
 
 
-@answers("cudaDeviceGetLimit")
-def get_limit(context: Context, out: int, limit: int) -> None:
+@answers("cudaDeviceGetLimit", "cuCtxGetLimit")
+def get_limit(context: Context, out: int, limit: Int) -> None:
     context.host.write_size(out, _limits(context, limit)[limit])
 
 
-@answers("cudaDeviceSetLimit")
-def set_limit(context: Context, limit: int, value: int) -> None:
+@answers("cudaDeviceSetLimit", "cuCtxSetLimit")
+def set_limit(context: Context, limit: Int, value: int) -> None:
     _limits(context, limit)[limit] = value
 
 
 @answers("cudaSetDeviceFlags")
-def set_flags(context: Context, flags: int) -> None:
+def set_flags(context: Context, flags: Unsigned) -> None:
     require(flags < 256)
     context.state(_Preferences).flags = flags
 

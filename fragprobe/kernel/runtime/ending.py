@@ -5,7 +5,6 @@ import signal
 from fragprobe.kernel.result import Ending
 from fragprobe.kernel.runtime.chips import PORTABLE_CLUSTER
 from fragprobe.kernel.runtime.context import EXTENDED_LAUNCHES, Context
-from fragprobe.kernel.runtime.host_lines import host_site
 from fragprobe.kernel.runtime.process import LastNote
 from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
 from fragprobe.kernel.runtime.unnoticed import report_failures
@@ -32,13 +31,13 @@ def explain(context: Context, status: int, note: LastNote) -> Ending:
         explanation += f" Host code touched {address:#x}, {memory.describe_stray(address)}."
     else:
         explanation += _small_device(context)
-    return Ending(status, explanation, (host_site(context.program, "host", note.stack),))
+    return Ending(status, explanation, (context.code.site("host", note.stack),))
 
 
 def _small_device(context: Context) -> str:
     """CUTLASS then gives up or asks for an empty grid, so we never learn the size of its clusters."""
     count, result = context.chip.multiprocessors, context.result
-    may_have_clusters = context.chip.max_cluster and context.program.cuda_names & EXTENDED_LAUNCHES
+    may_have_clusters = context.chip.max_cluster and context.code.cuda_names & EXTENDED_LAUNCHES
     if not may_have_clusters or count >= PORTABLE_CLUSTER or result.findings:
         return ""
     return (

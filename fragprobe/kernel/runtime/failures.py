@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fragprobe.kernel.runtime.status import Status
+from fragprobe.kernel.runtime.status import AnyStatus, Status
 
 Addresses = tuple[int, ...]
 """The return addresses of a call, innermost first."""
 
 
 class FailedCall(NamedTuple):
-    status: Status
+    status: AnyStatus
     stack: Addresses
     thread: int
     kernel: str | None = None

@@ -1,19 +1,33 @@
 """What a program can ask or set about a kernel: its attributes and its occupancy."""
 
+import struct
 from math import prod
 
 from fragprobe.kernel.runtime import chips
-from fragprobe.kernel.runtime.calls import answers
-from fragprobe.kernel.runtime.channel import HostField
+from fragprobe.kernel.runtime.calls import Int, Steps, answers
+from fragprobe.kernel.runtime.channel import HostCall, HostField
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import lacking_attribute
-from fragprobe.kernel.runtime.launches import cluster_of, max_cluster_size
+from fragprobe.kernel.runtime.launches import cluster_of, max_cluster_size, read_attributes
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import carve_out, resident_blocks
 from fragprobe.kernel.runtime.status import Status, require
-from fragprobe.machine.launch import Dim3
+from fragprobe.ptx.types import WARP
 
-# By cudaFuncAttribute.
+_CONFIG = struct.Struct("12x3II4x8xQI")
+"""Of a launch: its block, its shared memory, and its attributes."""
+# By cudaFuncAttribute, which has the numbers of the driver's CUfunction_attribute.
+_FIXED = {
+    0: "maxThreadsPerBlock",
+    1: "sharedSizeBytes",
+    2: "constSizeBytes",
+    3: "localSizeBytes",
+    4: "numRegs",
+    5: "ptxVersion",
+    6: "binaryVersion",
+    7: "cacheModeCA",
+    10: "clusterDimMustBeSet",
+}
 _SETTABLE = {
     8: "maxDynamicSharedSizeBytes",
     9: "preferredShmemCarveout",
@@ -27,6 +41,30 @@ _SETTABLE = {
 
 @answers("cudaFuncGetAttributes")
 def get_attributes(context: Context, function: int, **fields: HostField) -> None:
+    context.host.write_fields(fields, _attributes(context, function))
+
+
+@answers("cuFuncGetAttribute", "cuKernelGetAttribute", needs_device=False)
+def get_attribute(context: Context, out: int, attribute: Int, function: int) -> None:
+    values = _attributes(context, function)
+    require(attribute in _FIXED | _SETTABLE)
+    context.host.write_int(out, values[(_FIXED | _SETTABLE)[attribute]])
+
+
+@answers("cuFuncGetName", "cuKernelGetName", "cudaFuncGetName", needs_device=False)
+def get_name(context: Context, out: int, function: int) -> None:
+    context.host.write_size(out, context.host.keep_text(context.modules.kernel(function).function.name))
+
+
+@answers("cuFuncGetParamInfo", "cuKernelGetParamInfo", "cudaFuncGetParamInfo", needs_device=False)
+def get_parameter(context: Context, function: int, index: int, offset_out: int, size_out: int) -> None:
+    offsets = context.runner.device.kernel(context.modules.kernel(function).function).parameter_offsets
+    require(index < len(offsets))
+    parameter, offset = list(offsets.items())[index]
+    context.host.write_sizes((offset_out, size_out), (offset, parameter.size))
+
+
+def _attributes(context: Context, function: int) -> dict[str, int]:
     kernel = context.modules.kernel(function)
     variables = kernel.function.module.variables.values()
     width, height, depth = kernel.required_cluster or (0, 0, 0)
@@ -36,7 +74,8 @@ def get_attributes(context: Context, function: int, **fields: HostField) -> None
         "localSizeBytes": kernel.resources.local,
         "maxThreadsPerBlock": kernel.max_threads,
         "numRegs": kernel.resources.registers,
-        "ptxVersion": context.chip.number,
+        "cacheModeCA": 0,
+        "ptxVersion": int(kernel.function.module.target[3:].rstrip("af")),
         "binaryVersion": context.chip.number,
         "maxDynamicSharedSizeBytes": kernel.max_dynamic_shared,
         "preferredShmemCarveout": -1,
@@ -47,11 +86,16 @@ def get_attributes(context: Context, function: int, **fields: HostField) -> None
         "clusterSchedulingPolicyPreference": 0,
         "nonPortableClusterSizeAllowed": 0,
     }
-    context.host.write_fields(fields, values | kernel.attributes)
+    return values | kernel.attributes
 
 
-@answers("cudaFuncSetAttribute")
-def set_attribute(context: Context, function: int, attribute: int, value: int) -> None:
+@answers("cuKernelSetAttribute", needs_device=False)
+def set_kernel_attribute(context: Context, attribute: Int, value: Int, function: int) -> None:
+    set_attribute(context, function, attribute, value)
+
+
+@answers("cudaFuncSetAttribute", "cuFuncSetAttribute", "cudaKernelSetAttributeForDevice")
+def set_attribute(context: Context, function: int, attribute: Int, value: Int) -> None:
     kernel = context.modules.kernel(function)
     if attribute > max(_SETTABLE):  # a newer driver may take it
         raise lacking_attribute(context, "function", "cudaFuncAttribute", attribute)
@@ -72,19 +116,42 @@ def set_attribute(context: Context, function: int, attribute: int, value: int) -
         kernel.accepted_shapes.clear()
 
 
-@answers("cudaFuncSetSharedMemConfig")
+@answers("cudaFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", "cuFuncLoad")
 def set_preference(context: Context, function: int) -> None:
     """This changes only speed."""
     context.modules.kernel(function)
 
 
-@answers("cudaOccupancyMaxActiveBlocksPerMultiprocessor")
-def active_blocks(context: Context, out: int, function: int, threads: int, shared: int) -> None:
+@answers(
+    *(
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+    ),
+    *("cuOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"),
+)
+def active_blocks(context: Context, out: int, function: int, threads: Int, shared: int) -> None:
     context.host.write_int(out, _blocks(context, context.modules.kernel(function), threads, shared))
 
 
-@answers("cudaOccupancyAvailableDynamicSMemPerBlock")
-def available_shared(context: Context, out: int, function: int, blocks: int, threads: int) -> None:
+@answers("cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSizeWithFlags")
+def best_block(
+    context: Context, grid_out: int, block_out: int, function: int, shared_of: int, shared: int, limit: Int
+) -> Steps:
+    """The largest of those that put the most threads on a multiprocessor."""
+    kernel, best = context.modules.kernel(function), (0, 0, 0)
+    require(limit >= 0)
+    limit = min(limit or kernel.max_threads, kernel.max_threads)
+    for threads in (limit, *range((limit - 1) // WARP * WARP, 0, -WARP)):
+        blocks = _blocks(
+            context, kernel, threads, (yield HostCall(shared_of, threads)) if shared_of else shared
+        )
+        best = max(best, (blocks * threads, threads * bool(blocks), blocks))
+    context.host.write_int(grid_out, best[2] * context.chip.multiprocessors)
+    context.host.write_int(block_out, best[1])
+
+
+@answers("cudaOccupancyAvailableDynamicSMemPerBlock", "cuOccupancyAvailableDynamicSMemPerBlock")
+def available_shared(context: Context, out: int, function: int, blocks: Int, threads: Int) -> None:
     kernel, chip = context.modules.kernel(function), context.chip
     require(0 < blocks <= _blocks(context, kernel, threads, 0))
     least = kernel.resources.shared + chip.reserved_shared
@@ -94,18 +161,19 @@ def available_shared(context: Context, out: int, function: int, blocks: int, thr
     context.host.write_size(out, min(share, kernel.max_dynamic_shared))
 
 
-@answers("cudaOccupancyMaxActiveClusters")
-def active_clusters(context: Context, out: int, function: int, block: Dim3, shared: int, asked: Dim3) -> None:
+@answers("cudaOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters")
+def active_clusters(context: Context, out: int, function: int, config: int) -> None:
     """On a GPU it can be fewer, since a cluster must lie within one group of multiprocessors."""
     kernel = context.modules.kernel(function)
     require(context.chip.max_cluster, Status.NOT_SUPPORTED)
-    cluster = cluster_of(context, kernel, asked)
+    *block, shared, attributes, count = _CONFIG.unpack(context.host.read(config, _CONFIG.size))
+    cluster = cluster_of(context, kernel, read_attributes(context, attributes, count).cluster)
     require(cluster, Status.INVALID_CLUSTER_SIZE)
     clusters = max(1, context.chip.multiprocessors // prod(cluster or ()))
     context.host.write_int(out, clusters * _blocks(context, kernel, prod(block), shared))
 
 
-@answers("cudaOccupancyMaxPotentialClusterSize")
+@answers("cudaOccupancyMaxPotentialClusterSize", "cuOccupancyMaxPotentialClusterSize")
 def potential_cluster(context: Context, out: int, function: int) -> None:
     kernel = context.modules.kernel(function)
     require(context.chip.max_cluster, Status.NOT_SUPPORTED)

@@ -14,7 +14,7 @@ _PARTIAL = re.compile(r"mask|gather|scatter|\{k")
 
 @answers("hostTouched", needs_device=False)
 def touched(
-    context: Context, out: int, address: int, is_write: int, is_on_lock: int, instruction: int
+    context: Context, out: int, address: int, is_write: int, has_lock_prefix: int, instruction: int
 ) -> None:
     def stack() -> tuple[int, ...]:
         """From the access outwards, as if it were a call."""
@@ -22,12 +22,13 @@ def touched(
         first = addresses.index(instruction) + 1 if instruction in addresses else len(addresses)
         return instruction + 1, *addresses[first:]
 
+    executable = context.code.own_code_at(instruction)
     access = HostAccess(
         context.thread,
         address,
         bool(is_write),
-        bool(is_on_lock),
-        lambda: _size(context.executable, instruction),
+        bool(has_lock_prefix) and not executable,  # as on a mutex, in the C library
+        lambda: _size(executable, instruction) if executable else 1,
         stack,
     )
     context.host.write_int(out, context.order.host_touched(access))
@@ -35,7 +36,7 @@ def touched(
 
 def _size(executable: Executable, instruction: int) -> int:
     """The bytes that it surely touches. The C library, whose routines read ahead, is not looked at."""
-    text, _ = (executable.symbol_at(instruction) and executable.instruction_at(instruction)) or ("", 0)
+    text, _ = executable.instruction_at(instruction) or ("", 0)
     operand = re.search(r"(\w+) PTR", text)
     return _SIZES.get(operand[1], 1) if operand and not _PARTIAL.search(text) else 1
 

@@ -21,7 +21,7 @@ _NEVER_FALLS_THROUGH = re.compile(r"(?:\w+ )?(?:ret|ud2|jmp +[0-9a-f]+ <)")
 _WRITABLE_SECTIONS = (".bss", ".data")
 # What the compiler adds to every file, and the variables of shared libraries, such as stdout.
 _NO_STATE = re.compile(r"__dso_handle|_ZStL8__ioinit|DW\.ref\.|.*@")
-# The functions of cuda/runtime/unlinked.cpp between which the initializer's frames lie.
+# The functions of cuda/runtime/program/unlinked.cpp between which the initializer's frames lie.
 _BORDERS = ("_ZN9fragprobe8unlinked", "_ZN9fragprobeL10initialize")
 
 

@@ -1,20 +1,21 @@
 """Check a launch against the limits of the architecture and of the kernel, and run it."""
 
 import struct
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
 from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.calls import answers
+from fragprobe.kernel.runtime.captures import submit
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import lacking_attribute
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.modules import RegisteredKernel
-from fragprobe.kernel.runtime.occupancy import registers_in_pool, resident_blocks
+from fragprobe.kernel.runtime.occupancy import resident_blocks
 from fragprobe.kernel.runtime.order.clocks import Stream
-from fragprobe.kernel.runtime.status import Refusal, Status, require
-from fragprobe.kernel.runtime.streams import stream_of
+from fragprobe.kernel.runtime.status import Refusal, Status, of_the_driver, require
+from fragprobe.kernel.runtime.streams import record_early_event, stream_of
 from fragprobe.machine.launch import Dim3, Launch
 from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.kernel import Kernel
@@ -24,9 +25,44 @@ _REMEMBERED_SHAPES = 256
 _FIRST_WITH_OVERLAP = 90  # older chips ignore a launch's programmatic attribute
 # The cudaLaunchAttributeIDs that cannot change a result when kernels run one after the other.
 _HINTS = {0, 1, 3, 5, 8, 9, 10, 11, 14, 16}
+_ATTRIBUTE = struct.Struct("i4x64s")
+_COOPERATIVE, _CLUSTER, _PROGRAMMATIC, _PROGRAMMATIC_EVENT, _START_EVENT = 2, 4, 6, 7, 12
+_BUFFER, _BUFFER_SIZE = 1, 2  # the keys in the driver's `extra`
 
 
-@answers("launch")
+class EnoughLaunches(Exception):
+    """The process is to end, since it has made as many as the user allows."""
+
+
+@dataclass
+class Attributes:
+    cluster: Dim3 = (0, 0, 0)
+    is_cooperative: bool = False
+    is_programmatic: bool = False
+    events: tuple[tuple[int, bool], ...] = ()
+    """That the launch triggers, each with whether it is programmatic."""
+
+
+def read_attributes(context: Context, start: int, count: int) -> Attributes:
+    found = Attributes()
+    for kind, value in _ATTRIBUTE.iter_unpack(context.host.read(start, count * _ATTRIBUTE.size)):
+        if kind == _CLUSTER:
+            found.cluster = struct.unpack_from("3I", value)
+        elif kind == _COOPERATIVE:
+            found.is_cooperative = any(value[:4])
+        elif kind == _PROGRAMMATIC:
+            found.is_programmatic = any(value[:4]) and context.chip.number >= _FIRST_WITH_OVERLAP
+        elif kind in (_PROGRAMMATIC_EVENT, _START_EVENT):
+            found.events += ((int.from_bytes(value[:8], "little"), kind == _PROGRAMMATIC_EVENT),)
+        elif kind not in _HINTS:
+            raise lacking_attribute(context, "launch", "cudaLaunchAttribute", kind)
+    return found
+
+
+@answers(
+    *("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel"),
+    *("cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel"),
+)
 def launch(
     context: Context,
     function: int,
@@ -34,33 +70,41 @@ def launch(
     block: Dim3,
     arguments: int,
     shared: int,
-    stream: int,
-    asked_cluster: Dim3,
+    handle: int,
+    attributes_at: int,
+    attribute_count: int,
     is_cooperative: int,
-    is_programmatic: int,
+    extra: int,
     has_chevrons: int,
 ) -> None:
-    name = ""
+    def run(stream: Stream) -> None:
+        if not context.fault:  # a GPU runs nothing after a kernel has failed
+            accepted = Launch(kernel, grid, block, parameters, shared, cluster)
+            accepted.entry_registers = registered.resources.registers * registered.resources.has_setmaxnreg
+            accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
+            accepted.serialises_wgmma = partial(registered.code.serialises_wgmma, kernel.name)
+            _run(context, accepted, stream, attributes)
+
+    attributes = read_attributes(context, attributes_at, attribute_count) if attribute_count else Attributes()
+    attributes.is_cooperative |= bool(is_cooperative)
     try:
         registered = context.modules.kernel(function)
-        name = registered.function.name
-        queue = stream_of(context, stream)
-        cluster = _check_shape(context, registered, grid, block, shared, asked_cluster)
-        if is_cooperative:
+        stream = stream_of(context, handle)
+        cluster = _check_shape(context, registered, grid, block, shared, attributes.cluster)
+        if attributes.is_cooperative:
             _check_all_blocks_fit(context, registered, grid, block, shared, cluster)
         kernel = context.runner.device.kernel(registered.function)
-        parameters = context.host.attachment or _read_parameters(context, kernel, arguments)
+        require(not (arguments and extra), reason="it has its arguments in both forms")
+        parameters = context.host.attachment or _read_parameters(context, kernel, arguments, extra)
+        submit(context, stream, "kernel", run)
     except Refusal as refusal:
-        context.record_failure(refusal, name, bool(has_chevrons))
+        if context.call_name.startswith("cuL") and isinstance(refusal.status, Status):
+            refusal.status = of_the_driver(refusal.status)
+        context.record_failure(refusal, context.modules.name(function), bool(has_chevrons))
         context.result.refused_launches += 1
         raise
-    if not context.fault:  # a GPU runs nothing after a kernel has failed
-        accepted = Launch(kernel, grid, block, parameters, shared, cluster)
-        accepted.entry_registers = registers_in_pool(context, registered, kernel)
-        accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
-        accepted.serialises_wgmma = lambda: registered.resources.serialises_wgmma
-        may_overlap = bool(is_programmatic) and context.chip.number >= _FIRST_WITH_OVERLAP
-        _run(context, accepted, queue, bool(is_cooperative), may_overlap)
+    for event, is_programmatic in attributes.events:
+        record_early_event(context, event, handle, is_programmatic)
 
 
 @answers("describeParameters", needs_device=False)
@@ -71,12 +115,6 @@ def describe_parameters(context: Context, function: int, out: int, most_count: i
     if len(offsets) <= most_count and kernel.parameter_size <= most_size:
         pairs = [(kernel.parameter_size, len(offsets)), *((at, each.size) for each, at in offsets.items())]
         context.host.write(out, b"".join(struct.pack("2H", *pair) for pair in pairs))
-
-
-@answers("launchHint", needs_device=False)
-def launch_hint(context: Context, attribute: int) -> None:
-    if attribute not in _HINTS:
-        raise lacking_attribute(context, "launch", "cudaLaunchAttribute", attribute)
 
 
 @answers("__cudaPopCallConfiguration")
@@ -176,7 +214,9 @@ def _check_all_blocks_fit(
     require(prod(grid) <= room, Status.COOPERATIVE_TOO_LARGE, reason)
 
 
-def _read_parameters(context: Context, kernel: Kernel, arguments: int) -> bytes:
+def _read_parameters(context: Context, kernel: Kernel, arguments: int, extra: int) -> bytes:
+    if extra:
+        return _read_packed_parameters(context, kernel, extra)
     offsets, packed = kernel.parameter_offsets, bytearray(kernel.parameter_size)
     require(arguments or not offsets, reason="it has no arguments")
     pointers = context.host.read_numbers(arguments, len(offsets))
@@ -185,16 +225,32 @@ def _read_parameters(context: Context, kernel: Kernel, arguments: int) -> bytes:
     return bytes(packed)
 
 
-def _run(
-    context: Context, launch: Launch, stream: Stream, is_cooperative: bool, is_programmatic: bool
-) -> None:
-    workspace = 0
+def _read_packed_parameters(context: Context, kernel: Kernel, extra: int) -> bytes:
+    read, given = context.host.read_numbers, dict[int, int]()
+    while key := read(extra + 16 * len(given), 1)[0]:
+        require(key in (_BUFFER, _BUFFER_SIZE) and key not in given)
+        (given[key],) = read(extra + 16 * len(given) + 8, 1)
+    size = read(given[_BUFFER_SIZE], 1)[0] if _BUFFER_SIZE in given else 0
+    reason = f"it has {size:,} bytes of arguments, and the kernel takes {kernel.parameter_size:,}"
+    require(size >= kernel.parameter_size, reason=reason)
+    return context.host.read(given.get(_BUFFER, 0), kernel.parameter_size)
+
+
+def _run(context: Context, launch: Launch, stream: Stream, attributes: Attributes) -> None:
+    if context.result.launches == context.runner.settings.max_launches:
+        message = (
+            f"The program was ended at --max-launches {context.result.launches}. "
+            "What it would have done next is not checked."
+        )
+        context.result.add_warning(Finding("max-launches", message, ()))
+        raise EnoughLaunches
+    workspace, is_cooperative = 0, attributes.is_cooperative
     if is_cooperative:
         workspace = context.memory.allocate(_GRID_WORKSPACE, "the grid's barrier") or 0
         require(workspace, Status.OUT_OF_MEMORY)
         context.memory.write(workspace, _GRID_WORKSPACE.to_bytes(4, "little"))
         launch.environment[1], launch.environment[2] = divmod(workspace, 2**32)
-    if fault := context.order.launch(stream, launch, is_programmatic):
+    if fault := context.order.launch(stream, launch, attributes.is_programmatic):
         _refuse_registered_memory(context, fault)
         if not is_cooperative:
             _explain_grid_sync(context, fault)

@@ -7,7 +7,7 @@ Unlike the source text, the machine code has macros expanded, and shows what a w
 import re
 from collections.abc import Sequence
 
-from fragprobe.kernel.build.executable import Executable
+from fragprobe.kernel.runtime.host_code import HostCode
 
 _MOST_STEPS = 2000
 _PREFIXES = re.compile(r"^(?:(?:bnd|notrack|repz|data16|cs) +)+")
@@ -16,26 +16,27 @@ _ONLY_WRITES_DESTINATION = re.compile(r"v?mov\w*|lea|pop|v?cvt\w+")
 _READS_RESULT_UNNAMED = re.compile(r"c(?:bw|wde?|dqe?|qo)|i?div|i?mul|syscall|lock|cmpxchg\w*")
 
 
-def is_result_dropped(executable: Executable, returns: Sequence[int]) -> bool:
+def is_result_dropped(code: HostCode, returns: Sequence[int]) -> bool:
     """`returns` has the call's return address, and then those of its callers. In doubt, it is False."""
-    if not returns or not executable.is_x86_64:
+    if not returns or not code.program.is_x86_64:
         return False
     paths, seen = [tuple(returns)], set()
     while paths:
         path = paths.pop()
         if path not in seen:
             seen.add(path)
-            onward = _step(executable, path) if path and len(seen) < _MOST_STEPS else None
+            onward = _step(code, path) if path and len(seen) < _MOST_STEPS else None
             if onward is None:
                 return False
             paths += onward
     return True
 
 
-def _step(executable: Executable, path: tuple[int, ...]) -> list[tuple[int, ...]] | None:
+def _step(code: HostCode, path: tuple[int, ...]) -> list[tuple[int, ...]] | None:
     """Where the result is still in its register after the first address. None if that may read it."""
     address, callers = path[0], path[1:]
-    if (found := executable.instruction_at(address)) is None:
+    executable = code.own_code_at(address)
+    if not executable or (found := executable.instruction_at(address)) is None:
         return None
     text, following = found
     opcode, _, rest = _PREFIXES.sub("", text).partition(" ")

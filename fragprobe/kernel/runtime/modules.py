@@ -1,12 +1,14 @@
-"""The program's kernels and device variables, by the host addresses through which it names them."""
+"""The program's kernels and device variables, by the addresses or handles through which it names them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from fragprobe.kernel.build.program import DeviceCode
-from fragprobe.kernel.build.resources import Resources
+from fragprobe.kernel.assembled import assemble, is_serialised
+from fragprobe.kernel.images import elf, fatbins
+from fragprobe.kernel.images.resources import Resources, read_resources
 from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.status import Refusal, Status
 from fragprobe.machine.device import Device
@@ -14,12 +16,108 @@ from fragprobe.machine.launch import Dim3
 from fragprobe.ptx.errors import CannotRun
 from fragprobe.ptx.parse.module import Function, Module
 from fragprobe.ptx.types import WARP
+from fragprobe.toolchain.nvcc import CompileError, Toolchain
+
+REBUILD = "Build it again under fragprobe exec, or give fragprobe run its source file."
+
+
+class Image(NamedTuple):
+    """A fatbin, a cubin or PTX."""
+
+    data: bytes
+    parts: Sequence[bytes] = ()
+    """The relocatable ones that it was linked from."""
+
+
+class DeviceCode:
+    """What the device would run of one image. It is read when it is first needed, as a driver does."""
+
+    def __init__(self, read: Callable[[], Image], device: Device, toolchain: Toolchain) -> None:
+        self._read, self._device, self._toolchain = read, device, toolchain
+        self.is_unloaded = False
+
+    def load(self) -> None:
+        """Raises `Refusal` where a driver would refuse it."""
+        _ = self.resources
+
+    @cached_property
+    def resources(self) -> dict[str, Resources]:
+        arch, cubin = self._device.arch, self._code.cubin
+        try:
+            cubin = cubin or assemble(self._texts, arch, self._toolchain, self._is_linked).cubin
+        except CompileError as error:
+            raise Refusal(Status.INVALID_PTX, error.output.strip().splitlines()[0]) from None
+        return read_resources(cubin, arch.number)
+
+    def kernel(self, name: str) -> "RegisteredKernel | None":
+        if name not in self.resources:
+            return None
+        for module in self._modules:
+            if name in module.functions:
+                function = module.functions[name]
+                return RegisteredKernel(function, self.resources[name], self) if function.is_kernel else None
+        raise self._no_ptx(name)
+
+    def variable(self, name: str) -> tuple[int, int] | None:
+        """Its device address and its size."""
+        linker = self._device.linker
+        for module in self._modules:
+            variable = linker.variable(module, name)
+            if variable and not variable.is_extern and variable.space in ("global", "const"):
+                return linker.variable_address(module, variable), variable.size
+        if not self._modules:
+            raise self._no_ptx(name)
+        return None
+
+    def serialises_wgmma(self, kernel: str) -> bool:
+        return is_serialised(kernel, self._texts, self._device.arch, self._toolchain, self._is_linked)
+
+    @cached_property
+    def _image(self) -> Image:
+        return self._read()
+
+    @cached_property
+    def _code(self) -> fatbins.Code:
+        if not self._image.parts:
+            return self._choose(self._image.data)
+        ptx = [text for part in self._image.parts for text in self._choose(part).ptx]
+        try:
+            return fatbins.Code(ptx, self._choose(self._image.data).cubin)
+        except Refusal:  # then the driver links the parts' PTX
+            return fatbins.Code(ptx, None)
+
+    @property
+    def _is_linked(self) -> bool:
+        return bool(self._image.parts) or len(self._code.ptx) > 1
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [text.decode(errors="replace") for text in self._code.ptx]
+
+    @cached_property
+    def _modules(self) -> list[Module]:
+        return [self._device.load(text, group=self) for text in self._texts]
+
+    def _choose(self, image: bytes) -> fatbins.Code:
+        number = self._device.arch.number
+        try:
+            return fatbins.choose(image, number)
+        except fatbins.OtherArchitecture as targets:
+            reason = f"it was built only for {targets}, and the device is sm_{number}"
+            is_text = not image.startswith((fatbins.MAGIC, elf.MAGIC))
+            raise Refusal(Status.INVALID_PTX if is_text else Status.NO_KERNEL_IMAGE, reason) from None
+        except fatbins.DamagedImage:
+            raise Refusal(Status.INVALID_IMAGE, "it is no fatbin, cubin or PTX") from None
+
+    def _no_ptx(self, name: str) -> CannotRun:
+        return CannotRun(f"There is no PTX for {name}, which is what fragprobe runs. {REBUILD}")
 
 
 @dataclass
 class RegisteredKernel:
     function: Function
     resources: Resources
+    code: DeviceCode
     attributes: dict[str, int] = field(default_factory=dict)
     """What the program has set, by the names of cudaFuncAttributes."""
     cache_config: int = 0
@@ -52,63 +150,55 @@ class RegisteredKernel:
         return x, y, z
 
 
-class _Loaded(NamedTuple):
-    module: Module
+class _Name(NamedTuple):
     code: DeviceCode
+    read: Callable[[], str]
 
 
 class Modules:
-    def __init__(self, device_code: Sequence[DeviceCode], device: Device) -> None:
-        self._device = device
-        self._loaded = [_Loaded(device.load(code.ptx), code) for code in device_code]
-        self._by_handle: dict[int, list[_Loaded]] = {}
-        self._names: dict[int, tuple[int, str]] = {}
-        """The handle of the module, and the name in it."""
+    def __init__(self, device: Device, toolchain: Toolchain) -> None:
+        self._device, self._toolchain = device, toolchain
+        self.by_handle: dict[int, DeviceCode] = {}
+        self._names: dict[int, _Name] = {}
         self._kernels: dict[int, RegisteredKernel] = {}
 
-    def register_module(self, handle: int, fatbin_digest: str) -> None:
-        """All relocatable code comes under one handle, with the fatbin that the device linker made."""
-        own = [each for each in self._loaded if each.code.fatbin_digest == fatbin_digest]
-        self._by_handle[handle] = own or [each for each in self._loaded if each.code.is_relocatable]
+    def new_code(self, read: Callable[[], Image]) -> DeviceCode:
+        return DeviceCode(read, self._device, self._toolchain)
 
-    def register_name(self, host_address: int, handle: int, name: str) -> None:
-        self._names.setdefault(host_address, (handle, name))
+    def register_name(self, address: int, code: DeviceCode, read: Callable[[], str]) -> None:
+        """Several files may register one instance of a template.
 
-    def kernel(self, host_address: int) -> RegisteredKernel:
-        if host_address not in self._kernels:
-            failure = Status.INVALID_HANDLE if host_address else Status.INVALID_DEVICE_FUNCTION
-            name, candidates = self._look_up(host_address, failure)
-            for module, code in candidates:
-                if name in module.functions:
-                    resources = code.resources[name]
-                    self._kernels[host_address] = RegisteredKernel(module.functions[name], resources)
-                    break
-            else:
-                raise _not_compiled_here(name)
-        return self._kernels[host_address]
+        A new library may lie where an old one did.
+        """
+        if address not in self._names or self._names[address].code.is_unloaded:
+            self._names[address] = _Name(code, read)
+            self._kernels.pop(address, None)
 
-    def symbol(self, host_address: int) -> tuple[int, int]:
+    def forget_names(self, code: DeviceCode) -> None:
+        for address in [address for address, name in self._names.items() if name.code is code]:
+            del self._names[address]
+            self._kernels.pop(address, None)
+
+    def name(self, address: int) -> str:
+        """Empty if nothing is registered there."""
+        return self._names[address].read() if address in self._names else ""
+
+    def kernel(self, address: int) -> RegisteredKernel:
+        if address not in self._kernels:
+            name = self._names.get(address)
+            if not (kernel := name and name.code.kernel(name.read())):
+                failure = Status.INVALID_HANDLE if address else Status.INVALID_DEVICE_FUNCTION
+                raise Refusal(failure, "the function is no kernel")
+            self._kernels[address] = kernel
+        return self._kernels[address]
+
+    def symbol(self, address: int) -> tuple[int, int]:
         """The device address and the size of a variable."""
-        name, candidates = self._look_up(host_address, Status.INVALID_SYMBOL)
-        if any(name in module.functions for module, _ in candidates):
+        name = self._names.get(address)
+        if not (variable := name and name.code.variable(name.read())):
             raise Refusal(Status.INVALID_SYMBOL)
-        for module, _ in candidates:
-            if (variable := self._device.linker.variable(module, name)) and not variable.is_extern:
-                return self._device.linker.variable_address(module, variable), variable.size
-        raise _not_compiled_here(name)
+        return variable
 
     def reset(self) -> None:
         self._kernels.clear()
         self._device.linker.initialise_again()
-
-    def _look_up(self, host_address: int, failure: Status) -> tuple[str, list[_Loaded]]:
-        if host_address not in self._names:
-            raise Refusal(failure, "the function is no kernel")
-        handle, name = self._names[host_address]
-        return name, self._by_handle[handle]
-
-
-def _not_compiled_here(name: str) -> CannotRun:
-    return CannotRun(
-        f"There is no PTX for {name}. Give fragprobe its source file, and not an object or library."
-    )

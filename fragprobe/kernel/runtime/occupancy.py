@@ -1,11 +1,9 @@
 """How many blocks of a kernel fit on a multiprocessor, given how the program has split its L1 cache."""
 
-from fragprobe.kernel.entry_registers import entry_registers
-from fragprobe.kernel.runtime.calls import answers
+from fragprobe.kernel.runtime.calls import Int, answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.status import require
-from fragprobe.ptx.kernel import Kernel
 
 _PERCENT_SHARED = {0: 100, 1: 100, 2: 0, 3: 50}  # by cudaFuncCache: no preference, shared, L1, equal
 
@@ -29,26 +27,19 @@ def resident_blocks(context: Context, kernel: RegisteredKernel, threads: int, dy
     )
 
 
-def registers_in_pool(context: Context, registered: RegisteredKernel, kernel: Kernel) -> int:
-    """For each thread. Where ptxas has ignored setmaxnreg, the count is not the one that the PTX implies."""
-    needs = registered.resources
-    is_ignored = needs.may_ignore_setmaxnreg and needs.registers != entry_registers(kernel, context.chip)
-    return 0 if is_ignored else needs.registers
-
-
-@answers("cudaFuncSetCacheConfig")
-def set_kernel_cache_config(context: Context, function: int, config: int) -> None:
+@answers("cudaFuncSetCacheConfig", "cuFuncSetCacheConfig", "cuKernelSetCacheConfig")
+def set_kernel_cache_config(context: Context, function: int, config: Int) -> None:
     kernel = context.modules.kernel(function)
     require(config in _PERCENT_SHARED)
     kernel.cache_config = config
 
 
-@answers("cudaDeviceSetCacheConfig")
-def set_cache_config(context: Context, config: int) -> None:
+@answers("cudaDeviceSetCacheConfig", "cuCtxSetCacheConfig")
+def set_cache_config(context: Context, config: Int) -> None:
     require(config in _PERCENT_SHARED)
     context.state(_DevicePreference).cache_config = config
 
 
-@answers("cudaDeviceGetCacheConfig")
+@answers("cudaDeviceGetCacheConfig", "cuCtxGetCacheConfig")
 def get_cache_config(context: Context, out: int) -> None:
     context.host.write_int(out, context.state(_DevicePreference).cache_config)

@@ -14,19 +14,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fragprobe.kernel.build.program import Program
+from fragprobe.kernel.runtime.capacity import device_memory_size
 from fragprobe.kernel.runtime.channel import STACK
 from fragprobe.kernel.runtime.relay import output_streams
 from fragprobe.machine.memory import BASE, GlobalMemory, NoAddresses, reserve
 from fragprobe.ptx.errors import CannotRun
 
-_NOTE = struct.Struct("2Q" + STACK.format)
+_NOTE = struct.Struct("QqQ" + STACK.format)
 _MFD_CLOEXEC = 1
 
 
 class LastNote(NamedTuple):
-    """What a program wrote down as it died. All zero if it ended normally."""
+    """What a program wrote down as it ended. The last two are zero unless a signal ended it."""
 
     called_after_fork: bool
+    status: int
     fault_address: int
     stack: Sequence[int]
 
@@ -49,46 +51,71 @@ class DeviceMemory(GlobalMemory):
 
 
 class Process(NamedTuple):
-    child: "subprocess.Popen[bytes]"
+    pid: int
     connection: socket.socket
     device_memory: DeviceMemory
     note: mmap.mmap
+    child: "subprocess.Popen[bytes] | None"
+    """None if another process has started it."""
 
     def last_note(self) -> LastNote:
-        called_after_fork, fault_address, *stack = _NOTE.unpack_from(self.note)
-        return LastNote(bool(called_after_fork), fault_address, stack)
+        called_after_fork, status, fault_address, *stack = _NOTE.unpack_from(self.note)
+        return LastNote(bool(called_after_fork), status, fault_address, stack)
+
+    def wait(self, seconds: float) -> int:
+        """Once it has closed the channel or been told to quit. Returns its status, or minus its signal."""
+        return self.child.wait(seconds) if self.child else self.last_note().status
+
+    def send_signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, number)
 
 
 @contextmanager
-def start(program: Program, arguments: Sequence[str], memory_limit: int) -> Iterator[Process]:
+def start(program: Program, arguments: Sequence[str]) -> Iterator[Process]:
     """When the context ends, so do the program and every process that it started."""
-    memory_size = GlobalMemory.buffer_size(memory_limit)
     with ExitStack() as resources:
         ours, theirs = map(resources.enter_context, socket.socketpair())
-        note_file, memory_file = _shared_file(_NOTE.size, resources), _shared_file(memory_size, resources)
-        note, memory = reserve(_NOTE.size, note_file), DeviceMemory(memory_limit, memory_file)
-        resources.callback(memory.release_unused_addresses)
+        memory, note = _greet(ours, resources)
         stdout, stderr = resources.enter_context(output_streams())
-        files = (theirs.fileno(), note_file, memory_file)
         try:
             child = subprocess.Popen(
                 [os.path.splitext(program.paths.files[0])[0], *arguments],
                 executable=program.executable,
-                env={**os.environ, "FRAGPROBE_RUNTIME": " ".join(map(str, (*files, BASE, memory_size)))},
+                env={**os.environ, "FRAGPROBE_RUNTIME": str(theirs.fileno())},
                 stdout=stdout,
                 stderr=stderr,
-                pass_fds=files,
+                pass_fds=[theirs.fileno()],
                 start_new_session=True,  # unlike a mere process group, it can still read the terminal
             )
         except OSError as error:
             raise CannotRun(f"Cannot start the program: {error.strerror}. Try another TMPDIR.") from None
         try:
             theirs.close()
-            yield Process(child, ours, memory, note)
+            yield Process(child.pid, ours, memory, note, child)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
+
+
+@contextmanager
+def adopt(connection: socket.socket, pid: int) -> Iterator[Process]:
+    """A process that has connected to us."""
+    with ExitStack() as resources:
+        yield Process(pid, connection, *_greet(connection, resources), None)
+
+
+def _greet(connection: socket.socket, resources: ExitStack) -> tuple[DeviceMemory, mmap.mmap]:
+    """Send the files that the process is to map."""
+    limit = device_memory_size()
+    size = GlobalMemory.buffer_size(limit)
+    note_file, memory_file = _shared_file(_NOTE.size, resources), _shared_file(size, resources)
+    note, memory = reserve(_NOTE.size, note_file), DeviceMemory(limit, memory_file)
+    resources.callback(memory.release_unused_addresses)
+    with suppress(ConnectionError):
+        socket.send_fds(connection, [struct.pack("2Q", BASE, size)], [note_file, memory_file])
+    return memory, note
 
 
 def _shared_file(size: int, resources: ExitStack) -> int:

@@ -1,13 +1,14 @@
 """The device's properties. A feature that fragprobe lacks, such as textures, reads as 0."""
 
 from fragprobe.kernel.runtime import chips
-from fragprobe.kernel.runtime.calls import answers
+from fragprobe.kernel.runtime.calls import Int, answers
+from fragprobe.kernel.runtime.capacity import device_memory_size
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.memory import PITCH_ALIGNMENT
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.ptx.types import WARP
 
+PITCH_ALIGNMENT = 512
 _LAST_ATTRIBUTE = 160
 
 
@@ -29,7 +30,7 @@ def _properties(chip: chips.Chip) -> list[tuple[str, int | None, int]]:
         ("sharedMemPerBlockOptin", 97, chip.shared_per_block),
         ("sharedMemPerMultiprocessor", 81, chip.shared),
         ("reservedSharedMemPerBlock", 111, chip.reserved_shared),
-        ("totalGlobalMem", None, chips.MEMORY_LIMIT),
+        ("totalGlobalMem", None, device_memory_size()),
         ("totalConstMem", 9, 64 << 10),
         ("memPitch", 11, 2**31 - 1),
         ("textureAlignment", 14, PITCH_ALIGNMENT),
@@ -63,13 +64,46 @@ def check_device(ordinal: int) -> None:
 @answers("cudaGetDeviceProperties", needs_device=False)
 def get_properties(context: Context, device: int, name: int, **fields: HostField) -> None:
     check_device(device)
-    context.host.write(name, f"fragprobe {context.result.arch} on the CPU".encode())
+    context.host.write(name, chips.device_name(context.result.arch).encode())
     context.host.write_fields(fields, {field: value for field, _, value in _properties(context.chip)})
 
 
 @answers("cudaDeviceGetAttribute", "cuDeviceGetAttribute", needs_device=False)
-def get_attribute(context: Context, out: int, attribute: int, device: int) -> None:
+def get_attribute(context: Context, out: int, attribute: Int, device: Int) -> None:
     check_device(device)
     require(0 < attribute <= _LAST_ATTRIBUTE)
     values = {number: value for _, number, value in _properties(context.chip)}
     context.host.write_int(out, values.get(attribute, 0))
+
+
+@answers("cuDeviceGetName", needs_device=False)
+def get_name(context: Context, out: int, room: Int, device: Int) -> None:
+    check_device(device)
+    require(room > 0)
+    context.host.write_text(out, room, chips.device_name(context.result.arch))
+
+
+@answers("cuDeviceGetUuid", "cuDeviceGetUuid_v2", needs_device=False)
+def get_uuid(context: Context, out: int, device: Int) -> None:
+    check_device(device)
+    context.host.write(out, bytes(16))
+
+
+@answers("cuDeviceGetPCIBusId", "cudaDeviceGetPCIBusId", needs_device=False)
+def get_bus(context: Context, out: int, room: Int, device: Int) -> None:
+    check_device(device)
+    require(room > 0)
+    context.host.write_text(out, room, "0000:00:00.0")
+
+
+@answers("cuDeviceTotalMem_v2", needs_device=False)
+def total_memory(context: Context, out: int, device: Int) -> None:
+    check_device(device)
+    context.host.write_size(out, context.memory.limit)
+
+
+@answers("cuDeviceComputeCapability", needs_device=False)
+def compute_capability(context: Context, major_out: int, minor_out: int, device: Int) -> None:
+    check_device(device)
+    for out, number in zip((major_out, minor_out), divmod(context.chip.number, 10), strict=True):
+        context.host.write_int(out, number)

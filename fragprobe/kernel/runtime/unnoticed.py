@@ -6,8 +6,9 @@ from fragprobe.findings.demangle import short_name
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.errors import driver_error_name, error_name
 from fragprobe.kernel.runtime.failures import Addresses, FailedCall, Failure
-from fragprobe.kernel.runtime.host_lines import RuntimeCall, host_site, runtime_call
+from fragprobe.kernel.runtime.host_code import RuntimeCall
 from fragprobe.kernel.runtime.liveness import is_result_dropped
+from fragprobe.kernel.runtime.status import Blas, Status
 from fragprobe.ptx.errors import Finding
 
 _NEVER_READ = "The program never read that error."
@@ -25,9 +26,8 @@ def report_failures(context: Context) -> None:
 
 class _Reporter:
     def __init__(self, context: Context) -> None:
-        self._context, self._result, self._program = context, context.result, context.program
+        self._context, self._result, self._code = context, context.result, context.code
         self._has_failed = not context.result.ok
-        self._executable = context.executable
         self._calls: dict[Addresses, RuntimeCall] = {}
 
     def report_call(self, call: FailedCall, failure: Failure) -> None:
@@ -35,7 +35,7 @@ class _Reporter:
         if (oversight := self._oversight(call, failure)) and not self._is_by_library(call.stack):
             subject = self._call(call.stack).function
             message = self._message(f"{subject} failed", call, failure, oversight)
-            site = host_site(self._program, "call", call.stack)
+            site = self._code.site("call", call.stack)
             self._result.add_warning(Finding("failed-call", message, (site,), failure.count))
 
     def report_launch(self, call: FailedCall, failure: Failure) -> None:
@@ -46,7 +46,7 @@ class _Reporter:
             return
         subject = f"The launch of {short_name(call.kernel)}" if call.kernel else "A launch"
         message = self._message(f"{subject} was refused", call, failure, oversight)
-        site = host_site(self._program, "launch", call.stack, call.kernel or "")
+        site = self._code.site("launch", call.stack, call.kernel or "")
         finding = Finding("refused-launch", message, (site,), failure.count)
         if oversight == _NEVER_READ:
             self._result.add_finding(finding, is_cause=failure.precedes_findings)
@@ -55,8 +55,13 @@ class _Reporter:
 
     def _message(self, event: str, call: FailedCall, failure: Failure, oversight: str) -> str:
         reason = f": {failure.reason}" if failure.reason else ""
-        name = driver_error_name if re.match("cu[A-Z]", event) else error_name
-        return f"{event} with {name(self._context, call.status)}{reason}. {oversight}".strip()
+        return f"{event} with {self._error_name(call)}{reason}. {oversight}".strip()
+
+    def _error_name(self, call: FailedCall) -> str:
+        if not isinstance(call.status, Status):
+            return f"{'CUBLAS' if isinstance(call.status, Blas) else 'CURAND'}_STATUS_{call.status.name}"
+        is_of_the_driver = re.match("cu[A-Z]", self._call(call.stack).function)
+        return (driver_error_name if is_of_the_driver else error_name)(self._context, call.status)
 
     def _oversight(self, call: FailedCall, failure: Failure) -> str:
         """How the program missed the error. Empty if it may have seen it, or was stopped before it could."""
@@ -74,13 +79,13 @@ class _Reporter:
         return self._is_by_library(stack) and self._is_dropped(stack)
 
     def _is_dropped(self, stack: Addresses) -> bool:
-        return is_result_dropped(self._executable, self._call(stack).returns)
+        return is_result_dropped(self._code, self._call(stack).returns)
 
     def _is_by_library(self, stack: Addresses) -> bool:
         file = self._call(stack).file
-        return file is None or self._program.paths.is_library(file)
+        return file is None or self._result.paths.is_library(file)
 
     def _call(self, stack: Addresses) -> RuntimeCall:
         if stack not in self._calls:
-            self._calls[stack] = runtime_call(self._program, stack)
+            self._calls[stack] = self._code.runtime_call(stack)
         return self._calls[stack]

@@ -67,6 +67,8 @@ def execute(
 
 @answers("traceTensor", needs_device=False)
 def give_address(context: Context, out: int, number: int) -> None:
+    context.contexts.is_initialised = True  # as the cudaMalloc that this stands for would have it
+    context.contexts.use_primary_if_none(context.thread)
     context.host.write_size(out, context.runner.tensor_addresses[number])
 
 

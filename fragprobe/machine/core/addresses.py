@@ -12,6 +12,7 @@ from fragprobe.machine.core.exits import record_copy
 from fragprobe.machine.core.footprints import mark_lanes
 from fragprobe.machine.core.memory import (
     bad_access,
+    note_touch,
     open_shared,
     open_window,
     require_writable,
@@ -59,6 +60,7 @@ def next_lanes(w: Worker, at: Addresses, waiting: u32, touch: int, size: u32) ->
     if is_rare(lanes != waiting and waiting == w.lanes):
         _check_all(w, at, waiting & ~lanes, touch, size)
         _check_all(w, at, lanes, touch, size)  # which opens their window again
+    note_touch(w, w.window.region, touch)
     mark_lanes(w, at.offsets, lanes, touch, size)
     return lanes
 

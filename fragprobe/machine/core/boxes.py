@@ -17,7 +17,7 @@ from fragprobe.machine.core.footprints import mark_run
 from fragprobe.machine.core.global_races import begin_global, has_history
 from fragprobe.machine.core.lanes import source, wide_source
 from fragprobe.machine.core.lines import add_range_to_history
-from fragprobe.machine.core.memory import bad_access, count_stores, open_window, require_writable
+from fragprobe.machine.core.memory import bad_access, count_stores, note_touch, open_window, require_writable
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memcpy, memset, prefetch, size_of
 from fragprobe.machine.core.races import check_bytes
 from fragprobe.machine.core.reports import ask, fault
@@ -97,6 +97,7 @@ def _check_map(w: Worker, copy: Copy, first: int, agent: int) -> None:
     """A copy reads its map until it ends, or until a wait for its group as CUTLASS has it."""
     address = wide_source(w, first, copy.lane)
     open_window(w, w.window, Space.GENERIC, address)
+    note_touch(w, w.window.region, Touch.LOAD)
     if has_history(w, w.window, Use.READ):
         begin_global(w, w.window, 0, agent)
         w.history.plane = Plane.TENSOR_MAP
@@ -202,6 +203,7 @@ def _open_row(
         bad_access(
             w, Bulk.STRAY_BOX, u32(1) << copy.lane, Space.GLOBAL, touch, length, address + valid, tensor_map
         )
+    note_touch(w, window.region, Touch.LOAD if is_load else touch_of(copy))
     return offset
 
 

@@ -6,7 +6,7 @@ from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
 from fragprobe.machine.core.clashes import judge_overwrites
-from fragprobe.machine.core.footprints import free_history, history_of, mark_bytes
+from fragprobe.machine.core.footprints import free_history, history_of, list_marks_in, mark_bytes, mark_listed
 from fragprobe.machine.core.memory import bad_access, is_defined, locate, open_window, origin_at
 from fragprobe.machine.core.native import (
     calloc,
@@ -21,7 +21,7 @@ from fragprobe.machine.core.native import (
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
 from fragprobe.machine.core.undefined import note_use
-from fragprobe.machine.records.footprints import History, Reach, Work
+from fragprobe.machine.records.footprints import WORDS_IN_LISTED_MARK, History, Reach, Work
 from fragprobe.machine.records.program import Launch, Region
 from fragprobe.machine.records.reports import Answer, Status
 from fragprobe.machine.records.state import Worker
@@ -136,6 +136,24 @@ def mark_rows(work: Work, region: Region, start: int, width: int, height: int, p
     """For work that is no launch. Its own mark says how it touches them."""
     for row in range(height):
         mark_bytes(work, region, work.own, start + row * pitch, start + row * pitch + width, False)
+
+
+def list_marks(work: Work, region: Region, rows: Longs) -> int:
+    """Write a row for each mark that the work has left in an allocation. Without `rows`, only count them."""
+    history = region.history
+    count: int = 0
+    if history == NULL or history.serial != work.serial:
+        return 0
+    for number in range(history.lowest, history.highest + 1):
+        page = history.pages[number - history.first_page]
+        if page != NULL:
+            count = list_marks_in(work, page, number, rows, count)
+    return count
+
+
+def repeat_marks(work: Work, region: Region, rows: Longs, count: int) -> None:
+    for row in range(count):
+        mark_listed(work, region, rows + WORDS_IN_LISTED_MARK * row)
 
 
 def end_work(work: Work) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import ALL, WARP, Code, Order, Scope
 from fragprobe.ir.rules import Touch
-from fragprobe.machine.c import NULL, ON_STACK, Pointer, Words, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Longs, Pointer, Words, u32, u64
 from fragprobe.machine.core.clashes import add_clash, add_overwrite
 from fragprobe.machine.core.native import (
     acquire_lock,
@@ -29,6 +29,7 @@ from fragprobe.machine.records.footprints import (
     LINES_IN_PAGE,
     PAGE_BITS,
     UNWRITTEN_WORD,
+    WORDS_IN_LISTED_MARK,
     Followed,
     History,
     Mark,
@@ -203,6 +204,38 @@ def mark_bytes(work: Work, region: Region, access: Mark, start: int, end: int, i
         if page != NULL:
             release_lock(page)
         start = stop
+
+
+def list_marks_in(work: Work, page: MarkedPage, number: int, rows: Longs, count: int) -> int:
+    """After the first `count` rows. Returns the new count."""
+    for line in range(-1, LINES_IN_PAGE if page.split_lines else 0):
+        place = page.first[0] if line < 0 else page.firsts[line]
+        while place:
+            mark = page.marks + place
+            if mark.time == work.own.time and mark.stream == work.own.stream and mark.parts:
+                if rows != NULL:
+                    row: Longs = rows + WORDS_IN_LISTED_MARK * count
+                    row[0] = (number << PAGE_BITS) + (max(line, 0) << LINE_BITS)
+                    row[1], row[2] = LINE_BITS if line < 0 else 0, mark.parts
+                    row[3] = int(mark.site) << 4 | mark.reach << 2 | mark.is_plain_write << 1 | mark.is_write
+                count += 1
+            place = mark.following
+    return count
+
+
+def mark_listed(work: Work, region: Region, row: Longs) -> None:
+    access: Annotated[Mark, 1] = ON_STACK
+    memcpy(access, work.own, size_of(Mark))
+    access.site, access.reach = row[3] >> 4, row[3] >> 2 & 3
+    access.is_plain_write, access.is_write = row[3] >> 1 & 1, row[3] & 1
+    parts = u64(row[2])
+    while parts:
+        first = lowest_bit(parts)
+        parts &= parts + (u64(1) << first)
+        end = first + 1
+        while end < LINES_IN_PAGE and u64(row[2]) >> end & 1:
+            end += 1
+        mark_bytes(work, region, access, row[0] + (first << row[1]), row[0] + (end << row[1]), False)
 
 
 @inlined

@@ -29,7 +29,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import allocate, fault, note
 from fragprobe.machine.core.undefined import new_origin
-from fragprobe.machine.records.program import REGION_SHIFT, Region
+from fragprobe.machine.records.program import REGION_SHIFT, Region, Regions
 from fragprobe.machine.records.state import COUNTED_SITES, Block, Planes, Window, Worker
 
 
@@ -128,6 +128,23 @@ def _open_global(w: Worker, window: Window, address: int) -> None:
         window.planes.origins = Longs(int(region.origins) - 8 * (start >> 2))
 
 
+@inlined
+def note_touch(w: Worker, region: Region, touch: int) -> None:
+    """Every access to global memory must come here, or a launch could be answered from stale inputs."""
+    if region != NULL and is_rare(region.touched_in[touch] != w.launch.epoch):
+        _note_first_touch(w.launch.regions, region, touch, w.launch.epoch)
+
+
+def _note_first_touch(regions: Regions, region: Region, touch: int, epoch: int) -> None:
+    acquire_lock(regions)
+    touched = region.touched_in
+    if touched[Touch.LOAD] != epoch and touched[Touch.STORE] != epoch and touched[Touch.ATOMIC] != epoch:
+        region.next_touched = regions.first_touched
+        regions.first_touched = region
+    touched[touch] = epoch
+    release_lock(regions)
+
+
 def find_region(w: Worker, address: int) -> Region:
     regions = w.launch.regions
     least, end = 0, regions.count
@@ -165,6 +182,7 @@ def locate(
         bad_access(w, Basic.MISALIGNED, lanes, window.space, touch, size, address, alignment)
     if touch != Touch.LOAD:
         require_writable(w, window, offset, size, touch, lane)
+    note_touch(w, window.region, touch)
     return offset
 
 

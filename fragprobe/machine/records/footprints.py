@@ -15,6 +15,8 @@ from fragprobe.machine.c import Bytes, Longs, Pointer, Record, Words, u8, u32, u
 LINE_BITS, PAGE_BITS = 6, 12
 LINES_IN_PAGE = 1 << PAGE_BITS - LINE_BITS
 MOST_CLASHES = 256
+WORDS_IN_LISTED_MARK = 4
+"""Its start, the shift for its parts, those parts, and its site with how it touches them."""
 UNWRITTEN_WORD = 0x7FD3_FFA5
 """What new managed memory holds, until the host writes it. It is a NaN as f32, f16 and bf16."""
 

@@ -136,11 +136,19 @@ class Region(Record):
     writable: Bytes
     """For each byte, whether a kernel may write it. Null if it may write all."""
     history: History
+    version: int
+    """Python's. See `repeats.py`."""
+    touched_in: Annotated[Longs, 3]
+    """For each `Touch`, the epoch of the latest launch that made one."""
+    next_touched: Region
 
 
 class Regions(Record):
+    lock: bool
     count: int
     sorted: Pointer[Region]
+    first_touched: Region
+    """Of those that the present launch has touched."""
 
 
 class Launch(Record):

@@ -26,10 +26,24 @@ def fields(result: Result) -> dict[str, Any]:
             "arch_origin": result.arch_origin,
             "toolkit": result.toolkit,
             "launches": result.launches,
+            "answered_launches": result.answered_launches,
             "refused_launches": result.refused_launches,
+            "kernels": len(result.kernels),
+            "libraries": sorted(result.libraries),
             "layouts": {name: evidence._asdict() for name, evidence in result.layouts.items()},
             "rounding_rules": result.rounding_rules,
         },
+        "program": _program(result),
+        "error": _error(result),
+        **({} if result.processes is None else {"processes": list(map(_process, result.processes))}),
+    }
+
+
+def _process(result: Result) -> dict[str, Any]:
+    return {
+        "command": result.program,
+        "launches": result.launches,
+        "findings": len(result.findings),
         "program": _program(result),
         "error": _error(result),
     }
@@ -42,6 +56,7 @@ def _reported(result: Result, reported: Reported) -> dict[str, Any]:
         "count": reported.count,
         "kernel": reported.kernel and demangle(reported.kernel),
         "sites": _sites(result, reported.sites),
+        **({"command": reported.program} if reported.program else {}),
     }
 
 

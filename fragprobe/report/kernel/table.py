@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fragprobe.findings.demangle import demangle
 from fragprobe.findings.kinds import RACES
-from fragprobe.kernel.result import Reported, Result
+from fragprobe.kernel.result import NO_LAUNCH, Reported, Result
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import CannotRun, Site, Stack
 from fragprobe.report import text
@@ -25,7 +25,7 @@ def table(result: Result) -> str:
         lines += _reported(result, "FAIL", finding)
         if result.acceptances_of(finding):
             lines.append("  It cannot be accepted, since it keeps the rest from being checked.")
-    if result.ending and result.ending.status:
+    if result.ending and result.ending.status and not result.error:
         lines += _entry(result, "FAIL", result.ending.explanation, result.ending.sites)
     failing = result.failing_warnings
     for warning in failing:
@@ -33,18 +33,41 @@ def table(result: Result) -> str:
             *_reported(result, "FAIL", warning),
             "  This is a warning, which fails since the run is strict.",
         ]
-    if result.error:
-        sites = result.error.sites if isinstance(result.error, CannotRun) else ()
-        lines += _entry(result, "Error:", str(result.error), sites)
-        if result.kernel:
-            lines.append(f"  stopped{_in_kernel(result.kernel)}")
-    lines += [warning_text(result, each) for each in result.warnings if each not in failing]
+    lines += _errors(result)
+    lines += [
+        warning_text(result, each)
+        for each in result.warnings
+        if each not in failing and each.kind != NO_LAUNCH.kind
+    ]
     lines += accepted(result)
     lines += unreached(result) if result.ok else ()
     lines += _worst_banks(result)
     if result.toolkit or result.launches:
         lines.append(evidence(result))
+    if result.processes is not None:
+        lines.append(_count_of_checked(result))
     return "\n".join(lines)
+
+
+def _errors(result: Result) -> Iterator[str]:
+    """Of a command, each that has stopped one of its processes."""
+    stopped = {str(each.error): each for each in reversed(result.processes or [result]) if each.error}
+    for message, each in reversed(stopped.items()):
+        yield from _entry(
+            result, "Error:", message, each.error.sites if isinstance(each.error, CannotRun) else ()
+        )
+        if each.kernel or each.program:
+            yield f"  stopped{_in_kernel(each.kernel)}{_in_program(each.program)}"
+
+
+def _count_of_checked(result: Result) -> str:
+    if not result.launches:
+        return f"Warning: {NO_LAUNCH.message}"
+    programs = sum(bool(each.launches) for each in result.processes or ())
+    launches, kernels = text.count(result.launches, "launch", "es"), text.count(len(result.kernels), "kernel")
+    line = f"Checked {launches} of {kernels}"
+    line += f" in {programs:,} processes" if programs > 1 else ""
+    return f"{line}: {text.count(len(result.findings), 'finding') if result.findings else 'no findings'}."
 
 
 def warning_text(result: Result, warning: Reported) -> str:
@@ -63,7 +86,14 @@ def accepted(result: Result) -> Iterator[str]:
 
 def _reported(result: Result, label: str, reported: Reported) -> list[str]:
     lines = _entry(result, label, reported.message, reported.sites)
-    return [*lines, f"  {reported.kind}{_in_kernel(reported.kernel)}{_times(reported)}"]
+    return [
+        *lines,
+        f"  {reported.kind}{_in_kernel(reported.kernel)}{_times(reported)}{_in_program(reported.program)}",
+    ]
+
+
+def _in_program(command_line: str | None) -> str:
+    return f" ({command_line})" if command_line else ""
 
 
 def _times(reported: Reported) -> str:
@@ -84,6 +114,9 @@ def evidence(result: Result) -> str:
         by_origin[origin] = by_origin.get(origin, 0) + 1
     layouts = [f"{text.count(count, 'fragment layout')} {origin}" for origin, count in by_origin.items()]
     line += f". {'; '.join(layouts) or 'No fragment layout was used'}."
+    if result.libraries:
+        names = " and ".join(sorted(result.libraries))
+        line += f" The results of {names} were computed with numpy, so their bits differ from NVIDIA's."
     if result.rounding_rules:
         origins = "; ".join(dict.fromkeys(result.rounding_rules.values()))
         line += f" The rule for bit-exact rounding is {origins}."

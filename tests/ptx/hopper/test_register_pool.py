@@ -8,8 +8,9 @@ from ptx.handwritten import kinds_in, module_text, report_of
 
 from fragprobe.arch import parse_arch
 from fragprobe.kernel.arrays import InterpretedModule
-from fragprobe.kernel.build.resources import read_resources
+from fragprobe.kernel.assembled import assemble
 from fragprobe.kernel.entry_registers import entry_registers
+from fragprobe.kernel.images.resources import read_resources
 from fragprobe.kernel.runtime.chips import CHIP_LIMITS
 
 BOUNDS = ".maxntid 384 .minnctapersm 1"
@@ -104,12 +105,13 @@ def test_the_registers_at_entry_are_those_that_ptxas_gives(toolchain):
             .reg .pred %p1; .reg .b32 %r1, %t;
             mov.u32 %t, %tid.x; {role(0, 4, "dec 24")} {"".join(takers)} ret; }}""")
     ptx = module_text("ret;", "\n".join(kernels), "sm_90a")
-    log, module = toolchain.assembler_log(ptx, parse_arch("sm_90a")), InterpretedModule(ptx)
+    cubin = assemble([ptx], parse_arch("sm_90a"), toolchain, is_linked=False).cubin
+    module = InterpretedModule(ptx)
     ours = {
         name: entry_registers(module.device.kernel(function), CHIP_LIMITS[90])
         for name, function in module.module.kernels.items()
     }
     assert ours == {
-        name: each.registers * (each.registers > 24) for name, each in read_resources(log).items()
+        name: each.registers * each.has_setmaxnreg for name, each in read_resources(cubin, 90).items()
     }
     assert 5 < list(ours.values()).count(0) < 40

@@ -7,6 +7,7 @@ import pytest
 from ptx.handwritten import kinds_in, module_text, report_of
 
 from fragprobe.arch import parse_arch
+from fragprobe.kernel.assembled import assemble
 
 SHARED = ".shared .align 128 .b8 tile[2048];"
 START = """.reg .f32 %c<4>, %e<4>, %x; mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 16, %r1;
@@ -62,7 +63,7 @@ def test_the_kernel_goes_on_as_the_repaired_one_does(steps, warning, result):
 def test_the_warnings_come_just_where_ptxas_reports_a_repair(toolchain):
     texts = [module_text(body_of(steps), SHARED, "sm_90a").partition(".visible") for steps, _, _ in CASES]
     ptx = texts[0][0] + "".join(each[2].replace(" k(", f" k{number}(") for number, each in enumerate(texts))
-    log = toolchain.assembler_log(ptx, parse_arch("sm_90a"))
+    log = assemble([ptx], parse_arch("sm_90a"), toolchain, is_linked=False).log
     repairs = re.findall(r"\(C75\d\d\)(.*)'k(\d+)'", log)
     said = {int(number): "wgmma-fence" if "arrive" in text else "wgmma-wait" for text, number in repairs}
     assert said == {number: warning for number, (_, warning, _) in enumerate(CASES) if warning}

@@ -14,7 +14,7 @@ from fragprobe.findings.unordered import Party, word_conflict
 from fragprobe.ir.codes import Code, Order, Scope
 from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime.channel import Channel
-from fragprobe.kernel.runtime.order.clocks import Clocks, Moment, Stream
+from fragprobe.kernel.runtime.order.clocks import Clocks, Moment, Stream, time_in
 from fragprobe.kernel.runtime.order.guards import OPEN, READ_ONLY, Guard, Guards
 from fragprobe.machine.encoding import EncodedProgram
 from fragprobe.machine.footprints import Access, Conflict, Footprints, Turn
@@ -115,6 +115,12 @@ class Checker:
         turn = self.clocks.begin(stream, True, is_programmatic)
         author = self._number(_Author(self._host.stack(is_needed_again=True), program))
         self._footprints.begin(turn, self.clocks.host, author, followed, is_fenced=is_fenced)
+        # Such a launch would learn from flags or wait for the one before, which a list of its marks does not
+        # show.
+        is_beside_others = is_fenced and any(
+            each.time > time_in(turn.clock, each.number) + (each is stream) for each in self.clocks.streams
+        )
+        launch.may_be_answered = not (triggers or is_beside_others) and turn.early_clock is None
         launch.work, is_first = self._footprints.work, not self._runner.result.findings
         fault = self._runner.run_adjusted(launch)
         if is_fenced:

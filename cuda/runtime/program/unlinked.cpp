@@ -1,9 +1,9 @@
-// A program that mentions functions or variables that nothing defines. See build/stubs.py.
+// Part of a program that mentions functions or variables that nothing defines. See build/stubs.py.
 #include <setjmp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "channel.h"
+#include "../channel.h"
 
 using Initializer = void (*)(int, char **, char **);
 

@@ -1,0 +1,158 @@
+"""The files of code that the program's process has loaded, and the source lines of its call stacks."""
+
+import mmap
+import os
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from fragprobe.kernel.build import stand_in
+from fragprobe.kernel.build.executable import Executable
+from fragprobe.kernel.build.libraries import is_replaced, plain_name
+from fragprobe.kernel.images.elf import Elf
+from fragprobe.ptx.errors import Site, SourceLine
+from fragprobe.toolchain import process
+from fragprobe.toolchain.nvcc import CUDA_DIR
+
+_MAPPING = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) ..(.). ([0-9a-f]+) \S+ \d+ +(/.*)$", re.MULTILINE)
+_CUDA_NAME = re.compile(rb"(?<=\0)(?:__)?cu(?:da|blas|rand)?[A-Z]\w+")
+_AT_A_FIXED_ADDRESS = 2
+"""An ELF file's type."""
+
+
+class RuntimeCall(NamedTuple):
+    """Where a call stack enters the stand-in."""
+
+    function: str
+    returns: Sequence[int]
+    """The addresses to which its result goes, innermost first."""
+    file: str | None
+    """That made the call, if it has lines."""
+
+
+class _Loaded(NamedTuple):
+    code: range
+    executable: Executable
+    cuda_names: frozenset[str]
+
+    @property
+    def is_stand_in(self) -> bool:
+        return os.path.basename(self.executable.path) == stand_in.FILE_NAME
+
+
+class _Frame(NamedTuple):
+    depth: int
+    """In the stack. An inlined function shares that of its caller."""
+    function: str
+    line: SourceLine | None
+
+
+class HostCode:
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._loaded: dict[tuple[str, int], _Loaded] = {}
+        self._frames: dict[int, list[tuple[str, SourceLine | None]]] = {}
+        self._program = ""
+
+    @property
+    def cuda_names(self) -> frozenset[str]:
+        """The functions that it is linked to."""
+        return frozenset().union(*(each.cuda_names for each in self._loaded.values()))
+
+    @property
+    def program(self) -> Executable:
+        files = (each.executable for each in self._loaded.values())
+        return next((each for each in files if each.path == self._program), Executable(self._program))
+
+    def refresh(self) -> None:
+        """While the process lives. What it has unloaded is kept, for the stacks that were taken before."""
+        with suppress(OSError), open(f"/proc/{self._pid}/maps", errors="surrogateescape") as file:
+            self._program = os.readlink(f"/proc/{self._pid}/exe")
+            first_pages = {}
+            for start, end, may_run, offset, path in _MAPPING.findall(file.read()):
+                if not int(offset, 16):
+                    first_pages[path] = int(start, 16)
+                if may_run == "x" and path in first_pages and (path, first_pages[path]) not in self._loaded:
+                    code = range(int(start, 16), int(end, 16))
+                    self._loaded[path, first_pages[path]] = _read(path, first_pages[path], code)
+
+    def notice(self, addresses: Sequence[int]) -> None:
+        """Of a stack that may be asked about once the process has ended."""
+        if not all(map(self._at, filter(None, addresses))):
+            self.refresh()
+
+    def own_code_at(self, address: int) -> Executable | None:
+        """The program, or a library that uses CUDA."""
+        found = self._at(address)
+        is_own = found and (found.cuda_names or found.executable.path == self._program)
+        return found.executable if found and is_own else None
+
+    def caller(self, addresses: Sequence[int]) -> str:
+        """The file whose code has called the stand-in."""
+        self.notice(addresses)
+        others = (each for each in map(self._at, addresses) if each and not each.is_stand_in)
+        return next((each.executable.path for each in others), self._program)
+
+    def site(self, role: str, addresses: Sequence[int], kernel: str = "") -> Site:
+        """The host function of a `kernel`, which nvcc generates, is left out."""
+        lines = (
+            line
+            for _, function, line in self._frames_of(addresses)
+            if line and os.path.isfile(line.file) and function != kernel and "__device_stub_" not in function
+        )
+        return Site(role, tuple(lines))
+
+    def runtime_call(self, addresses: Sequence[int]) -> RuntimeCall:
+        frames = list(self._frames_of(addresses))
+        ours = list(takewhile(lambda each: each and each.is_stand_in, map(self._at, addresses)))
+        if not ours or not re.match(r"_*cu", name := frames[len(ours) - 1].function):
+            return RuntimeCall("A CUDA call", (), None)
+        files = (frame.line and frame.line.file for frame in frames[len(ours) :])
+        # That header only wraps the calls in templates.
+        file = next((file for file in files if os.path.basename(file or "") != "cuda_runtime.h"), None)
+        return RuntimeCall(plain_name(name), addresses[len(ours) :], file)
+
+    def _at(self, address: int) -> _Loaded | None:
+        return next((each for each in reversed(self._loaded.values()) if address in each.code), None)
+
+    def _frames_of(self, addresses: Sequence[int]) -> Iterator[_Frame]:
+        self.notice(addresses)
+        unknown = [each for each in addresses if each and each not in self._frames]
+        for loaded, group in groupby(unknown, self._at):
+            own = list(group)
+            found = _look_up(loaded.executable, own) if loaded else []
+            self._frames |= dict(zip(own, found, strict=False))
+        for depth, address in enumerate(filter(None, addresses)):
+            yield from (_Frame(depth, *each) for each in self._frames.get(address) or [("", None)])
+
+
+def _read(path: str, start: int, code: range) -> _Loaded:
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            offset = 0 if data[16] == _AT_A_FIXED_ADDRESS else start
+            names = [] if is_replaced(path) else _CUDA_NAME.findall(Elf(data).contents(".dynstr"))
+    except (OSError, ValueError, IndexError, struct.error):  # it has been deleted, or has no sections
+        offset, names = start, []
+    return _Loaded(code, Executable(path, offset), frozenset(plain_name(each.decode()) for each in names))
+
+
+def _look_up(executable: Executable, returns: Sequence[int]) -> list[list[tuple[str, SourceLine | None]]]:
+    """For each address, its function and line, and then those of each call that it was inlined at."""
+    calls = [hex(address - executable.offset - 1) for address in returns]  # a return address follows its call
+    command = ["addr2line", "--addresses", "--functions", "--inlines", "--exe", executable.path, *calls]
+    found = []
+    for text in re.split(r"(?m)^0x[0-9a-f]+\n", process.run(command).stdout)[1:]:
+        output = text.splitlines()
+        found.append(
+            [(function, _line(place)) for function, place in zip(output[::2], output[1::2], strict=False)]
+        )
+    return found
+
+
+def _line(place: str) -> SourceLine | None:
+    file, _, line = place.partition(" (discriminator")[0].rpartition(":")
+    has_line = line.isdecimal() and int(line) > 0 and not file.startswith(str(CUDA_DIR / "runtime"))
+    return SourceLine(file, int(line)) if has_line else None
