@@ -185,7 +185,7 @@ void types() {
 
 void epilogues() {
   float *a = numbers<float>(SIZE, 1), *b = numbers<float>(SIZE, 2), *c = numbers<float>(SIZE, 3), small = 0.125;
-  for (int epilogue : {1, 2, 4, 6, 32, 36, 160, 164, 192, 208, 256, 512, 3}) {
+  for (int epilogue : {1, 2, 4, 6, 32, 36, 160, 164, 192, 208, 256, 512}) {
     float *d = numbers<float>(SIZE, 4), *bias = numbers<float>(SIZE, 5), *aux = numbers<float>(SIZE, 6);
     Matmul matmul(F32, F32, F32, F32, COMPUTES[1], NO);
     if (epilogue == 512) {  // which NVIDIA has only for a transposed B
@@ -218,10 +218,6 @@ void epilogues() {
   }
   SHOW(batch.suggestions());
   SHOW(batch.run(&two, a, b, &zero, nullptr, d)), DIGEST(d, SIZE);
-  Matmul vectors(F16, F16, F16, F16);
-  __half *halves = numbers<__half>(SIZE, 7);
-  vectors.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST);
-  SHOW(vectors.run(a, F16.make(SIZE, 1), F16.make(SIZE, 2), &three, halves, halves)), DIGEST(halves, SIZE);
   SHOW(wrong.set(CUBLASLT_MATMUL_DESC_TRANSA, (char)1));
   SHOW(wrong.set((cublasLtMatmulDescAttributes_t)99, 1));
   wrong.set(1, CUBLASLT_MATRIX_LAYOUT_ROWS, (uint64_t)K - 1);

@@ -33,9 +33,10 @@ from fragprobe.ptx.types import Array
 _HEURISTIC = struct.Struct("64xQif16x")
 """An algorithm, the workspace that it needs, its status and its waves."""
 _BY_COLUMN, _BY_ROW = 0, 1  # cublasLtOrder_t
-_ON_HOST, _ON_DEVICE, _VECTORS, _ALPHA_VECTOR_ALONE, _ALPHA_VECTOR = range(5)  # cublasLtPointerMode_t
+_ON_HOST, _ON_DEVICE = 0, 1  # cublasLtPointerMode_t
 _ONE_SCALE, _SCALE_FOR_EACH_LINE = 0, 3  # cublasLtMatmulMatrixScale_t
 _FP8, _FIRST_WITH_FP8, _FP8_ALIGNMENT = (E4M3, E5M2), 89, 16
+_HOPPER = 90
 _ANY_FP8_ORDER = range(100, 120)
 """On the other architectures, both factors must have k contiguous."""
 _TYPES_THAT_FIT: dict[tuple[Type | None, Type], list[tuple[Type, Type]]] = {
@@ -64,6 +65,8 @@ class _Epilogue(IntFlag):
     SUM_OF_B = 512
 
 
+_SUMS = _Epilogue.BIAS_GRADIENT | _Epilogue.SUM_OF_A | _Epilogue.SUM_OF_B
+"""Those that write the bias."""
 _EPILOGUES = (1, 2, 130, 4, 6, 134, 136, 152, 32, 160, 36, 164, 192, 208, 256, 512)
 
 
@@ -86,12 +89,26 @@ class _Matmul:
         self._check_types()
         self._check_features()
 
+    def check_pointers(self) -> None:
+        """A program may set them only after it has asked for an algorithm."""
+        settings, is_empty = self.settings, not self.a.shape[2]
+        has_matrices = self.d.address and (is_empty or (self.a.address and self.b.address))
+        require(has_matrices, Blas.INVALID_VALUE, "a matrix is a null pointer")
+        has_bias = bool(self.epilogue & (_Epilogue.BIAS | _SUMS))
+        reason = "it must have a pointer to a bias if its epilogue has one, and only then"
+        require(has_bias == bool(settings[Operation.BIAS]), Blas.INVALID_VALUE, reason)
+        is_aligned = not any(
+            settings[each] % _FP8_ALIGNMENT for each in (Operation.A_SCALE, Operation.B_SCALE)
+        )
+        reason = f"the scales of A and B must be aligned to {_FP8_ALIGNMENT} bytes"
+        require(is_aligned or self._context.chip.number != _HOPPER, Blas.NOT_SUPPORTED, reason)
+
     def inputs(self, has_product: bool, has_c: bool) -> dict[str, Operand]:
         settings, (_, m, n) = self.settings, self.d.shape
         found = {"a": self.a, "b": self.b} if has_product else {}
         if has_c:
             found["c"] = self.c
-        if _Epilogue.BIAS in self.epilogue and settings[Operation.BIAS]:
+        if _Epilogue.BIAS in self.epilogue:
             found["bias"] = self._bias(m)
         if _Epilogue.GELU_GRADIENT in self.epilogue:
             found["aux"] = self._aux()
@@ -108,7 +125,7 @@ class _Matmul:
         found, (_, m, n) = {"d": self.d}, self.d.shape
         if _Epilogue.GELU | _Epilogue.AUX in self.epilogue:
             found["aux"] = self._aux()
-        if self.epilogue & (_Epilogue.BIAS_GRADIENT | _Epilogue.SUM_OF_A | _Epilogue.SUM_OF_B):
+        if self.epilogue & _SUMS:
             found["bias"] = self._bias(n if _Epilogue.SUM_OF_B in self.epilogue else m)
         for name in ("d", "aux"):
             if (address := self.settings[Operation[f"{name.upper()}_AMAX"]]) and name in found:
@@ -224,7 +241,8 @@ class _Matmul:
         )
         if factors - {_ONE_SCALE, _SCALE_FOR_EACH_LINE} or any(settings[each] for each in others):
             raise self._lacking("scales for blocks")
-        require(_ON_HOST <= settings[Operation.POINTER_MODE] <= _ALPHA_VECTOR, Blas.INVALID_VALUE)
+        if settings[Operation.POINTER_MODE] not in (_ON_HOST, _ON_DEVICE):
+            raise self._lacking("vectors for alpha and beta")
         is_by_column = self.d.steps[1] == 1
         require(
             is_by_column or epilogue == _Epilogue.NONE, Blas.NOT_SUPPORTED, "an epilogue needs D by columns"
@@ -280,25 +298,16 @@ def matmul(
             return [results[name] for name in outputs]
 
         known = {name: each.value(task) for name, each in scalars.items()}
-        has_c = bool(known.get("beta", "beta" in vectors))
-        inputs, outputs = work.inputs(bool(work.a.shape[2]), has_c) | vectors, work.outputs()
+        inputs, outputs = work.inputs(bool(work.a.shape[2]), bool(known["beta"])), work.outputs()
         key = (*known.values(), *work.settings.values())
         task.compute(list(inputs.values()), list(outputs.values()), formula, key)
 
     handle_of(context, handle)
     work = _Matmul(context, operation, [a_layout, b_layout, c_layout, d_layout], [a, b, c, d])
-    mode, type, (count, m, _) = work.settings[Operation.POINTER_MODE], work.scale_type, work.d.shape
+    type, is_on_device = work.scale_type, work.settings[Operation.POINTER_MODE] == _ON_DEVICE
     precision = {F16: F32, I32: F64}.get(type, type)
-    scalars, vectors = {}, {}
-    for name, address, is_vector in (
-        ("alpha", alpha_at, mode >= _VECTORS),
-        ("beta", beta_at, mode == _VECTORS),
-    ):
-        if is_vector:
-            stride = work.settings[Operation.ALPHA_STRIDE] if name == "alpha" else 0
-            vectors[name] = Operand(name, address, type, (count, m, 1), (stride, 1, 0))
-        elif mode != _ALPHA_VECTOR_ALONE:
-            scalars[name] = scalar(context, name, address, type, mode == _ON_DEVICE)
+    named = {"alpha": alpha_at, "beta": beta_at}
+    scalars = {name: scalar(context, name, address, type, is_on_device) for name, address in named.items()}
     if 0 not in work.d.shape:
-        require(d and ((a and b) or not work.a.shape[2]), Blas.INVALID_VALUE, "a matrix is a null pointer")
+        work.check_pointers()
         perform(context, stream, plan)
