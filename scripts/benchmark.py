@@ -37,6 +37,22 @@ int main() {
   return cudaDeviceSynchronize();
 }
 """
+TIMING_LOOP = """
+#include <cstdlib>
+#include <initializer_list>
+constexpr int N = 512;
+__global__ void gemm(const float *a, const float *b, float *c) {
+  float sum = 0;
+  for (int k = 0; k < N; ++k) sum += a[blockIdx.x * N + k] * b[k * N + threadIdx.x];
+  c[blockIdx.x * N + threadIdx.x] = sum;
+}
+int main(int, char **argv) {
+  float *a, *b, *c;
+  for (float **each : {&a, &b, &c}) cudaMalloc(each, N * N * 4), cudaMemset(*each, 0, N * N * 4);
+  for (int round = atoi(argv[1]); round > 0; --round) gemm<<<N, N>>>(a, b, c);
+  return cudaDeviceSynchronize();
+}
+"""
 PEER = "from tensor_layouts.atoms_nv import SM80_16x8x16_F32F16F16F32_TN as atom\n"
 PEER_TABLE = PEER + "for lane in range(32):\n    print([atom.c_layout(lane, slot) for slot in range(4)])"
 PEER_SVG = PEER + "from tensor_layouts.viz import draw_tv_layout\ndraw_tv_layout(atom.c_layout, 'peer.svg')"
@@ -117,6 +133,10 @@ def cases() -> list[Case]:
         call = f"--call=gemm<<<dim3({n} / TILE, {m} / TILE), THREADS>>>(A, B, C, {n}, {k})"
         return [run_program[0], "trace", file, "--arch=sm_80", *tensors, call, "--expect=C = A @ B"]
 
+    under_exec, build = (
+        [run_program[0], "exec", "--arch=sm_80", "--"],
+        [nvcc, "-arch=sm_80", libraries, "loop.cu"],
+    )
     of_file, small = "nvcc on the GEMM", "trace of 512 x 512 x 512, built"
     sentryward = [str(Path(python).with_name("sentryward")), "matmul.ptx", "--input", "input.json"]
     return [
@@ -159,6 +179,11 @@ def cases() -> list[Case]:
         Case(small, trace(512, 512, 512), cache="warm"),
         Case("trace of ten times the rows", trace(5120, 512, 512), small, 10, cache="warm"),
         Case("trace of ten times the k", trace(512, 512, 5120), small, 10, cache="warm"),
+        Case("exec -- true", [*under_exec, "true"], None, 0.3, cache="warm"),
+        Case("a plain build", build),
+        Case("that build under exec", [*under_exec, *build], "a plain build", 1.3, cache="warm"),
+        Case("one launch under exec", [*under_exec, "./loop", "1"], cache="warm"),
+        Case("300 of that launch", [*under_exec, "./loop", "300"], "one launch under exec", 2, cache="warm"),
         Case("sentryward", sentryward),
         Case("launch of a Triton matmul", [python, "-c", LAUNCH], "sentryward", 0.2),
     ]
@@ -166,6 +191,9 @@ def cases() -> list[Case]:
 
 def write_inputs(folder: Path) -> None:
     (folder / "standalone.cu").write_text(STANDALONE)
+    (folder / "loop.cu").write_text(TIMING_LOOP)
+    build = [sys.executable, "-m", "fragprobe", "exec", "--", "nvcc", "-arch=sm_80", "loop.cu", "-o", "loop"]
+    subprocess.run(build, cwd=folder, check=True, capture_output=True)
     shutil.copytree(GEMMS, folder, dirs_exist_ok=True)
     (folder / "wrong.cu").write_text((GEMMS / "ampere.cu").read_text().replace(RIGHT_STEP, WRONG_STEP))
     # In a process of its own, since a child's peak memory starts from its parent's.

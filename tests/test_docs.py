@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -55,6 +56,15 @@ def clone(tmp_path_factory):
     return folder
 
 
+def apart(arguments):
+    """`exec` takes charge of all the descendants of its process."""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
+    done = subprocess.run(
+        [sys.executable, "-m", "fragprobe", *arguments], env=environment, capture_output=True, text=True
+    )
+    return SimpleNamespace(exit_code=done.returncode, output=done.stdout + done.stderr)
+
+
 @pytest.fixture
 def shell(run, clone, toolchain, monkeypatch, capfd):
     """Run one line and return what it printed. It must exit 0, unless its comment says otherwise."""
@@ -71,7 +81,7 @@ def shell(run, clone, toolchain, monkeypatch, capfd):
             return ""
         assert program == "fragprobe", f"{line} is neither run nor listed in NOT_RUN"
         arguments, target = (words[:-2], words[-1]) if ">" in words else (words, None)
-        result = run(*arguments)
+        result = apart(arguments) if "exec" in arguments else run(*arguments)
         printed = capfd.readouterr().out + result.output  # a program under `run` has the real stdout
         stated = re.search(r"#.*exits (\d)", line)
         assert result.exit_code == (int(stated[1]) if stated else 0), f"{line}\n{printed}"

@@ -1,9 +1,12 @@
 import click
 
 from fragprobe.cli import options
+from fragprobe.errors import Unavailable
 from fragprobe.evidence import doctor
 from fragprobe.evidence.sources import Sources
+from fragprobe.kernel.build.toolkit import find_toolkit
 from fragprobe.report import text
+from fragprobe.toolchain.nvcc import Toolchain
 
 
 @click.command("doctor")
@@ -16,7 +19,11 @@ def command(style: str, sources: Sources) -> None:
     Example:
       fragprobe doctor
     """
-    tools = [*doctor.tools(sources.measurer), doctor.attempt("core", _describe_core)]
+    tools = [
+        *doctor.tools(sources.measurer),
+        doctor.attempt("core", _describe_core),
+        doctor.attempt("libraries", lambda: _describe_libraries(sources.measurer.toolchain)),
+    ]
     groups = {"tools": tools, "sources": doctor.sources(sources.measurer)}
     if style == "json":
         options.show(
@@ -30,6 +37,16 @@ def _describe_core() -> str:
     from fragprobe.machine.loader import core
 
     return f"runs kernels, at {core().__file__}"
+
+
+def _describe_libraries(toolchain: Toolchain) -> str:
+    toolkit = find_toolkit(toolchain)
+    headers = {"cuBLAS": "cublas_v2.h", "cuRAND": "curand.h", "NVRTC": "nvrtc.h"}
+    if lacking := [name for name, header in headers.items() if not toolkit.header(header)]:
+        raise Unavailable(
+            f"A program that uses {' or '.join(lacking)} cannot be built. {toolkit.how_to_get_libraries}"
+        )
+    return f"has the headers of {', '.join(headers)}"
 
 
 def _block(title: str, group: list[doctor.Availability]) -> str:

@@ -1,4 +1,7 @@
-"""Progress bars on stderr, for sweeps and for launches. Logs and pipes get none."""
+"""Progress bars on stderr, for sweeps and for launches.
+
+A log gets only a line now and then, of a long launch.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 1
 """A launch that takes fewer seconds gets no bar."""
+_SECONDS_BETWEEN_LINES = 30
 
 # The program may have left a line unfinished, such as "Running... ", so the bar goes below it. Moving down
 # and up first scrolls in the two lines that the bar needs, since scrolling later would move the saved place.
@@ -37,20 +41,23 @@ class LaunchProgress:
     """A `kernel.settings.Progress`. The bar is gone before the program can print again."""
 
     def __init__(self) -> None:
-        self._is_wanted = sys.stderr.isatty()
+        self._has_terminal = sys.stderr.isatty()
+        self._lines = 0
         self._started: float | None = None
         self._bar: rich.progress.Progress | None = None
 
     def __call__(self, kernel: str, finished: int, total: int) -> None:
-        if not self._is_wanted:
-            return
         if finished == total:
             if self._bar:
                 self._bar.stop()
                 _move_cursor(self._bar, _RESTORE_CURSOR)
             self._started = self._bar = None
         elif self._started is None:
-            self._started = monotonic()
+            self._started, self._lines = monotonic(), 0
+        elif not self._has_terminal:
+            if (elapsed := monotonic() - self._started) > _SECONDS_BETWEEN_LINES * (self._lines + 1):
+                self._lines += 1
+                _log_line(kernel, finished, total, _time_left(elapsed, finished, total))
         elif self._bar:
             left = _time_left(monotonic() - self._started, finished, total)
             self._bar.update(self._bar.task_ids[0], completed=finished, left=left)
@@ -58,6 +65,16 @@ class LaunchProgress:
             self._bar = _launch_bar(kernel, finished, total)
             _move_cursor(self._bar, _GO_BELOW)
             self._bar.start()
+
+
+def _log_line(kernel: str, finished: int, total: int, left: str) -> None:
+    from fragprobe.findings.demangle import short_name
+
+    print(
+        f"Running {short_name(kernel)}: {finished:,} of {total:,} blocks, {left}.",
+        file=sys.stderr,
+        flush=True,
+    )
 
 
 def _move_cursor(bar: "rich.progress.Progress", codes: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from fragprobe.kernel.runtime.capacity import device_memory_size
 from fragprobe.kernel.runtime.channel import Channel
 
 TESTS = Path(__file__).parents[1]
@@ -144,11 +145,10 @@ def test_a_refused_launch_fails_unless_the_program_looked_at_the_error(scenario)
 @pytest.mark.parametrize(
     ("name", "lacking"),
     [
-        ("cublas", "cublasCreate, or any other host function of cuBLAS"),
+        ("cufft", "cufftCreate, or any other host function of cuFFT"),
         ("graph", "cudaGraphCreate"),
-        ("linked", "cuMemsetD8"),
-        ("lookup", "cuMemCreate"),
-        ("dlopen", "libcufft.so"),
+        ("linked", "cuMemRelease"),
+        ("lookup", "cuMemRelease"),
         ("sample", "tex.1d"),
         ("registered", "access to memory from cudaHostRegister"),
     ],
@@ -184,7 +184,7 @@ def test_event_times_are_disowned_once(scenario):
 def test_an_allocation_past_the_limit_fails_as_cuda_does(scenario):
     result = scenario("large")
     assert (result.exit_code, result.printed) == (0, "started\ncudaErrorMemoryAllocation\n")
-    assert "2 GiB" in result.stderr
+    assert f"{device_memory_size() >> 30} GiB" in result.stderr
 
 
 def test_a_program_that_runs_out_of_memory_mappings_is_told_so(scenario, monkeypatch):

@@ -8,6 +8,9 @@ from fragprobe.arch import Arch
 from fragprobe.errors import BadInput
 from fragprobe.kernel.build.compiler import Compiler
 from fragprobe.kernel.build.options import BuildOptions, Flags
+from fragprobe.kernel.build.toolkit import find_toolkit
+from fragprobe.kernel.images import fatbins
+from fragprobe.kernel.images.elf import Elf
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +26,9 @@ def compiled(toolchain, tmp_path_factory):
         Path("main.c").write_text(f"{include}\nconst char *text = TEXT;\n")
         flags = Flags(BuildOptions(nvcc_options=options))
         return (
-            Compiler(toolchain, Arch(80), flags, tmp_path_factory.mktemp("scratch")).compile("main.c").object
+            Compiler(find_toolkit(toolchain), Arch(80), flags, tmp_path_factory.mktemp("scratch"))
+            .compile("main.c")
+            .object
         )
 
     return compile_it
@@ -64,7 +69,8 @@ def test_a_target_in_the_environment_gives_way_to_ours(toolchain, monkeypatch, t
     monkeypatch.setenv("NVCC_APPEND_FLAGS", "-arch=sm_86 -DNAME=kept --gpu-architecture sm_89")
     source = 'extern "C" __global__ void NAME() {}'
     Path("main.cu").write_text(source)
-    program = Compiler(toolchain, Arch(80), Flags(BuildOptions()), tmp_path).compile("main.cu").ptx
+    unit = Compiler(find_toolkit(toolchain), Arch(80), Flags(BuildOptions()), tmp_path).compile("main.cu")
+    program = fatbins.choose(Elf(unit.object).contents(".nv_fatbin"), 89).ptx[0].decode()
     _, probe = toolchain.compile_with_ptx(source, Arch(80))
     for ptx in (program, probe):
         assert ptx.count(".target") == 1 and ".target sm_80" in ptx and ".entry kept" in ptx

@@ -12,7 +12,7 @@ from fragprobe.arch import Arch
 from fragprobe.errors import BadInput, CannotMeasure, Unavailable
 from fragprobe.kernel.build import libraries
 from fragprobe.kernel.build.options import Flags
-from fragprobe.kernel.build.toolkit import INSTALL_LIBRARIES, Toolkit
+from fragprobe.kernel.build.toolkit import Toolkit
 from fragprobe.toolchain import build_cache, cache, dependencies, process
 from fragprobe.toolchain.dependencies import Dependencies
 from fragprobe.toolchain.nvcc import require_host_compiler, require_memory
@@ -93,7 +93,7 @@ class Compiler:
             if library in libraries.IMPLEMENTED:
                 raise CannotMeasure(
                     f"The program includes {header[1]}, of {library}, which this toolkit lacks. "
-                    f"{INSTALL_LIBRARIES}"
+                    f"{self.toolkit.how_to_get_libraries}"
                 )
             raise CannotMeasure(
                 f"The program includes {header[1]}, of {library}, which this toolkit lacks. fragprobe does "

@@ -11,7 +11,6 @@ from fragprobe.errors import CannotMeasure
 from fragprobe.toolchain import cache, process
 from fragprobe.toolchain.nvcc import INSTALL, Toolchain, scratch_folder
 
-INSTALL_LIBRARIES = "Install the libraries extra (in the checkout: pip install '.[libraries]')."
 _PACKAGES_OF_CUDA_12 = ("cublas", "curand", "cuda_nvrtc", "cuda_profiler_api")
 
 
@@ -35,6 +34,12 @@ class Toolkit(NamedTuple):
     def packaged_headers(self) -> list[str]:
         folders = (os.path.join(root, "include") for root in self.packages)
         return [each for each in folders if os.path.isdir(each) and not os.path.samefile(each, self.headers)]
+
+    @property
+    def how_to_get_libraries(self) -> str:
+        """Their versions must go with the toolkit's."""
+        packages = f"cuda-toolkit[cublas,curand,nvrtc,profiler]=={self.version.rpartition('.')[0]}.*"
+        return f"Install NVIDIA's packages: pip install '{packages}'"
 
     def header(self, name: str) -> str | None:
         paths = (os.path.join(folder, name) for folder in (self.headers, *self.packaged_headers))

@@ -15,8 +15,10 @@ _GRACE = 2
 _prctl = ctypes.CDLL(None).prctl
 
 
-def adopt_orphans() -> None:
+def adopt_orphans() -> set[int]:
+    """From now on. Returns the descendants that are there already, as a shell's process substitution is."""
     _prctl(_SET_CHILD_SUBREAPER, 1)
+    return set() if reap() is None else _descendants(())
 
 
 def end_with_parent() -> None:
@@ -35,7 +37,7 @@ def reap() -> dict[int, int] | None:
     return ended
 
 
-def stop_all(spared: Collection[int] = ()) -> None:
+def stop_all(spared: Collection[int]) -> None:
     """All but the `spared` children and their own descendants."""
     deadline, warned = time.monotonic() + _GRACE, set[int]()
     while reap() is not None and (living := _descendants(spared)):

@@ -55,7 +55,6 @@ def execute(words: Sequence[str], toolkit: Toolkit, result: Result, make_runner:
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
         supervisor = _Supervisor(listener, selector, toolkit, result, make_runner)
-        descendants.adopt_orphans()
         status = None
         try:
             status = supervisor.serve_until_it_ends(_start(words, variables))
@@ -91,6 +90,7 @@ class _Supervisor:
         self._running: dict[int, _Server] = {}
         """By its pipe."""
         self._in_order: list[_Server] = []
+        self._strangers = descendants.adopt_orphans()
         selector.register(listener, selectors.EVENT_READ)
 
     def serve_until_it_ends(self, command: subprocess.Popen[bytes]) -> int:
@@ -110,12 +110,12 @@ class _Supervisor:
                         f"{server.result.program} was still running when the command ended, and was stopped."
                     )
                     self._result.add_warning(Finding("left-running", message, ()))
-            descendants.stop_all(spared=[server.pid for server in self._running.values()])
+            descendants.stop_all(spared=self._strangers | {server.pid for server in self._running.values()})
             deadline = float("inf") if has_ended else monotonic() + _PATIENCE
             while self._running and monotonic() < deadline:
                 self._attend(_LONGEST_PAUSE)
         finally:
-            descendants.stop_all()
+            descendants.stop_all(spared=self._strangers)
         for server in self._in_order:
             self._result.merge(server.result)
         if self._result.was_stopped or self._result.error:

@@ -14,8 +14,9 @@ from fragprobe.kernel.runtime.occupancy import carve_out, resident_blocks
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.ptx.types import WARP
 
-_CONFIG = struct.Struct("12x3II4x8xQI")
-"""Of a launch: its block, its shared memory, and its attributes."""
+_CONFIG = struct.Struct("3II4x8xQI")
+"""Of a launch, after its grid: its block, its shared memory, and its attributes."""
+_GRID_SIZE = 12
 # By cudaFuncAttribute, which has the numbers of the driver's CUfunction_attribute.
 _FIXED = {
     0: "maxThreadsPerBlock",
@@ -166,7 +167,7 @@ def active_clusters(context: Context, out: int, function: int, config: int) -> N
     """On a GPU it can be fewer, since a cluster must lie within one group of multiprocessors."""
     kernel = context.modules.kernel(function)
     require(context.chip.max_cluster, Status.NOT_SUPPORTED)
-    *block, shared, attributes, count = _CONFIG.unpack(context.host.read(config, _CONFIG.size))
+    *block, shared, attributes, count = _CONFIG.unpack(context.host.read(config + _GRID_SIZE, _CONFIG.size))
     cluster = cluster_of(context, kernel, read_attributes(context, attributes, count).cluster)
     require(cluster, Status.INVALID_CLUSTER_SIZE)
     clusters = max(1, context.chip.multiprocessors // prod(cluster or ()))

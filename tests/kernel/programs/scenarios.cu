@@ -13,11 +13,9 @@
 
 #include "helpers.cuh"
 
-extern "C" int cublasCreate_v2(void **handle);
-// The names that some toolkits have, or that their headers choose for the per-thread default stream.
+extern "C" int cufftCreate(void **handle);
+// The name that CUDA's headers choose for the per-thread default stream.
 extern "C" CUresult cuMemsetD32Async_ptsz(CUdeviceptr, unsigned, size_t, CUstream);
-extern "C" cudaError_t cudaEventElapsedTime_v2(float *, cudaEvent_t, cudaEvent_t);
-extern "C" cudaError_t cudaLaunchHostFunc_v2(cudaStream_t, cudaHostFn_t, void *, unsigned);
 
 __managed__ int total;
 int send = 1, recv = 2;  // which replace the functions of the C library
@@ -100,8 +98,8 @@ void use_other_names(int *data) {
   cudaEvent_t event;
   float time;
   cudaEventCreate(&event), cudaEventRecord(event);
-  cudaLaunchHostFunc_v2(nullptr, [](void *) { puts("called"); }, nullptr, 0);
-  printf("%d %d\n", cuMemsetD32Async_ptsz((CUdeviceptr)data, 0, 1, nullptr), cudaEventElapsedTime_v2(&time, event, event));
+  cudaLaunchHostFunc(nullptr, [](void *) { puts("called"); }, nullptr, 0);
+  printf("%d %d\n", cuMemsetD32Async_ptsz((CUdeviceptr)data, 0, 1, nullptr), cudaEventElapsedTime(&time, event, event));
 }
 
 // What the real runtime answers depends on the bytes that the stray handle points to.
@@ -155,11 +153,11 @@ int main(int argc, char **argv) {
   if (what == "refused" || what == "checked")
     for (int i = 0; i < 3; ++i) add<<<1, 32, 50000>>>(1);  // LINE refused
   if (what == "checked") cudaGetLastError();
-  if (what == "cublas") cublasCreate_v2(&handle);   // LINE cublas
+  if (what == "cufft") cufftCreate(&handle);        // LINE cufft
   if (what == "graph") cudaGraphCreate(&graph, 0);  // LINE graph
-  if (what == "linked") cuMemsetD8(0, 0, 0);        // LINE linked
-  if (what == "lookup") cudaGetDriverEntryPointByVersion("cuMemCreate", &handle, 12000, 0);  // LINE lookup
-  if (what == "dlopen") dlopen("libcufft.so", RTLD_NOW);                                     // LINE dlopen
+  if (what == "linked") cuMemRelease(0);            // LINE linked
+  cudaGetDriverEntryPointByVersion("cuMemRelease", &handle, 12000, 0);
+  if (what == "lookup") ((decltype(&cuMemRelease))handle)(0);  // LINE lookup
   if (what == "registered") cudaHostRegister(&number, 4, 0), increment<<<1, 1>>>(&number);
   if (what == "sample") sample<<<1, 1>>>(0, (float *)data);
   if (what == "fork" && fork() == 0) cudaFree(data);
@@ -181,5 +179,5 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 3; ++i) cudaEventElapsedTime(&time, event, event);
   }
   if (what == "managed") puts(cudaGetErrorName(cudaMallocManaged(&data, 99)));
-  if (what == "large") puts(cudaGetErrorName(cudaMalloc(&data, 3ull << 30)));
+  if (what == "large") puts(cudaGetErrorName(cudaMalloc(&data, 1ull << 46)));
 }
