@@ -184,7 +184,11 @@ def test_the_readme_picture_is_what_the_command_draws(run):
 
 @pytest.mark.parametrize("path", [(), *commands()], ids=" ".join)
 def test_each_help_has_examples_that_work(path, run, shell):
-    os.chdir({("run",): "examples/run", ("trace",): "examples/trace"}.get(path, "examples/ci"))
+    os.chdir(
+        {("run",): "examples/run", ("trace",): "examples/trace", ("exec",): "examples/exec"}.get(
+            path, "examples/ci"
+        )
+    )
     for name in ("before.json", "after.json"):
         run("snapshot", "wmma.m16n16k16.c.f32@sm_80", "--source=atlas", "-o", name)
     examples = re.findall(r"^ +(fragprobe .*)", run(*path, "--help").stdout.replace("\\\n", ""), re.MULTILINE)
@@ -202,7 +206,7 @@ def test_each_command_has_a_whole_summary_on_one_line(path, run):
 
 
 def test_the_help_groups_the_commands_by_task(run):
-    assert re.search(r"Run a kernel on the CPU:\n  run .*\n  trace .*\n\n", run("--help").stdout)
+    assert re.search(r"Run a kernel on the CPU:\n  run .*\n  trace .*\n  exec .*\n\n", run("--help").stdout)
 
 
 @pytest.mark.parametrize(

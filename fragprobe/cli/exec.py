@@ -34,8 +34,8 @@ def command(words: Sequence[str], report: Output | None, chosen: KernelOptions) 
 
     \b
     Examples:
-      fragprobe exec --arch H100 -- make test
-      fragprobe exec --arch B200 -- sh -c 'cmake -B build && cmake --build build && ctest --test-dir build'
+      fragprobe exec --arch H100 -- make -B test
+      fragprobe exec --arch A100 --max-launches 100 -- sh -c 'nvidia-smi -L && make -B test'
     """
 
     def make_runner(result: Result, memory: "GlobalMemory") -> "Runner":
