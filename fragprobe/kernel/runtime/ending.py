@@ -15,6 +15,8 @@ from fragprobe.ptx.errors import CannotRun, Finding
 def explain(context: Context, status: int, note: LastNote) -> Ending:
     if note.called_after_fork:
         raise CannotRun("fragprobe does not implement CUDA calls from a forked process.")
+    if context.result.kernel and not status:  # another process's kill leaves no note either
+        raise CannotRun("The program ended or was killed during a launch, which was therefore not checked.")
     if status >= 0:
         return Ending(
             status, f"The program exited with status {status}.{_small_device(context) * bool(status)}"

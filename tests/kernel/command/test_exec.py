@@ -147,9 +147,14 @@ def is_alive(pid):
 
 
 @pytest.mark.parametrize(
-    ("victim", "sent", "code"), [(0, signal.SIGINT, 130), (0, signal.SIGTERM, 143), (1, signal.SIGKILL, 1)]
+    ("victim", "sent", "codes"),
+    [
+        (0, signal.SIGINT, [130]),
+        (0, signal.SIGTERM, [143]),
+        (1, signal.SIGKILL, [1, 3]),
+    ],  # 3 within its launch
 )
-def test_a_signal_leaves_no_process_and_no_file(built, tmp_path, victim, sent, code):
+def test_a_signal_leaves_no_process_and_no_file(built, tmp_path, victim, sent, codes):
     line = "setsid sleep 1000 & echo $!; ./program spin"
     with subprocess.Popen(
         [sys.executable, "-m", "fragprobe", "exec", "--arch=H100", "--", "sh", "-c", line],
@@ -165,12 +170,8 @@ def test_a_signal_leaves_no_process_and_no_file(built, tmp_path, victim, sent, c
         time.sleep(0.2)
         os.kill((ours.pid, program)[victim], sent)
         ours.communicate(timeout=60)  # which returns only when no process holds the pipe
-    assert (ours.returncode, is_alive(daemon), is_alive(program), list(tmp_path.iterdir())) == (
-        code,
-        False,
-        False,
-        [],
-    )
+    assert ours.returncode in codes
+    assert not (is_alive(daemon) or is_alive(program) or list(tmp_path.iterdir()))
 
 
 def test_a_process_that_was_there_before_the_command_is_spared(tmp_path, toolchain):
