@@ -11,6 +11,14 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr *out, cudaExtent extent) {
   return status;
 }
 
+cudaError_t cudaMalloc3DArray(cudaArray_t *out, const cudaChannelFormatDesc *format, cudaExtent extent, unsigned flags) {
+  return FORWARD(out, format, {extent.width, extent.height, extent.depth}, flags);
+}
+
+cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChannelFormatKind kind) {
+  return {x, y, z, w, kind};
+}
+
 #define FILL_3D(name, stream, ...)                                                                              \
   cudaError_t name(cudaPitchedPtr to, int value, cudaExtent extent, ##__VA_ARGS__) {                            \
     return FORWARD({(size_t)to.ptr, to.pitch, to.ysize}, value, {extent.width, extent.height, extent.depth}, stream); \
@@ -37,14 +45,23 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *out, const void *function)
                  FIELD(out, nonPortableClusterSizeAllowed));
 }
 
+#define TWO_FIELDS(name) FIELD(out, name[0]), FIELD(out, name[1])
+#define THREE_FIELDS(name) TWO_FIELDS(name), FIELD(out, name[2])
+
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *out, int device) {
   if (!out) return call("invalidValue", {});
   *out = {};
   return call("cudaGetDeviceProperties", {
       device, out->name,
 #if CUDART_VERSION < 13000
-      FIELD(out, clockRate), FIELD(out, memoryClockRate), FIELD(out, deviceOverlap),
+      FIELD(out, clockRate), FIELD(out, memoryClockRate), FIELD(out, deviceOverlap), FIELD(out, maxTexture1DLinear),
 #endif
+      FIELD(out, maxTexture1D), TWO_FIELDS(maxTexture2D), THREE_FIELDS(maxTexture3D), THREE_FIELDS(maxTexture3DAlt),
+      TWO_FIELDS(maxTexture1DLayered), THREE_FIELDS(maxTexture2DLayered), FIELD(out, maxTextureCubemap),
+      TWO_FIELDS(maxTextureCubemapLayered), THREE_FIELDS(maxTexture2DLinear), FIELD(out, maxSurface1D),
+      TWO_FIELDS(maxSurface2D), THREE_FIELDS(maxSurface3D), TWO_FIELDS(maxSurface1DLayered),
+      THREE_FIELDS(maxSurface2DLayered), FIELD(out, maxSurfaceCubemap), TWO_FIELDS(maxSurfaceCubemapLayered),
+      FIELD(out, surfaceAlignment),
       FIELD(out, totalGlobalMem), FIELD(out, sharedMemPerBlock), FIELD(out, regsPerBlock), FIELD(out, warpSize),
       FIELD(out, memPitch), FIELD(out, maxThreadsPerBlock), FIELD(out, maxThreadsDim[0]),
       FIELD(out, maxThreadsDim[1]), FIELD(out, maxThreadsDim[2]), FIELD(out, maxGridSize[0]),

@@ -15,7 +15,7 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.machine.observations import Fault, Observations, Stall
 from fragprobe.ptx.errors import CannotRun, Finding
 
-_FAMILIES: tuple[str, ...] = ("bulk", "tensor_cores")
+_FAMILIES: tuple[str, ...] = ("bulk", "tensor_cores", "textures")
 """The modules that add wordings."""
 
 for _name in _FAMILIES:

@@ -8,6 +8,7 @@
     builder             what a lowering emits operations with
     opcodes, lower/     the lowerings, one module for each kind of instruction
     matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
+    textures            what the handle of a texture or a surface points to
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
     merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
     bounds              keeps each access within its variable, which `provenance` finds

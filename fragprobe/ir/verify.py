@@ -9,7 +9,7 @@ from fragprobe.ptx.errors import CannotRun, MalformedPtx
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Module
 
-_ALSO_IN_THE_ISA = "fabric istypep multimem pmevent suld suq sured sust tex tld4 txq"
+_ALSO_IN_THE_ISA = "fabric istypep multimem pmevent sured tld4"
 """First words that are no typing errors, though they have no lowering."""
 
 

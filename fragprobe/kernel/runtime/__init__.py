@@ -12,6 +12,7 @@
     captures     run work at once, or put it in a graph
     order        races between launches, copies and the host
     libraries    cuBLAS, cuBLASLt and cuRAND
+    textures     CUDA arrays, textures and surfaces
     failures     the calls that failed; `unnoticed` reports them, and asks `liveness` about dropped results
     unlinked     a use of what the program never defined; `initializers` says when that can be skipped
     relay        the program's output under GitHub Actions

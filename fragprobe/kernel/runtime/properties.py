@@ -1,4 +1,4 @@
-"""The device's properties. A feature that fragprobe lacks, such as textures, reads as 0."""
+"""The device's properties. A feature that fragprobe lacks, such as mipmaps, reads as 0."""
 
 from fragprobe.kernel.runtime import chips
 from fragprobe.kernel.runtime.calls import Int, answers
@@ -6,6 +6,7 @@ from fragprobe.kernel.runtime.capacity import device_memory_size
 from fragprobe.kernel.runtime.channel import HostField
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.status import Status, require
+from fragprobe.kernel.runtime.textures.limits import PITCH_UNIT, texture_properties
 from fragprobe.ptx.types import WARP
 
 PITCH_ALIGNMENT = 512
@@ -34,7 +35,8 @@ def _properties(chip: chips.Chip) -> list[tuple[str, int | None, int]]:
         ("totalConstMem", 9, 64 << 10),
         ("memPitch", 11, 2**31 - 1),
         ("textureAlignment", 14, PITCH_ALIGNMENT),
-        ("texturePitchAlignment", 51, 32),
+        ("texturePitchAlignment", 51, PITCH_UNIT),
+        *texture_properties(),
         ("clusterLaunch", 120, chip.max_cluster > 0),
         ("tensorMapAccess", 127, chip.number >= 90),
         ("cooperativeLaunch", 95, True),

@@ -34,6 +34,7 @@ for _subject in (
         "tensor_maps",
     ),
     *("libraries.gemm", "libraries.matmul", "libraries.rand"),
+    "textures.objects",
 ):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table
 

@@ -11,7 +11,10 @@ class Status(IntEnum):
     INVALID_CONFIGURATION = 9
     INVALID_PITCH = 12
     INVALID_SYMBOL = 13
+    INVALID_CHANNEL_DESCRIPTOR = 20
     INVALID_DIRECTION = 21
+    INVALID_FILTER_SETTING = 26
+    INVALID_NORM_SETTING = 27
     DEVICES_UNAVAILABLE = 46
     MISSING_CONFIGURATION = 52
     INVALID_DEVICE_FUNCTION = 98
@@ -88,6 +91,9 @@ DESCRIPTIONS: dict[int, str] = {
     Status.INVALID_SYMBOL: "invalid device symbol",
     17: "invalid device pointer",
     Status.INVALID_DIRECTION: "invalid copy direction for memcpy",
+    Status.INVALID_CHANNEL_DESCRIPTOR: "invalid channel descriptor",
+    Status.INVALID_FILTER_SETTING: "linear filtering not supported for non-float type",
+    Status.INVALID_NORM_SETTING: "read as normalized float not supported for data type",
     Status.DEVICES_UNAVAILABLE: "CUDA-capable device(s) is/are busy or unavailable",
     Status.MISSING_CONFIGURATION: "__global__ function call is not configured",
     Status.INVALID_DEVICE_FUNCTION: "invalid device function",
