@@ -104,10 +104,12 @@ class Explanation(Parties):
 
     def _read_only_load(self) -> str:
         risk = "may hold the old value" if self.race.rule == Basic.STALE_LOAD else "need not see that write"
+        advice = "Use a plain load: no __ldg(), and no const __restrict__ on that pointer."
+        if self.later.place.operation.statement.opcode.startswith("tex."):
+            advice = "Read a texture only in a later launch than the one that writes its memory."
         return (
             f"{self.warp(self.race.warp).capitalize()} reads {self.place()} through the read-only cache, "
-            f"but this launch writes it at {self.line(self.earlier)}. That cache {risk}.\n"
-            "Use a plain load: no __ldg(), and no const __restrict__ on that pointer."
+            f"but this launch writes it at {self.line(self.earlier)}. That cache {risk}.\n{advice}"
         )
 
     def _missing_fence(self) -> str:

@@ -149,7 +149,7 @@ def test_a_refused_launch_fails_unless_the_program_looked_at_the_error(scenario)
         ("linked", "cuMemsetD8"),
         ("lookup", "cuMemCreate"),
         ("dlopen", "libcufft.so"),
-        ("sample", "tex.1d"),
+        ("sample", "tld4"),
         ("registered", "access to memory from cudaHostRegister"),
     ],
 )

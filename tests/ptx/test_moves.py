@@ -60,7 +60,7 @@ def test_a_stray_access_is_a_finding(body, kind, words):
 @pytest.mark.parametrize(
     ("body", "named"),
     [
-        ("tex.1d.v4.s32.s32 {%r1, %r2, %r3, %r4}, [%d1, {%r1}];", "tex.1d.v4.s32.s32"),
+        ("tld4.r.2d.v4.s32.f32 {%r1, %r2, %r3, %r4}, [%d1, {%r1, %r1}];", "tld4.r.2d.v4.s32.f32"),
         ("ld.global.novel.u32 %r1, [%data];", "the modifier .novel"),
         ("ld.global.novel.u32 %r1, [%data], %r2;", "the modifier .novel"),
         ("mov.u32 %r1, %pm0;", "%pm0"),

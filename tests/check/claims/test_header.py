@@ -278,10 +278,10 @@ def test_a_header_needs_no_disassembler(run, toolchain, monkeypatch):
 
 
 def test_an_instruction_that_the_interpreter_lacks_is_named_with_its_line(run, toolchain):
-    Path("k.cuh").write_text("\n__device__ int fetch(int i) { return tex1Dfetch<int>(1, i); }")
+    Path("k.cuh").write_text("\n__device__ int fetch(int i) { return tex2Dgather<int4>(1, i, 0).x; }")
     result = run("check", C, "--source", "atlas", "--header", "k.cuh", "--row", "fetch(i)", "--col", COL)
     assert result.exit_code == 3
-    assert "tex.1d" in result.stderr and "k.cuh:2" in result.stderr
+    assert "tld4" in result.stderr and "k.cuh:2" in result.stderr
 
 
 def test_the_example_project_passes(check, toolchain):

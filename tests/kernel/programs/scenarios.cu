@@ -42,7 +42,7 @@ __global__ void copy_pair(long *to, long *from) { *to = *from; }
 __global__ void branch_on(int *number) { if (*number > 5) *number = 0; }
 
 __global__ void sample(cudaTextureObject_t texture, float *out) {
-  *out = tex1Dfetch<float>(texture, 0);  // LINE sample
+  *out = tex2Dgather<float4>(texture, 0, 0).x;  // LINE sample
 }
 
 struct Lifetime {

@@ -75,16 +75,15 @@ def _locate(op: Builder, place: Operand, form: _Form) -> tuple[Value, Value]:
     coordinates, layer = read_coordinates(op, place, form.geometry, "s32")
     descriptor = Descriptor(op, place, Usage.SURFACE | usage)
     x, y, z = [*coordinates, ZERO, ZERO][:3]
-    z = layer if usage in LAYERED else z
+    z = op.truncated(layer, "u16") if usage in LAYERED else z
     is_aligned = op.emit(Alu.EQUAL, op.emit(Alu.AND, x, form.size - 1), 0)
     op.check(is_aligned, Texture.MISALIGNED_IN_SURFACE, x, form.size)
     row_bytes = op.emit(Alu.MULTIPLY_ADD, descriptor[Field.WIDTH], descriptor[Field.TEXEL_BYTES])
     end = op.emit(Alu.AND, row_bytes, -form.size)
     height, depth = descriptor[Field.HEIGHT], descriptor[Field.DEPTH]
     if form.boundary == "clamp":
-        x, y = clamped(op, x, op.plus(end, -form.size)), clamped(op, y, op.plus(height, -1))
-        last = op.plus(depth, -1)
-        z = op.emit(Alu.MIN, z, last) if usage in LAYERED else clamped(op, z, last)  # a layer has no sign
+        x = clamped(op, x, op.plus(end, -form.size))
+        y, z = clamped(op, y, op.plus(height, -1)), clamped(op, z, op.plus(depth, -1))
     is_inside = op.emit(Alu.AND, op.emit(Alu.LESS, x, end), op.emit(Alu.LESS, y, height))
     is_inside = op.emit(Alu.AND, is_inside, op.emit(Alu.LESS, z, depth))
     if form.boundary == "trap":

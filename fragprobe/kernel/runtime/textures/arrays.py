@@ -156,8 +156,7 @@ def get_info(context: Context, format_out: int, extent_out: int, flags_out: int,
 
 @answers("cuArrayGetDescriptor_v2")
 def get_descriptor_2d(context: Context, out: int, handle: int) -> None:
-    _, texel, (width, height, depth), *_ = array_of(context, handle)
-    require(not depth)
+    _, texel, (width, height, _), *_ = array_of(context, handle)
     context.host.write(out, _DESCRIPTOR_2D.pack(width, height, texel.driver_number, texel.channels))
 
 

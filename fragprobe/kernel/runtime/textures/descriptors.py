@@ -85,10 +85,11 @@ def texture_descriptor(resource: Resource, sampler: Sampler) -> bytes:
     for channel in range(texel.channels):
         colour = sampler.border[4 * channel : 4 * channel + 4]
         words[Field.BORDER + channel] = _border(texel, sampler.is_scaled, colour)
+    is_normalised = sampler.is_normalised or shape in _CUBEMAPS
     for axis, (size, mode) in enumerate(zip(resource.sizes, sampler.modes, strict=True)):
-        if not sampler.is_normalised and mode != AddressMode.BORDER:
+        if not is_normalised and mode != AddressMode.BORDER:
             mode = AddressMode.CLAMP
-        for place, word in _axis(size, mode, sampler.is_normalised or shape in _CUBEMAPS).items():
+        for place, word in _axis(size, mode, is_normalised, _coordinate_bits(resource)).items():
             words[Field.AXES + axis * len(Axis) + place] = word
     return _packed(words)
 
@@ -116,10 +117,8 @@ def _reported_sizes(resource: Resource, is_surface: bool) -> Dim3:
     return resource.sizes
 
 
-def _axis(size: int, mode: int, is_normalised: bool) -> dict[Axis, float]:
-    bits, unit, limit = FRACTION_BITS + 1, 1, float(_FAR)
-    if is_normalised:
-        bits, unit, limit = _coordinate_bits(size), size, 2.0
+def _axis(size: int, mode: int, is_normalised: bool, normalised_bits: int) -> dict[Axis, float]:
+    bits, unit, limit = (normalised_bits, size, 2.0) if is_normalised else (FRACTION_BITS + 1, 1, float(_FAR))
     repeats = {AddressMode.WRAP: 1, AddressMode.MIRROR: 2}.get(AddressMode(mode), 0)
     return {
         Axis.LIMIT: _EVEN if repeats else limit,
@@ -134,9 +133,11 @@ def _axis(size: int, mode: int, is_normalised: bool) -> dict[Axis, float]:
     }
 
 
-def _coordinate_bits(size: int) -> int:
-    """How many an H100 keeps of a normalised coordinate's fraction."""
-    return 21 if size <= 8192 else 22
+def _coordinate_bits(resource: Resource) -> int:
+    """How many an H100 keeps of a normalised coordinate's fraction. The longest side decides for all."""
+    width, height, depth = resource.sizes
+    longest = max(width, height, 2 * depth if resource.shape == Usage.THREE_D else 0)
+    return 21 + (longest > 1 << 13) + (longest > 1 << 16)
 
 
 def _greatest(texel: Format) -> int:
@@ -148,13 +149,20 @@ def _border(texel: Format, is_scaled: bool, colour: bytes) -> int:
     (value,) = struct.unpack("f", colour)
     bits = int.from_bytes(colour, "little")
     if is_scaled:
-        least = -1.0 if texel.kind == Kind.SIGNED else 0.0
-        bits = 0 if math.isnan(value) else int(min(max(value, least), 1.0) * _greatest(texel))
+        bits = 0 if math.isnan(value) else _scaled_to_integer(texel, value)
     elif texel.kind == Kind.FLOAT and texel.channel_bytes == 2:
         with np.errstate(over="ignore"):
             half = np.float16(value)
         bits = int(half.view(np.uint16)) - (abs(float(half)) > abs(value))  # towards zero
     return bits & (1 << 8 * texel.channel_bytes) - 1
+
+
+def _scaled_to_integer(texel: Format, value: float) -> int:
+    """An H100 cuts the value off four bits beyond the channel's own, and then rounds ties towards zero."""
+    value, greatest = min(max(value, -1.0 if texel.kind == Kind.SIGNED else 0.0), 1.0), _greatest(texel)
+    steps = 16 * (greatest + 1)
+    magnitude = math.ceil(int(abs(value) * steps) / steps * greatest - 0.5)
+    return -magnitude if value < 0 else magnitude
 
 
 def _packed(words: dict[int, float]) -> bytes:

@@ -67,10 +67,9 @@ def create_surface(context: Context, out: int, resource_desc: int) -> None:
 
 @answers("cudaDestroyTextureObject", "cudaDestroySurfaceObject", "cuTexObjectDestroy", "cuSurfObjectDestroy")
 def destroy(context: Context, handle: int) -> None:
-    if handle:
-        handles = context.state(_Handles)
-        is_live = handle in handles and handle in context.state(Allocations).types  # it goes with its context
-        require(is_live, reason=f"{handle:#x} is no object, or one that has been destroyed")
+    """A card does not mind a handle that is null or destroyed already."""
+    handles = context.state(_Handles)
+    if handle in handles and handle in context.state(Allocations).types:  # it goes with its context
         handles.remove(handle)
         release(context, handle)
 
@@ -111,6 +110,7 @@ def _read_resource(context: Context, address: int) -> Resource:
 
 
 def _read_sampler(context: Context, address: int, resource: Resource) -> Sampler:
+    require(address, Status.INVALID_HANDLE if _is_runtime(context) else Status.INVALID_VALUE)
     texel = resource.format
     if _is_runtime(context):
         data = context.host.read(address, _RUNTIME_SAMPLER.size)
