@@ -74,6 +74,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *out, int device) {
       FIELD(out, regsPerMultiprocessor), FIELD(out, managedMemory), FIELD(out, concurrentManagedAccess),
       FIELD(out, cooperativeLaunch), FIELD(out, sharedMemPerBlockOptin), FIELD(out, maxBlocksPerMultiProcessor),
       FIELD(out, reservedSharedMemPerBlock), FIELD(out, hostRegisterSupported), FIELD(out, memoryPoolsSupported),
-      FIELD(out, clusterLaunch)});
+      FIELD(out, clusterLaunch), FIELD(out, persistingL2CacheMaxSize), FIELD(out, accessPolicyMaxWindowSize)});
 }
 }

@@ -56,6 +56,8 @@ def _properties(chip: chips.Chip) -> list[tuple[str, int | None, int]]:
         ("memoryClockRate", 36, 1_000_000),
         ("memoryBusWidth", 37, 256),
         ("l2CacheSize", 38, 4 << 20),
+        ("persistingL2CacheMaxSize", 108, (chip.number >= 80) << 20),
+        ("accessPolicyMaxWindowSize", 109, (chip.number >= 80) << 27),
     ]
 
 
