@@ -44,6 +44,13 @@ struct Command {
 static pthread_mutex_t one_call_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static thread_local bool has_lock;
 
+static bool has_announced_fork;
+
+// Another thread may have held the lock, and the new process lacks that thread.
+__attribute__((constructor)) static void prepare_for_fork() {
+  pthread_atfork(nullptr, nullptr, [] { one_call_at_a_time = PTHREAD_MUTEX_INITIALIZER, has_announced_fork = false; });
+}
+
 bool is_calling() { return has_lock; }
 
 // The program passed a bad host pointer. A real access tells fragprobe the address, which it can explain.
@@ -186,9 +193,9 @@ static Command ask(const char *name, std::initializer_list<Argument> arguments, 
 }
 
 static Command ask_in_turn(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
-  channel();  // before the lock, which a forked process may have inherited in the locked state
   pthread_mutex_lock(&one_call_at_a_time);
   has_lock = true;
+  if (has_forked() && !has_announced_fork) has_announced_fork = true, ask("forked", {}, {});
   size_t count;
   if (Registration *registrations = take_registrations(count)) {
     ask("register", {registrations, count}, {});

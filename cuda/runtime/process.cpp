@@ -25,7 +25,7 @@ namespace fragprobe {
 
 // Shared with fragprobe, which reads it once the program has ended. See runtime/process.py.
 struct LastNote {
-  uint64_t called_after_fork;
+  enum : uint64_t { NONE, CALL_AFTER_FORK, NO_ROOM_FOR_MEMORY } problem;
   int64_t status;  // minus the signal, if one ended it
   void *fault_address;
   Stack stack;
@@ -33,14 +33,14 @@ struct LastNote {
 
 static LastNote *last_note;
 static int socket_to_fragprobe;
-static bool is_forked;
+static bool is_attached, is_forked, was_started_by_fragprobe;
 
 bool has_forked() { return is_forked; }
 
 int trace_stack(Stack &stack) { return backtrace(stack, sizeof stack / sizeof *stack); }
 
 static void note_signal(int number, siginfo_t *info, void *) {
-  if (!is_forked) {
+  if (is_attached) {
     last_note->status = -number;
     last_note->fault_address = number == SIGSEGV && info->si_code > 0 ? info->si_addr : nullptr;
     trace_stack(last_note->stack);
@@ -50,7 +50,7 @@ static void note_signal(int number, siginfo_t *info, void *) {
 }
 
 static void note_exit(int status, void *) {
-  if (!is_forked) last_note->status = status & 255;
+  if (is_attached) last_note->status = status & 255;
 }
 
 static void watch_signals() {
@@ -70,8 +70,8 @@ static void watch_signals() {
 }
 
 static void leave_in_forked_process() {
-  is_forked = true;
-  close(socket_to_fragprobe);
+  if (is_attached) close(socket_to_fragprobe);
+  is_forked = true, is_attached = false;
 }
 
 // A program that `run` starts inherits its socket. Under `exec`, each process connects to the command's.
@@ -119,6 +119,7 @@ static Greeting receive_greeting(int (&files)[2]) {
 static void attach() {
   if (const char *inherited = getenv(INHERITED_SOCKET)) {
     socket_to_fragprobe = atoi(inherited);
+    was_started_by_fragprobe = true;
     unsetenv(INHERITED_SOCKET);
     fcntl(socket_to_fragprobe, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -131,9 +132,14 @@ static void attach() {
   auto [base, size] = receive_greeting(files);
   last_note = (LastNote *)mmap(nullptr, sizeof(LastNote), PROT_READ | PROT_WRITE, MAP_SHARED, files[0], 0);
   // The host cannot touch device memory. fragprobe opens up the pages of managed and pinned allocations.
-  if (last_note == MAP_FAILED || mmap(base, size, PROT_NONE, MAP_SHARED, files[1], 0) != base)
-    give_up("fragprobe cannot map device memory into the program.");
+  if (last_note == MAP_FAILED) give_up("fragprobe cannot share memory with this process.");
+  if (!is_forked && mmap(base, size, PROT_NONE, MAP_SHARED, files[1], 0) != base) {
+    last_note->problem = LastNote::NO_ROOM_FOR_MEMORY;
+    _exit(3);
+  }
   for (int file : files) close(file);
+  is_attached = true;
+  if (is_forked) return;
   pthread_atfork(nullptr, nullptr, leave_in_forked_process);
   rlimit no_core_file = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
@@ -142,12 +148,11 @@ static void attach() {
 }
 
 int channel() {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, attach);
-  if (is_forked) {
-    last_note->called_after_fork = true;
+  if (is_forked && was_started_by_fragprobe) {
+    last_note->problem = LastNote::CALL_AFTER_FORK;
     _exit(3);
   }
+  if (!is_attached) attach();
   return socket_to_fragprobe;
 }
 

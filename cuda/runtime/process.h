@@ -7,10 +7,10 @@ using Stack = void *[32];
 
 int trace_stack(Stack &stack);  // returns its depth
 
-// The socket that leads to fragprobe. The first use also maps device memory.
+// The socket that leads to fragprobe. The first use connects it and maps device memory, so it needs the channel's lock.
 int channel();
 
-// Whether this is a copy of the program, which cannot reach fragprobe.
+// Whether this is a copy of a process that had used CUDA. As on a card, it has no device.
 bool has_forked();
 
 }  // namespace fragprobe

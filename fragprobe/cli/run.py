@@ -90,7 +90,7 @@ def _serve(program: "Program", arguments: Sequence[str], chosen: KernelOptions, 
 
     def make_runner(memory: "GlobalMemory") -> Runner:
         runner = Runner(result, memory, chosen.settings, chosen.sources, LaunchProgress())
-        runner.device.answers_repeats = True
+        runner.repeats.is_enabled = True
         return runner
 
     serve(program, arguments, make_runner).note_reach()

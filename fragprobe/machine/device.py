@@ -62,8 +62,6 @@ class Device:
             arch, self.linker, layout_of, KnownMatrices(), bit_exact, stops_at_division_by_zero
         )
         self.repeats = Repeats(memory.shadows)
-        self.answers_repeats = False
-        """Only whoever reports every write to the shadows may set this."""
         self.answered_launches = 0
         self._launch_count = self._clock = 0
         self._kernels: dict[Function, Kernel] = {}
@@ -136,7 +134,7 @@ class Device:
             launch.is_checked,
             self.multiprocessors,
         )
-        if not self.answers_repeats:
+        if not self.repeats.is_enabled:
             observations, _ = self._run_team(key, encoded, launch)
             self.memory.shadows.forget_touched()
             return observations

@@ -4,7 +4,10 @@ import gc
 import mmap
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from heapq import merge
 
 import numpy as np
 
@@ -48,6 +51,7 @@ class GlobalMemory:
         self._mapping = buffer or reserve(self.buffer_size(limit))
         self.buffer: Array = np.frombuffer(self._mapping, np.uint8)
         self._allocations: list[Allocation] = []
+        self._reserved: list[Allocation] = []
         self._freed: deque[Allocation] = deque(maxlen=_FREED_REMEMBERED)
         self._cursor = BASE + _LEAST_GAP
         self.shadows = GlobalShadows()
@@ -70,17 +74,25 @@ class GlobalMemory:
         if start is None:
             return None
         start += offset
-        allocation = Allocation(start, size, name, space)
-        insort(self._allocations, allocation)
         self._cursor = start + size + _gap(size)
-        self.shadows.add(allocation, self.view(start, size))
-        self.used += size
+        self.place(Allocation(start, size, name, space))
         return start
 
-    def free(self, address: int) -> bool:
+    def reserve(self, allocation: Allocation) -> Callable[[], None]:
+        """Give no other allocation its addresses, even once it is freed, until the result is called."""
+        insort(self._reserved, allocation)
+        return partial(self._reserved.remove, allocation)
+
+    def place(self, allocation: Allocation) -> None:
+        """At addresses that are known to be free."""
+        insort(self._allocations, allocation)
+        self.shadows.add(allocation, self.view(allocation.start, allocation.size))
+        self.used += allocation.size
+
+    def free(self, address: int, may_be_variable: bool = False) -> bool:
         """Whether an allocation started there."""
         allocation = self._at_or_below(address)
-        if allocation is None or allocation.start != address or allocation.space:
+        if allocation is None or allocation.start != address or (allocation.space and not may_be_variable):
             return False
         del self._allocations[bisect_left(self._allocations, allocation)]
         self._freed.append(allocation)
@@ -137,7 +149,8 @@ class GlobalMemory:
     def _find_room(self, start: int, size: int, alignment: int) -> int | None:
         start = round_up(start, alignment)
         first = max(0, bisect_right(self._allocations, (start,)) - 1)
-        for other in self._allocations[first:]:
+        later = self._allocations[first:]
+        for other in merge(later, list(self._reserved)) if self._reserved else later:
             if start + size + _gap(size) <= other.start:
                 break
             start = max(start, round_up(other.end + _gap(other.size), alignment))

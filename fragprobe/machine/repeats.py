@@ -62,6 +62,8 @@ class Earlier:
 
 class Repeats:
     def __init__(self, shadows: GlobalShadows) -> None:
+        self.is_enabled = False
+        """Only while it is does every write change a version."""
         self._shadows, self._size = shadows, 0
         self._earlier: dict[Hashable, Earlier] = {}
         self._versions: dict[tuple[int, bool, bytes], int] = {}

@@ -177,12 +177,6 @@ class GlobalShadows:
         """Of a new allocation."""
         self._at(address).region.is_defined = False
 
-    def forget_used_contents(self, address: int) -> None:
-        """Of an allocation that is given out again."""
-        shadow = self._at(address)
-        shadow.defined[:], shadow.origins[:], shadow.region.is_defined = 0, 0, False
-        self.note_change(shadow.region)
-
     def count_as_written(self, address: int) -> None:
         """All of an allocation."""
         self._at(address).region.is_defined = True

@@ -1,5 +1,6 @@
 """Give the variables and functions of loaded modules their addresses."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from fragprobe.ptx.errors import CannotRun, MalformedPtx, NotImplementedPtx
@@ -83,6 +84,11 @@ class Linker:
             self._addresses[variable] = address
             self._initialise(self._owners.setdefault(variable, module), variable, address)
         return self._addresses[variable]
+
+    def forget_variables(self, modules: Iterable[Module]) -> list[int]:
+        """Returns the addresses of those that had one."""
+        variables = (each for module in modules for each in module.variables.values())
+        return [self._addresses.pop(each) for each in variables if each in self._addresses]
 
     def initialise_again(self) -> None:
         """Give every variable its first value, as after a reset of the device."""

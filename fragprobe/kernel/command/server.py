@@ -55,6 +55,8 @@ def _live(work: Callable[[], None], result: Result, pipe: int) -> NoReturn:
             result.error = error
         except MemoryError:
             result.error = CannotRun(OUT_OF_MEMORY)
+        except Exception:  # what has been found so far still counts
+            result.error = CannotRun(f"fragprobe itself has failed.\n{traceback.format_exc().strip()}")
         if result.error:  # a subclass may not survive pickling
             result.error = CannotRun(str(result.error), getattr(result.error, "sites", ()))
         with open(pipe, "wb") as file:
@@ -71,6 +73,6 @@ def _serve(
     with process.adopt(connection, pid) as running:
         runner = make_runner(result, running.device_memory)
         runner.limits_each_launch, runner.deadline = True, float("inf")
-        runner.device.answers_repeats = True
+        runner.repeats.is_enabled = True
         answer_process(running, toolkit, runner)
         runner.note_reach()

@@ -89,8 +89,8 @@ def _plain_cause(output: WrongOutput, writers: Writers, remark: str = "") -> Cau
         f"{count:,} of the {tensor.size:,} elements of {tensor.name} {'is' if count == 1 else 'are'} wrong"
     ]
     is_stored = is_wrong & (writers.counts(tensor) > 0)
-    if is_stored.any():
-        lines.append(describe_values(output._replace(is_wrong=is_stored)))
+    if is_stored.any() or not writers.are_all_known:
+        lines.append(describe_values(output._replace(is_wrong=is_stored if is_stored.any() else is_wrong)))
     lines += filter(None, (describe_gaps(output, writers), remark))
     stacks = writers.stacks(tensor, is_stored if is_stored.any() else is_wrong | True)
     return Cause(

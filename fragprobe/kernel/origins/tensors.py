@@ -109,3 +109,5 @@ class TracedCall:
     paths: SourcePaths = field(default_factory=SourcePaths)
     macros: Sequence[str] = ()
     """As they follow -D. They tell which branch of an #if computed an address."""
+    uses_libraries: bool = False
+    """If so, what no kernel has written may have been written all the same."""

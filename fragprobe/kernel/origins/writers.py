@@ -33,6 +33,7 @@ class Writers:
     def __init__(self, call: TracedCall, outputs: Sequence[NamedTensor]) -> None:
         self._launches: list[GlobalAccesses] = []
         self._outputs = outputs
+        self.are_all_known = not call.uses_libraries
         call.rerun(self._watch)
         self.writes = {
             tensor: [

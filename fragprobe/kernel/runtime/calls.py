@@ -104,6 +104,10 @@ def lacking(context: Context, name: str) -> CannotRun:
 
 def _prepare(context: Context, entry: _Entry) -> None:
     contexts = context.contexts
+    if (
+        contexts.is_forked and entry.needs_device and "Kernel" not in context.call_name
+    ):  # a launch reports its own
+        contexts.require_no_fork()
     if entry.owner is _Owner.DRIVER:
         if not contexts.is_initialised and not context.call_name.startswith(_BEFORE_INITIALISATION):
             raise Refusal(Status.NOT_INITIALISED, "the program has not called cuInit")

@@ -48,6 +48,11 @@ class Capture:
         self.nodes.append(Node(kind, work, list(self.latest).index(stream), self.latest[stream]))
         self.latest[stream] = frozenset([len(self.nodes) - 1])
 
+    def end(self, by_stream: dict[Stream, "Capture"]) -> None:
+        for member in self.latest:
+            by_stream.pop(member, None)
+        self.has_ended = True
+
     def require_valid(self) -> None:
         require(not self.is_invalid, Status.CAPTURE_INVALIDATED, "an earlier call has spoilt the capture")
 

@@ -35,6 +35,10 @@ EXTENDED_LAUNCHES = {"cudaLaunchKernelExC", "cuLaunchKernelEx"}
 """The calls through which work may overtake that of the legacy default stream."""
 
 
+class OnTheHost:
+    """A state that outlasts a reset of the device."""
+
+
 class Context:
     def __init__(self, toolkit: Toolkit, runner: Runner, host: Channel, pid: int) -> None:
         self.toolkit, self.runner, self.host, self.pid = toolkit, runner, host, pid
@@ -90,7 +94,7 @@ class Context:
         return state
 
     def reset(self) -> None:
-        self._states.clear()
+        self._states = {key: each for key, each in self._states.items() if isinstance(each, OnTheHost)}
         self.runner.repeats.clear()
         if self.fault:  # only a new process gets the device back
             self.sticky_error = Status.DEVICES_UNAVAILABLE

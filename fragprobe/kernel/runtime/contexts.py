@@ -9,6 +9,8 @@ PRIMARY = 0xC00
 class Contexts:
     def __init__(self) -> None:
         self.is_initialised = False
+        self.is_forked = False
+        """Whether the process is a copy of one that had used CUDA."""
         self.flags: dict[int, int] = {}
         """Of each that is active."""
         self.primary_users = 0
@@ -29,6 +31,10 @@ class Contexts:
         if handle not in self.flags:
             raise Refusal(Status.CONTEXT_DESTROYED, "its thread's context has been destroyed")
         return handle
+
+    def require_no_fork(self) -> None:
+        if self.is_forked:
+            raise Refusal(Status.NOT_INITIALISED, "its process was forked after its parent had used CUDA")
 
     def retain_primary(self) -> None:
         self.primary_users += 1

@@ -22,7 +22,13 @@ _FOUND, _NO_SUCH_FUNCTION, _TOO_NEW = range(3)
 @answers("cuInit", needs_device=False)
 def initialise(context: Context, flags: Unsigned) -> None:
     require(flags == 0)
+    context.contexts.require_no_fork()
     context.contexts.is_initialised = True
+
+
+@answers("forked", needs_device=False)
+def note_fork(context: Context) -> None:
+    context.contexts.is_forked = True
 
 
 @answers("cuGetExportTable", needs_device=False)
@@ -31,6 +37,11 @@ def export_table(context: Context) -> None:
     caller = context.code.caller(context.host.stack())
     if re.search(r"/lib(?:nvrtc|nvJitLink)[^/]*$", caller):  # a compiler, which then does without the cache
         raise Refusal(Status.NOT_SUPPORTED, is_recorded=True)
+    if other := re.search(r"/libcudart\.so\.(\d+)[^/]*$", caller):
+        raise context.cannot_run(
+            f"The program has loaded {caller}, the runtime of CUDA {other[1]}, and fragprobe stands in for "
+            f"that of CUDA {context.toolkit.version}. Set CUDA_HOME to the toolkit that built the program."
+        )
     is_nvidias = bool(re.search(r"/lib(?:cu|nv|nccl|npp)[^/]*$", caller))
     advice = "It is a library that fragprobe does not implement." if is_nvidias else REBUILD
     raise context.cannot_run(

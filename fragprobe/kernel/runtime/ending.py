@@ -11,10 +11,16 @@ from fragprobe.kernel.runtime.unnoticed import report_failures
 from fragprobe.machine.memory import BASE
 from fragprobe.ptx.errors import CannotRun, Finding
 
+_PROBLEMS = {
+    1: "fragprobe does not implement CUDA calls from a forked process.",
+    2: "The program has no room in its addresses for device memory. See ulimit -v.",
+}
+"""By the numbers of cuda/runtime/process.cpp."""
+
 
 def explain(context: Context, status: int, note: LastNote) -> Ending:
-    if note.called_after_fork:
-        raise CannotRun("fragprobe does not implement CUDA calls from a forked process.")
+    if note.problem:
+        raise CannotRun(_PROBLEMS[note.problem])
     if context.result.kernel and not status:  # another process's kill leaves no note either
         raise CannotRun("The program ended or was killed during a launch, which was therefore not checked.")
     if status >= 0:

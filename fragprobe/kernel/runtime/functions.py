@@ -14,7 +14,7 @@ from fragprobe.kernel.runtime.occupancy import carve_out, resident_blocks
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.ptx.types import WARP
 
-_CONFIG = struct.Struct("3II4x8xQI")
+_CONFIG = struct.Struct("=3II4x8xQI")
 """Of a launch, after its grid: its block, its shared memory, and its attributes."""
 _GRID_SIZE = 12
 # By cudaFuncAttribute, which has the numbers of the driver's CUfunction_attribute.

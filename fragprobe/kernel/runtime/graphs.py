@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fragprobe.kernel.runtime.calls import Int, Steps, answers
 from fragprobe.kernel.runtime.captures import Capture, Captures, Mode, Node, capture_of
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.order.clocks import Moment, Stream
+from fragprobe.kernel.runtime.order.clocks import Moment, Stream, joined
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import stream_of
 
@@ -63,9 +63,7 @@ def end_capture(context: Context, handle: int, out: int) -> None:
     capture = captures[stream]
     if stream is not next(iter(capture.latest)):
         raise capture.spoil(Status.CAPTURE_UNMATCHED, "the capture began on another stream")
-    for member in capture.latest:
-        del captures[member]
-    capture.has_ended = True
+    capture.end(captures)
     is_on_own_thread = capture.thread == context.thread or capture.mode == Mode.RELAXED
     require(is_on_own_thread, Status.CAPTURE_WRONG_THREAD, "the capture began on another thread")
     capture.require_valid()
@@ -177,7 +175,10 @@ def launch(context: Context, handle: int, stream_handle: int) -> Steps:
 
 
 def _run(context: Context, executable: _Executable, stream: Stream) -> Steps:
+    """A host function lets the host know that its branch has ended, but that orders no other branch."""
     clocks, ends = context.order.clocks, list[Moment]()
+    context.order.expect(any(node.branch for node in executable.nodes), False)
+    host_before = host_after = clocks.host
     clocks.follow(stream, executable.end)
     start = clocks.now(stream)
     for node in executable.nodes:
@@ -189,8 +190,11 @@ def _run(context: Context, executable: _Executable, stream: Stream) -> Steps:
         for place in node.follows:
             if executable.nodes[place].branch != node.branch:  # or it would undo a programmatic launch
                 clocks.follow(branch, ends[place])
-        yield from node.work(branch) or ()
+        if host_calls := node.work(branch):
+            clocks.host = host_after
+            yield from host_calls
+            host_after, clocks.host = clocks.host, host_before
         ends.append(clocks.now(branch))
     for branch in executable.branches.values():
         clocks.follow(stream, clocks.now(branch))
-    executable.end = clocks.now(stream)
+    executable.end, clocks.host = clocks.now(stream), joined(clocks.host, host_after)

@@ -98,10 +98,12 @@ class HostCode:
 
     def site(self, role: str, addresses: Sequence[int], kernel: str = "") -> Site:
         """The host function of a `kernel`, which nvcc generates, is left out."""
+        frames = list(self._frames_of(addresses))
+        stubs = " ".join(each.function for each in frames if "__device_stub_" in each.function)
         lines = (
             line
-            for _, function, line in self._frames_of(addresses)
-            if line and os.path.isfile(line.file) and function != kernel and "__device_stub_" not in function
+            for _, function, line in frames
+            if line and os.path.isfile(line.file) and function != kernel and not _is_of_stub(function, stubs)
         )
         return Site(role, tuple(lines))
 
@@ -127,6 +129,11 @@ class HostCode:
             self._frames |= dict(zip(own, found, strict=False))
         for depth, address in enumerate(filter(None, addresses)):
             yield from (_Frame(depth, *each) for each in self._frames.get(address) or [("", None)])
+
+
+def _is_of_stub(function: str, stubs: str) -> bool:
+    """A stub's name holds that of its kernel's host function."""
+    return "__device_stub_" in function or (function.startswith("_Z") and function in stubs)
 
 
 def _read(path: str, start: int, code: range) -> _Loaded:

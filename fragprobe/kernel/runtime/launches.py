@@ -88,6 +88,7 @@ def launch(
     attributes = read_attributes(context, attributes_at, attribute_count) if attribute_count else Attributes()
     attributes.is_cooperative |= bool(is_cooperative)
     try:
+        context.contexts.require_no_fork()
         registered = context.modules.kernel(function)
         stream = stream_of(context, handle)
         cluster = _check_shape(context, registered, grid, block, shared, attributes.cluster)

@@ -29,7 +29,7 @@ class _Link:
 
 class _Loaded:
     def __init__(self) -> None:
-        self.functions: dict[tuple[DeviceCode, str], int] = {}
+        self.functions: dict[DeviceCode, dict[str, int]] = {}
         self.links: dict[int, _Link] = {}
 
 
@@ -126,7 +126,12 @@ def load_library_file(
 @answers("cuModuleUnload", "cuLibraryUnload", "cudaLibraryUnload", needs_device=False)
 def unload(context: Context, handle: int) -> None:
     context.modules.forget_names(_code(context, handle))
-    del context.modules.by_handle[handle]
+    code, functions = context.modules.by_handle.pop(handle), context.state(_Loaded).functions
+    functions.pop(code, None)
+    context.order.wait_for(None)
+    for address in code.give_up_variables():
+        context.order.forget(address)
+        context.memory.free(address, may_be_variable=True)
 
 
 @answers("cuLibraryGetModule")
@@ -143,12 +148,12 @@ def loading_mode(context: Context, out: int) -> None:
 @answers("cuModuleGetFunction", "cuLibraryGetKernel", "cudaLibraryGetKernel", needs_device=False)
 def get_function(context: Context, out: int, handle: int, name_at: int) -> None:
     code, name = _code(context, handle), context.host.read_string(name_at)
-    functions = context.state(_Loaded).functions
-    if (code, name) not in functions:
+    functions = context.state(_Loaded).functions.setdefault(code, {})
+    if name not in functions:
         require(code.kernel(name), Status.NOT_FOUND, f"its module has no kernel {name}")
-        functions[code, name] = context.new_handle()
-        context.modules.register_name(functions[code, name], code, lambda: name)
-    context.host.write_size(out, functions[code, name])
+        functions[name] = context.new_handle()
+        context.modules.register_name(functions[name], code, lambda: name)
+    context.host.write_size(out, functions[name])
 
 
 @answers("cuModuleGetGlobal_v2", "cuLibraryGetGlobal", "cudaLibraryGetGlobal")

@@ -1,5 +1,6 @@
 """Allocation, and questions about pointers."""
 
+from collections.abc import Callable
 from enum import IntEnum
 
 from fragprobe.kernel.build.libraries import plain_name
@@ -38,6 +39,7 @@ class Allocations:
         """Of what the program has allocated, by address."""
         self.owners: dict[int, int] = {}
         """The context of each."""
+        self.when_released: dict[int, Callable[[], None]] = {}
         self.pinned: set[int] = set()
         """The addresses of those from cudaMallocHost."""
         self.registered: dict[int, int] = {}
@@ -68,6 +70,7 @@ def release(context: Context, address: int) -> None:
     kind, allocation = allocations.types.pop(address), context.memory.find(address)
     allocations.pinned.discard(address)
     del allocations.owners[address]
+    allocations.when_released.pop(address, lambda: None)()
     context.order.forget(address)
     if allocation and kind != MemoryType.DEVICE:
         context.host.forbid(address, allocation.size)
@@ -91,6 +94,16 @@ def allocate(context: Context, out: int, size: int, kind: MemoryType) -> int | N
     context.host.write_size(out, address or 0)
     require(address or not size, Status.OUT_OF_MEMORY)
     return address
+
+
+def allocate_again(context: Context, allocation: Allocation) -> None:
+    """Device memory that has been released, at its old address."""
+    allocations, memory = context.state(Allocations), context.memory
+    require(memory.used + allocation.size <= memory.limit, Status.OUT_OF_MEMORY)
+    memory.place(allocation)
+    memory.shadows.forget_contents(allocation.start)
+    allocations.types[allocation.start] = MemoryType.DEVICE
+    allocations.owners[allocation.start] = context.contexts.current(context.thread)
 
 
 def _allocate_at_once(context: Context, out: int, size: int, kind: MemoryType) -> None:

@@ -1,5 +1,6 @@
 """The program's kernels and device variables, by the addresses or handles through which it names them."""
 
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,7 +48,10 @@ class DeviceCode:
             cubin = cubin or assemble(self._texts, arch, self._toolchain, self._is_linked).cubin
         except CompileError as error:
             raise Refusal(Status.INVALID_PTX, error.output.strip().splitlines()[0]) from None
-        return read_resources(cubin, arch.number)
+        try:
+            return read_resources(cubin, arch.number)
+        except (struct.error, LookupError):
+            raise Refusal(Status.INVALID_IMAGE, "its cubin is damaged") from None
 
     def kernel(self, name: str) -> "RegisteredKernel | None":
         if name not in self.resources:
@@ -68,6 +72,10 @@ class DeviceCode:
         if not self._modules:
             raise self._no_ptx(name)
         return None
+
+    def give_up_variables(self) -> list[int]:
+        """The addresses of those that have been allocated."""
+        return self._device.linker.forget_variables(self._modules) if "_modules" in vars(self) else []
 
     def serialises_wgmma(self, kernel: str) -> bool:
         return is_serialised(kernel, self._texts, self._device.arch, self._toolchain, self._is_linked)

@@ -5,11 +5,20 @@ A pool keeps no memory that is free.
 
 import struct
 from dataclasses import dataclass, field
+from functools import partial
+from weakref import finalize
 
 from fragprobe.kernel.runtime.calls import Int, answers
 from fragprobe.kernel.runtime.captures import capture_of, submit
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.memory import Allocations, MemoryType, allocate, release, require_allocated
+from fragprobe.kernel.runtime.memory import (
+    Allocations,
+    MemoryType,
+    allocate,
+    allocate_again,
+    release,
+    require_allocated,
+)
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.properties import check_device
 from fragprobe.kernel.runtime.status import Status, require
@@ -27,8 +36,12 @@ class _Pool:
     limit: int = 0
     settings: dict[int, int] = field(default_factory=lambda: dict.fromkeys(_REUSE_POLICIES, 1))
     """With the high-water marks."""
-    sizes: dict[int, int] = field(default_factory=dict)
-    """Of its allocations, by address. cudaFree may have released some."""
+    used: int = 0
+
+    def grow(self, size: int) -> None:
+        self.used += size
+        for mark in (_MOST_RESERVED, _MOST_USED):
+            self.settings[mark] = max(self.settings.get(mark, 0), self.used)
 
 
 class _Pools:
@@ -44,12 +57,6 @@ def _pool(context: Context, handle: int) -> _Pool:
     return context.state(_Pools).by_handle[handle]
 
 
-def _used(context: Context, pool: _Pool) -> int:
-    live = context.state(Allocations).types
-    pool.sizes = {address: size for address, size in pool.sizes.items() if address in live}
-    return sum(pool.sizes.values())
-
-
 @answers("cudaMallocAsync", "cuMemAllocAsync")
 def allocate_from_current(context: Context, out: int, size: int, handle: int) -> None:
     allocate_from(context, out, size, context.state(_Pools).current, handle)
@@ -59,47 +66,50 @@ def allocate_from_current(context: Context, out: int, size: int, handle: int) ->
 def allocate_from(context: Context, out: int, size: int, pool_handle: int, handle: int) -> None:
     stream, pool = stream_of(context, handle), _pool(context, pool_handle)
     is_captured = bool(capture_of(context, stream))
-    used = _used(context, pool) + size
-    require(
-        used <= (pool.limit or used), Status.OUT_OF_MEMORY, f"its pool holds at most {pool.limit:,} bytes"
-    )
+    fits = not pool.limit or pool.used + size <= pool.limit
+    require(fits, Status.OUT_OF_MEMORY, f"its pool holds at most {pool.limit:,} bytes")
     if not (address := allocate(context, out, size, MemoryType.DEVICE)):
         return
     if is_captured:
-        context.state(_Pools).of_graphs.add(address)
-    else:
-        pool.sizes[address] = size
-        for mark in (_MOST_RESERVED, _MOST_USED):
-            pool.settings[mark] = max(pool.settings.get(mark, 0), used)
+        _leave_to_graph(context, stream, address)
+        return
+    pool.grow(size)
+    context.state(Allocations).when_released[address] = partial(pool.grow, -size)
+    context.order.allocate(stream, address)
+
+
+def _leave_to_graph(context: Context, stream: Stream, address: int) -> None:
+    """Until the graph runs, it is only an address, which is kept for as long as any graph has the node."""
 
     def claim(stream: Stream) -> None:
-        if is_captured:
-            require_allocated(context, address, MemoryType.DEVICE)
-            context.memory.shadows.forget_used_contents(address)
+        if address in context.state(Allocations).types:  # nothing has freed that of the last launch
+            context.order.free(stream, address)
+            release(context, address)
+        allocate_again(context, allocation)
         context.order.allocate(stream, address)
 
+    found, of_graphs = context.memory.find(address), context.state(_Pools).of_graphs
+    assert found
+    allocation = found
+    of_graphs.add(address)
+    finalize(claim, context.memory.reserve(allocation))
+    finalize(claim, of_graphs.discard, address)
+    release(context, address)
     submit(context, stream, "allocation", claim)
 
 
 @answers("cudaFreeAsync", "cuMemFreeAsync")
 def free(context: Context, address: int, handle: int) -> None:
-    stream, of_graphs = stream_of(context, handle), context.state(_Pools).of_graphs
-    if not address:
-        return
-    require_allocated(context, address, MemoryType.DEVICE)
-    require(
-        address in of_graphs or not capture_of(context, stream),
-        reason="a graph can free only what graphs allocate",
-    )
-
     def give_back(stream: Stream) -> None:
+        require_allocated(context, address, MemoryType.DEVICE)
         context.order.free(stream, address)
-        if address in of_graphs:
-            context.memory.shadows.forget_used_contents(address)
-        else:
-            release(context, address)
+        release(context, address)
 
-    submit(context, stream, "free", give_back)
+    stream = stream_of(context, handle)
+    if address:
+        may_free = address in context.state(_Pools).of_graphs or not capture_of(context, stream)
+        require(may_free, reason="a graph can free only what graphs allocate")
+        submit(context, stream, "free", give_back)
 
 
 @answers("cudaMemPoolCreate", "cuMemPoolCreate", needs_device=False)
@@ -149,7 +159,7 @@ def set_attribute(context: Context, handle: int, attribute: Int, place: int) -> 
     (value,) = context.host.read_numbers(place, 1, _size(attribute))
     if attribute in (_MOST_RESERVED, _MOST_USED):
         require(value == 0)
-        value = _used(context, pool)
+        value = pool.used
     pool.settings[attribute] = value
 
 
@@ -157,7 +167,7 @@ def set_attribute(context: Context, handle: int, attribute: Int, place: int) -> 
 def get_attribute(context: Context, handle: int, attribute: Int, out: int) -> None:
     pool = _pool(context, handle)
     require(0 < attribute <= _MOST_USED)
-    value = _used(context, pool) if attribute in (_RESERVED, _USED) else pool.settings.get(attribute, 0)
+    value = pool.used if attribute in (_RESERVED, _USED) else pool.settings.get(attribute, 0)
     context.host.write_int(out, value, _size(attribute))
 
 

@@ -27,7 +27,8 @@ _MFD_CLOEXEC = 1
 class LastNote(NamedTuple):
     """What a program wrote down as it ended. The last two are zero unless a signal ended it."""
 
-    called_after_fork: bool
+    problem: int
+    """For which we have ended it. See `_PROBLEMS` in ending.py."""
     status: int
     fault_address: int
     stack: Sequence[int]
@@ -59,8 +60,8 @@ class Process(NamedTuple):
     """None if another process has started it."""
 
     def last_note(self) -> LastNote:
-        called_after_fork, status, fault_address, *stack = _NOTE.unpack_from(self.note)
-        return LastNote(bool(called_after_fork), status, fault_address, stack)
+        problem, status, fault_address, *stack = _NOTE.unpack_from(self.note)
+        return LastNote(problem, status, fault_address, stack)
 
     def wait(self, seconds: float) -> int:
         """Once it has closed the channel or been told to quit. Returns its status, or minus its signal."""

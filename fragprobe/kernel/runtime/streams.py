@@ -113,6 +113,9 @@ def create_stream(context: Context, out: int, flags: Unsigned, priority: Int) ->
 def destroy_stream(context: Context, stream: int) -> None:
     handles = context.state(_Handles)
     require(stream in handles.created, Status.INVALID_HANDLE)
+    captures, destroyed = context.state(Captures).by_stream, handles.created[stream]
+    if (capture := captures.pop(destroyed, None)) and destroyed is next(iter(capture.latest)):
+        capture.end(captures)
     del handles.streams[stream]
     context.order.clocks.destroy(handles.created.pop(stream))
 

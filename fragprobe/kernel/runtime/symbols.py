@@ -37,7 +37,8 @@ def register(context: Context, start: int, count: int) -> None:
         if kind == _Kind.MODULE:
             modules.by_handle[module] = modules.new_code(partial(read_image, context, module))
         elif kind == _Kind.END_OF_MODULE:  # its names stay, for the destructors that run later
-            modules.by_handle[module].is_unloaded = True
+            if module in modules.by_handle:  # a forked process has not heard of its parent's
+                modules.by_handle[module].is_unloaded = True
         else:
             modules.register_name(address, modules.by_handle[module], partial(host.read_string, name))
             if kind == _Kind.MANAGED_VARIABLE:

@@ -44,14 +44,9 @@ def copy(
     to_corner: Dim3 = (0, 0, 0),
     from_corner: Dim3 = (0, 0, 0),
 ) -> None:
-    def check() -> tuple[bool, bool]:
-        return (
-            _check(context, to, target, direction in TO_DEVICE),
-            _check(context, origin, source, direction in FROM_DEVICE),
-        )
-
     def run(stream: Stream) -> None:
-        to_device, from_device = check()
+        to_device = _check(context, to, target, direction in TO_DEVICE)
+        from_device = _check(context, origin, source, direction in FROM_DEVICE)
         if not is_captured and (is_blocking or not to_device):
             context.hear_from_kernels()
         if context.fault:
@@ -73,8 +68,7 @@ def copy(
     target, source = to.box_to_copy(to_corner, extent), origin.box_to_copy(from_corner, extent)
     if is_blocking:
         require_uncaptured(context, stream)
-    if is_captured := bool(capture_of(context, stream)):
-        check()
+    is_captured = bool(capture_of(context, stream))
     submit(context, stream, "copy", run)
 
 

@@ -134,7 +134,8 @@ class JudgedRun:
             )
             for each in self._plan.tensors
         ]
-        return origins.TracedCall(tensors, rerun, self._program.paths, self._plan.request.build.defines)
+        macros, uses_libraries = self._plan.request.build.defines, bool(run.runner.result.libraries)
+        return origins.TracedCall(tensors, rerun, self._program.paths, macros, uses_libraries)
 
 
 def _fail_refusals(result: Result) -> bool:

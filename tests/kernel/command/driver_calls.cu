@@ -167,6 +167,8 @@ void modules() {
   SHOW(cuLaunchKernelEx(&config, function, arguments, nullptr));
   cluster.value.clusterDim.x = 2;
   SHOW(cuLaunchKernelEx(&config, function, arguments, nullptr));
+  SHOW(cuOccupancyMaxActiveClusters(&number, function, &(config.gridDimX = 2, config)));
+  SHOW(number > 0);
   DIGEST(packed.values, 32);
   SHOW(cuModuleUnload(module));
 
@@ -380,6 +382,9 @@ void graphs() {
   DURING(Global, (cudaEventRecord(fork, stream), cudaStreamWaitEvent(side, fork), cudaStreamEndCapture(side, &graph)));
   SHOW(cudaEventSynchronize(fork));
   SHOW(cudaStreamWaitEvent(stream, fork));
+  cudaStreamBeginCapture(side, cudaStreamCaptureModeGlobal);
+  SHOW(cudaStreamDestroy(side));
+  SHOW(cudaMalloc(&scratch, 4));
   for (int error : {200, 201, 218, 301, 401, 500, 900, 901, 902, 903, 904, 905, 906, 907, 908, 910})
     puts(cudaGetErrorString((cudaError_t)error));
 }

@@ -15,6 +15,18 @@ __global__ void branch(float *values) {
   if (values[threadIdx.x] > 0) values[threadIdx.x] = 0;  // branch
 }
 
+// For `trace`: a kernel changes the input of a repeated product.
+__global__ void scale(float *out, const float *in, float factor) { out[threadIdx.x] = factor * in[threadIdx.x]; }
+void twice(const float *a, const float *b, float *c) {
+  float *scaled = unwritten(), one = 1, zero = 0;
+  cublasHandle_t blas;
+  cublasCreate(&blas);
+  for (int factor : {1, 2}) {
+    scale<<<1, N * N>>>(scaled, a, factor);
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, N, N, N, &one, b, N, scaled, N, &zero, c, N);
+  }
+}
+
 int main(int, char **argv) {
   std::string what = argv[1];
   cublasHandle_t blas;
@@ -40,6 +52,16 @@ int main(int, char **argv) {
     curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
     curandGenerateUniform(generator, c, N * N + 1);  // random
   }
+  if (what == "freed" || what == "relaunched") {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    cudaMallocAsync(&a, 128, stream), cudaMemsetAsync(a, 0, 128, stream);
+    if (what == "freed") cudaFreeAsync(a, stream);
+    branch<<<1, 32, 0, stream>>>(a);
+    cudaStreamEndCapture(stream, &graph), cudaGraphInstantiate(&executable, graph, 0);
+    for (int i = 0; i < 2; ++i) cudaGraphLaunch(executable, stream), cudaFree(a);
+  }
   if (what == "branches" || what == "joined") {
     cudaEvent_t event;
     cudaGraph_t graph;
@@ -49,6 +71,7 @@ int main(int, char **argv) {
     if (what == "joined") cudaMemsetAsync(a, 1, 4, stream);
     cudaEventRecord(event, stream), cudaStreamWaitEvent(side, event);
     if (what == "branches") cudaMemsetAsync(a, 1, 4, stream);
+    cudaLaunchHostFunc(stream, [](void *) {}, nullptr);
     branch<<<1, 32, 0, side>>>(a);
     cudaEventRecord(event, side), cudaStreamWaitEvent(stream, event);
     cudaStreamEndCapture(stream, &graph), cudaGraphInstantiate(&executable, graph, 0);

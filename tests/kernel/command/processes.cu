@@ -29,6 +29,8 @@ int main(int, char **argv) {
   if (is("lacking")) cudaGraphCreate(new cudaGraph_t, 0);  // lacking
   if (is("crash")) return *allocate(1);                    // crash
   if (is("slow")) sleep(1), right(), sleep(1), right();
+  if (is("late-fork") && !right() && fork() == 0) store<<<1, 32>>>(nullptr);  // late
+  if (is("late-fork")) wait(nullptr);
   if (is("fork")) {
     bool is_child = fork() == 0;
     right();

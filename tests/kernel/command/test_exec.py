@@ -103,6 +103,17 @@ def test_a_library_can_be_loaded_late_and_a_process_can_fork_before_its_first_ca
     assert [each["launches"] for each in done.report["processes"]] == [1, 1, 1]
 
 
+def test_a_process_that_forks_after_its_first_call_has_no_device(execute, built):
+    done = execute(built, "./program late-fork")
+    assert done.kinds == ["refused-launch"] and done.stderr.startswith(f"FAIL {place('late')}")
+    assert "cudaErrorInitializationError" in done.stderr
+
+
+def test_a_process_with_no_room_for_the_device_exits_3(execute, built):
+    done = execute(built, "ulimit -v 2000000; ./program right; true")
+    assert done.returncode == 3 and "ulimit -v" in done.stderr
+
+
 def test_max_launches_ends_each_process_cleanly(execute, built):
     done = execute(built, "./program many && ./program many", "--max-launches=2")
     assert (done.returncode, done.stdout) == (0, "0\n1\nclean 0\n" * 2)

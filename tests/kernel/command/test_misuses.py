@@ -13,6 +13,8 @@ SOURCE = Path(__file__).with_name("misuses.cu")
     [
         ("right", None, None, None),
         ("joined", None, None, None),
+        ("relaunched", None, None, None),
+        ("freed", "out-of-bounds", "branch", "which has been freed"),
         (
             "past",
             "out-of-bounds",
@@ -52,3 +54,10 @@ def test_a_fault_is_found_at_its_line(
 def test_garbage_in_columns_that_nothing_reads_is_only_a_warning(run_program, toolkit_with_libraries):
     result = run_program(SOURCE, "--", "padding")
     assert result.exit_code == 0 and "It was never used or copied to the host." in result.stderr
+
+
+@pytest.mark.parametrize(("factor", "code"), [(2, 0), (1, 1)])
+def test_trace_judges_what_cublas_has_written(factor, code, run, toolkit_with_libraries):
+    tensors = (f"--tensor={name}:f32[16,16]" for name in "ABC")
+    result = run("trace", SOURCE, *tensors, "--call=twice(A, B, C)", f"--expect=C = {factor} * A @ B")
+    assert result.exit_code == code and "never" not in result.stdout, result.output

@@ -97,7 +97,7 @@ def describe_gaps(output: WrongOutput, writers: Writers) -> str:
     """Empty if every wrong output was written."""
     tensor = output.tensor
     is_missing = output.is_wrong.ravel() & (writers.counts(tensor) == 0)
-    if not is_missing.any():
+    if not (is_missing.any() and writers.are_all_known):
         return ""
     never, twice = wording.tensor_region(tensor, is_missing, False), writers.written_twice(tensor)
     rest = ""

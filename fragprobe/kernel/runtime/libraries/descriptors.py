@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from fragprobe.kernel.runtime.calls import Int, Long, answers
-from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.context import Context, OnTheHost
 from fragprobe.kernel.runtime.status import Blas, require
 
 Descriptor = dict[int, Any]
@@ -89,7 +89,7 @@ class Preference(Attribute):
     IMPLEMENTATIONS = 12, "Q", 2**64 - 1
 
 
-class _Descriptors(dict[tuple[type[Attribute], int], Descriptor]):
+class _Descriptors(dict[tuple[type[Attribute], int], Descriptor], OnTheHost):
     pass
 
 

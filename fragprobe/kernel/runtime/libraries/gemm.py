@@ -87,7 +87,7 @@ def _multiply_and_add(
             task.multiply(given[0].finish(values[0]), given[1].finish(values[1])) if alpha else np.zeros(())
         )
         if alpha not in (0, 1):
-            total *= alpha
+            total = total * alpha
         return [total + beta * values[-1] if beta else total]
 
     def plan(task: Task) -> None:

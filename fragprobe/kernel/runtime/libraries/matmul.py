@@ -134,7 +134,7 @@ class _Matmul:
 
     def results(self, task: Task, given: dict[str, Array]) -> dict[str, Array]:
         """`given` has the inputs' values by their names, and alpha and beta."""
-        epilogue, found = self.epilogue, {}
+        epilogue, found = self.epilogue, {"bias": np.zeros(())}
         total: Array = np.zeros(self.d.shape, np.float32)
         if "a" in given:
             a, b = (

@@ -33,6 +33,12 @@ class Operand(NamedTuple):
     steps: tuple[int, ...] = ()
     """For each axis, in elements. They may be zero or negative."""
 
+    @property
+    def end(self) -> int:
+        """Of its highest element."""
+        highest = sum((size - 1) * max(step, 0) for size, step in zip(self.shape, self.steps, strict=True))
+        return self.address + (highest + 1) * self.type.itemsize
+
     def transposed(self) -> "Operand":
         return self._replace(shape=_swapped(self.shape), steps=_swapped(self.steps))
 

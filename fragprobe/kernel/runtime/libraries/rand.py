@@ -34,7 +34,7 @@ class _Generator:
         """Words of 64 bits. Two calls give what one call for both would."""
         block, skipped = divmod(self.offset + self.position, _WORDS_IN_BLOCK)
         self.position += count
-        words = np.random.Philox(key=[self.seed, self.kind], counter=block).random_raw(skipped + count)
+        words = np.random.Philox(key=self.kind << 64 | self.seed, counter=block).random_raw(skipped + count)
         return np.asarray(words)[skipped:]
 
 

@@ -90,7 +90,7 @@ class Task:
                 shadows.host_wrote(rows)
             if any(each is not None for each in unwritten):
                 self._pass_on_garbage(inputs, unwritten, outputs, formula)
-            elif key is not None:
+            elif key is not None and repeats.is_enabled:
                 repeats.keep(whole_key, uses, perf_counter() - started, None, may_copy=True)
         count_host_memory_as_written(self._context)
 
@@ -128,22 +128,21 @@ class Task:
         for operand in operands:
             for rows in operand.rows():
                 if not self._memory.find(rows.lowest, rows.span):
-                    self._refuse_stray(operand, rows, verb)
+                    self._refuse_stray(operand, verb)
                 found.append(rows)
             if operand.address % operand.type.itemsize and 0 not in operand.shape:
                 problem = f"at {operand.address:#x}, which is no multiple of {operand.type.itemsize}"
                 self._stop("misaligned", Status.MISALIGNED_ADDRESS, f"{verb} {operand.name} {problem}")
         return found
 
-    def _refuse_stray(self, operand: Operand, rows: Rows, verb: str) -> None:
+    def _refuse_stray(self, operand: Operand, verb: str) -> None:
         if self._context.state(Allocations).is_registered(operand.address):
             raise self._context.cannot_run(
                 f"fragprobe does not implement {self._name} on memory from cudaHostRegister. "
                 "Allocate it with cudaMallocHost."
             )
         if allocation := self._memory.find(operand.address):
-            ends = [(each.lowest, each.lowest + each.span) for each in operand.rows()]
-            excess = max(end for _, end in ends) - allocation.end
+            excess = operand.end - allocation.end
             place = f"up to {excess:,} bytes past the end" if excess > 0 else "from before the start"
             problem = f"{place} of {allocation}"
         else:
