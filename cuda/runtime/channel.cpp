@@ -65,6 +65,7 @@ static void transfer(long system_call, char *data, size_t size) {
     long count = syscall(system_call, channel(), data, size, MSG_NOSIGNAL, nullptr, nullptr);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0 && errno == EFAULT) crash_in(data, size);
+    if (count < 0 && (errno == EBADF || errno == ENOTSOCK)) report_closed_channel();
     if (count <= 0) _exit(3);  // fragprobe has gone
     data += count;
     size -= count;

@@ -25,7 +25,7 @@ namespace fragprobe {
 
 // Shared with fragprobe, which reads it once the program has ended. See runtime/process.py.
 struct LastNote {
-  enum : uint64_t { NONE, CALL_AFTER_FORK, NO_ROOM_FOR_MEMORY } problem;
+  enum : uint64_t { NONE, CALL_AFTER_FORK, NO_ROOM_FOR_MEMORY, CLOSED_CHANNEL } problem;
   int64_t status;  // minus the signal, if one ended it
   void *fault_address;
   Stack stack;
@@ -154,6 +154,12 @@ int channel() {
   }
   if (!is_attached) attach();
   return socket_to_fragprobe;
+}
+
+void report_closed_channel() {
+  if (!was_started_by_fragprobe) is_forked = true, attach();  // our first server has taken the process to have ended
+  last_note->problem = LastNote::CLOSED_CHANNEL;
+  _exit(3);
 }
 
 // So that `run` can say where even a program that makes no call has crashed.

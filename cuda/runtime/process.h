@@ -10,6 +10,9 @@ int trace_stack(Stack &stack);  // returns its depth
 // The socket that leads to fragprobe. The first use connects it and maps device memory, so it needs the channel's lock.
 int channel();
 
+// End a program that has closed the socket, and let fragprobe know why.
+[[noreturn]] void report_closed_channel();
+
 // Whether this is a copy of a process that had used CUDA. As on a card, it has no device.
 bool has_forked();
 

@@ -53,7 +53,7 @@ def command(words: Sequence[str], report: Output | None, chosen: KernelOptions) 
     result = Result(arch, chosen.arch_origin, paths=paths, settings=chosen.settings)
     try:
         execute(words, toolkit, result, make_runner)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):  # as when CI runs out of time
         if result.launches:
             click.echo(table(result), err=True)
         raise

@@ -14,7 +14,7 @@ from fragprobe.kernel.settings import Settings
 from fragprobe.probe.answer import Evidence
 from fragprobe.ptx.errors import Finding, Site, Stack
 
-NO_LAUNCH = Finding("no-launch", "No kernel was launched, so nothing was checked.", ())
+NO_LAUNCH = Finding("no-launch", "No kernel was launched, so none was checked.", ())
 
 
 @dataclass(frozen=True)

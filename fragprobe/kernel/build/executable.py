@@ -28,7 +28,10 @@ class Instruction(NamedTuple):
 
 class Executable:
     def __init__(self, path: str, offset: int = 0) -> None:
-        """Every address is that in a process which has loaded it `offset` bytes from where it was linked."""
+        """A process has loaded it `offset` bytes from where it was linked.
+
+        Addresses are the process's, but for those within an instruction's text.
+        """
         self.path, self.offset = path, offset
         self._from_address: dict[int, tuple[str, int]] = {}
 
@@ -40,7 +43,10 @@ class Executable:
     def symbols(self) -> list[Symbol]:
         """Those that have a size, by address."""
         found = _SYMBOL.findall(self._objdump("--syms"))
-        every = (Symbol(int(start, 16), int(size, 16), name, section) for start, section, size, name in found)
+        every = (
+            Symbol(int(start, 16) + self.offset, int(size, 16), name, section)
+            for start, section, size, name in found
+        )
         return sorted(symbol for symbol in every if symbol.size)
 
     def symbol_at(self, address: int) -> Symbol | None:
@@ -51,7 +57,8 @@ class Executable:
     def instruction_at(self, address: int) -> tuple[str, int] | None:
         """Its text, and the address of the next."""
         if address not in self._from_address:
-            window = self.instructions(f"--start-address={address}", f"--stop-address={address + _WINDOW}")
+            start = address - self.offset
+            window = self.instructions(f"--start-address={start}", f"--stop-address={start + _WINDOW}")
             for instruction, following in pairwise(window):
                 if following.address < address + _WINDOW - 16:  # the window may cut the last ones
                     self._from_address[instruction.address] = instruction.text, following.address
@@ -59,7 +66,10 @@ class Executable:
 
     def instructions(self, *limits: str) -> list[Instruction]:
         text = self._objdump("--disassemble", "-Mintel", "--no-show-raw-insn", *limits)
-        return [Instruction(int(address, 16), line.strip()) for address, line in _INSTRUCTION.findall(text)]
+        return [
+            Instruction(int(address, 16) + self.offset, line.strip())
+            for address, line in _INSTRUCTION.findall(text)
+        ]
 
     def _objdump(self, *options: str) -> str:
-        return process.run(["objdump", f"--adjust-vma={self.offset}", *options, self.path]).stdout
+        return process.run(["objdump", *options, self.path]).stdout

@@ -29,6 +29,8 @@ class Node(NamedTuple):
     """The number of the stream on which it was captured. The one that began the capture is 0."""
     follows: frozenset[int]
     """The places of earlier nodes in the graph."""
+    allocated: int = 0
+    """The address of what it allocates."""
 
 
 @dataclass(eq=False)
@@ -43,9 +45,9 @@ class Capture:
     is_invalid: bool = False
     has_ended: bool = False
 
-    def add(self, stream: Stream, kind: str, work: Work) -> None:
+    def add(self, stream: Stream, kind: str, work: Work, allocated: int = 0) -> None:
         self.require_valid()
-        self.nodes.append(Node(kind, work, list(self.latest).index(stream), self.latest[stream]))
+        self.nodes.append(Node(kind, work, list(self.latest).index(stream), self.latest[stream], allocated))
         self.latest[stream] = frozenset([len(self.nodes) - 1])
 
     def end(self, by_stream: dict[Stream, "Capture"]) -> None:

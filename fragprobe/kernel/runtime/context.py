@@ -17,7 +17,7 @@ from fragprobe.kernel.runtime.modules import Modules
 from fragprobe.kernel.runtime.order.checker import Checker
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status
-from fragprobe.ptx.errors import CannotRun, Site, Stack
+from fragprobe.ptx.errors import CannotRun, Finding, Site, Stack
 
 State = TypeVar("State")
 
@@ -33,6 +33,10 @@ _NON_BLOCKING_STREAMS = {
 }
 EXTENDED_LAUNCHES = {"cudaLaunchKernelExC", "cuLaunchKernelEx"}
 """The calls through which work may overtake that of the legacy default stream."""
+
+
+class EnoughLaunches(Exception):
+    """The process is to end, since it has made as many as the user allows."""
 
 
 class OnTheHost:
@@ -72,10 +76,22 @@ class Context:
         self.sticky_error: Status | None = None
         """The same, from then on."""
         self._states: dict[object, Any] = {}
+        self._launches = 0
         self._handles = count(0x1000, 0x10)
 
     def new_handle(self) -> int:
         return next(self._handles)
+
+    def count_launch(self) -> None:
+        """Of a kernel, or of a library's work, before it runs."""
+        if self._launches == self.runner.settings.max_launches:
+            message = (
+                f"The program was ended at --max-launches {self._launches}. "
+                "What it would have done next is not checked."
+            )
+            self.result.add_warning(Finding("max-launches", message, ()))
+            raise EnoughLaunches
+        self._launches += 1
 
     def notice_new_code(self) -> None:
         """A program that is linked to no call of CUDA's looks them up, and so may use any."""

@@ -7,6 +7,7 @@ from functools import partial
 from fragprobe.kernel.runtime.boxes import PitchedArray
 from fragprobe.kernel.runtime.calls import Decorated, Int, Unsigned, answers
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.properties import check_device
 from fragprobe.kernel.runtime.status import Status, require
 from fragprobe.kernel.runtime.textures.copies import Side, at_pointer, copy_box, copy_run, in_array
 from fragprobe.kernel.runtime.transfers import BLOCKING, FROM_DEVICE, TO_DEVICE, Direction, copy, fill
@@ -49,6 +50,15 @@ def copy_rows(
 @_with_and_without_stream("cudaMemcpy{}")
 def copy_bytes(context: Context, to: int, origin: int, size: int, direction: Int, stream: int) -> None:
     copy_rows(context, to, size, origin, size, size, 1, direction, stream)
+
+
+@_with_and_without_stream("cudaMemcpyPeer{}")
+def copy_between_devices(
+    context: Context, to: int, to_device: Int, origin: int, from_device: Int, size: int, stream: int
+) -> None:
+    check_device(to_device)
+    check_device(from_device)
+    copy_bytes(context, to, origin, size, Direction.DEVICE_TO_DEVICE, stream)
 
 
 @_with_and_without_stream("cuMemcpy{}")

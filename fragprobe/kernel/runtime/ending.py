@@ -13,7 +13,8 @@ from fragprobe.ptx.errors import CannotRun, Finding
 
 _PROBLEMS = {
     1: "fragprobe does not implement CUDA calls from a forked process.",
-    2: "The program has no room in its addresses for device memory. See ulimit -v.",
+    2: "The program has no room in its addresses for device memory, as under ulimit -v or ThreadSanitizer.",
+    3: "The program has closed a file that was not its own: the one through which it reaches fragprobe.",
 }
 """By the numbers of cuda/runtime/process.cpp."""
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from fragprobe.kernel.runtime.calls import Int, Steps, answers
 from fragprobe.kernel.runtime.captures import Capture, Captures, Mode, Node, capture_of
 from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.memory import Allocations, release
 from fragprobe.kernel.runtime.order.clocks import Moment, Stream, joined
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.kernel.runtime.streams import stream_of
 
 _NO_CAPTURE, _ACTIVE, _INVALIDATED = range(3)  # cudaStreamCaptureStatus
 _UPDATED, _TOPOLOGY_CHANGED, _TYPE_CHANGED = 0, 2, 3  # cudaGraphExecUpdateResult
-_KNOWN_FLAGS = 0b1111  # cudaGraphInstantiateFlags
+_FREES_ON_LAUNCH, _KNOWN_FLAGS = 1, 0b1111  # cudaGraphInstantiateFlags
 
 
 @dataclass
@@ -171,6 +172,15 @@ def launch(context: Context, handle: int, stream_handle: int) -> Steps:
     executable, stream = _executable(context, handle), stream_of(context, stream_handle)
     if capture := capture_of(context, stream):
         raise capture.spoil(Status.CAPTURE_UNSUPPORTED, "a graph cannot be launched into a capture")
+    for node in executable.nodes:
+        if node.allocated in context.state(Allocations).types:
+            require(
+                executable.flags & _FREES_ON_LAUNCH,
+                reason="what its last launch allocated has not been freed",
+            )
+            context.order.clocks.follow(stream, executable.end)
+            context.order.free(stream, node.allocated)
+            release(context, node.allocated)
     return _run(context, executable, stream)
 
 

@@ -30,10 +30,6 @@ _COOPERATIVE, _CLUSTER, _PROGRAMMATIC, _PROGRAMMATIC_EVENT, _START_EVENT = 2, 4,
 _BUFFER, _BUFFER_SIZE = 1, 2  # the keys in the driver's `extra`
 
 
-class EnoughLaunches(Exception):
-    """The process is to end, since it has made as many as the user allows."""
-
-
 @dataclass
 class Attributes:
     cluster: Dim3 = (0, 0, 0)
@@ -238,13 +234,7 @@ def _read_packed_parameters(context: Context, kernel: Kernel, extra: int) -> byt
 
 
 def _run(context: Context, launch: Launch, stream: Stream, attributes: Attributes) -> None:
-    if context.result.launches == context.runner.settings.max_launches:
-        message = (
-            f"The program was ended at --max-launches {context.result.launches}. "
-            "What it would have done next is not checked."
-        )
-        context.result.add_warning(Finding("max-launches", message, ()))
-        raise EnoughLaunches
+    context.count_launch()
     workspace, is_cooperative = 0, attributes.is_cooperative
     if is_cooperative:
         workspace = context.memory.allocate(_GRID_WORKSPACE, "the grid's barrier") or 0

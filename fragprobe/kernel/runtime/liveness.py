@@ -58,7 +58,7 @@ def _step(code: HostCode, path: tuple[int, ...]) -> list[tuple[int, ...]] | None
         return [] if opcode in ("call", "jmp") else [(following, *callers)]
     if not re.fullmatch("[0-9a-f]+", operands):
         return [] if opcode == "call" else None
-    target = int(operands, 16)
+    target = int(operands, 16) + executable.offset
     if opcode == "call":  # an optimiser may know that the function leaves the register alone
         return [(target, following, *callers)]
     return [(target, *callers)] + ([] if opcode == "jmp" else [(following, *callers)])

@@ -19,6 +19,7 @@ _WRAPPER_MAGIC, _LINKED = b"\xb1\x43\x62\x46", 2
 _INFO_LOG, _INFO_LOG_SIZE, _ERROR_LOG, _ERROR_LOG_SIZE = 3, 4, 5, 6  # of CUjit_option
 _INPUTS = {0: "cubin", 1: "PTX", 2: "fatbin"}  # of CUjitInputType
 _LAZY_LOADING = 2
+_LARGEST_CUBIN = 1 << 31
 
 
 @dataclass
@@ -45,7 +46,9 @@ def read_image(context: Context, address: int) -> Image:
     if start == fatbins.MAGIC:
         return Image(host.read(address, sum(fatbins.HEADER.unpack(host.read(address, fatbins.HEADER.size)))))
     if start == elf.MAGIC:
-        return Image(host.read(address, elf.file_size(host.read(address, elf.HEADER_SIZE))))
+        size = elf.file_size(host.read(address, elf.HEADER_SIZE))
+        require(size < _LARGEST_CUBIN, Status.INVALID_IMAGE, "its cubin is damaged")
+        return Image(host.read(address, size))
     return Image(host.read_string(address).encode())
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from weakref import finalize
 
 from fragprobe.kernel.runtime.calls import Int, answers
-from fragprobe.kernel.runtime.captures import capture_of, submit
+from fragprobe.kernel.runtime.captures import Capture, capture_of, submit
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import (
     Allocations,
@@ -65,26 +65,23 @@ def allocate_from_current(context: Context, out: int, size: int, handle: int) ->
 @answers("cudaMallocFromPoolAsync", "cuMemAllocFromPoolAsync")
 def allocate_from(context: Context, out: int, size: int, pool_handle: int, handle: int) -> None:
     stream, pool = stream_of(context, handle), _pool(context, pool_handle)
-    is_captured = bool(capture_of(context, stream))
+    capture = capture_of(context, stream)
     fits = not pool.limit or pool.used + size <= pool.limit
     require(fits, Status.OUT_OF_MEMORY, f"its pool holds at most {pool.limit:,} bytes")
     if not (address := allocate(context, out, size, MemoryType.DEVICE)):
         return
-    if is_captured:
-        _leave_to_graph(context, stream, address)
+    if capture:
+        _leave_to_graph(context, capture, stream, address)
         return
     pool.grow(size)
     context.state(Allocations).when_released[address] = partial(pool.grow, -size)
     context.order.allocate(stream, address)
 
 
-def _leave_to_graph(context: Context, stream: Stream, address: int) -> None:
+def _leave_to_graph(context: Context, capture: Capture, stream: Stream, address: int) -> None:
     """Until the graph runs, it is only an address, which is kept for as long as any graph has the node."""
 
     def claim(stream: Stream) -> None:
-        if address in context.state(Allocations).types:  # nothing has freed that of the last launch
-            context.order.free(stream, address)
-            release(context, address)
         allocate_again(context, allocation)
         context.order.allocate(stream, address)
 
@@ -95,7 +92,7 @@ def _leave_to_graph(context: Context, stream: Stream, address: int) -> None:
     finalize(claim, context.memory.reserve(allocation))
     finalize(claim, of_graphs.discard, address)
     release(context, address)
-    submit(context, stream, "allocation", claim)
+    capture.add(stream, "allocation", claim, address)
 
 
 @answers("cudaFreeAsync", "cuMemFreeAsync")

@@ -15,8 +15,7 @@ from fragprobe.kernel.runner import Runner
 from fragprobe.kernel.runtime import ending, process
 from fragprobe.kernel.runtime.calls import dispatch
 from fragprobe.kernel.runtime.channel import Channel, ProgramEnded
-from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.launches import EnoughLaunches
+from fragprobe.kernel.runtime.context import Context, EnoughLaunches
 from fragprobe.kernel.runtime.memory import tell_where_host_sees
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx

@@ -349,6 +349,19 @@ void graphs() {
   cudaGraphLaunch(executable, stream), cudaGraphLaunch(executable, stream);
   DIGEST(a, 32);
 
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMallocAsync(&scratch, 128, stream), cudaStreamEndCapture(stream, &graph);
+  cudaGraphExec_t allocating;
+  for (int flags : {0, 1}) {
+    SHOW(cudaGraphInstantiate(&allocating, graph, flags));
+    SHOW(cudaGraphLaunch(allocating, stream));
+    SHOW(cudaGraphLaunch(allocating, stream));
+    cudaStreamSynchronize(stream);
+    SHOW(cudaFree(scratch));
+    SHOW(cudaGraphLaunch(allocating, stream));
+    cudaStreamSynchronize(stream), cudaFree(scratch), cudaGraphExecDestroy(allocating);
+  }
+
   SHOW(cudaStreamBeginCapture(nullptr, cudaStreamCaptureModeGlobal));
   SHOW(cudaStreamEndCapture(stream, &graph));
 #define DURING(mode, ...)                                         \

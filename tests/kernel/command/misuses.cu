@@ -37,6 +37,7 @@ int main(int, char **argv) {
   int rows = N, leading = N;
   if (what == "past") leading = N + 1;
   if (what == "host") a = host;
+  if (what == "in-place") c = b;
   if (what == "misaligned") a = (float *)((char *)numbers<float>(2 * N * N, 1) + 2);
   if (what == "beta" || what == "kernel") beta = 1;
   if (what == "padding" || what == "column") cudaMemset(b = unwritten(), 0, (N - 1) * N * sizeof(float));

@@ -27,6 +27,8 @@ int main(int, char **argv) {
   if (is("right")) return right();
   if (is("stray")) store<<<1, 33>>>(allocate(32));
   if (is("lacking")) cudaGraphCreate(new cudaGraph_t, 0);  // lacking
+  if (is("ignored")) cudaLaunchKernel((void *)store, 1, 2048, nullptr, 0, nullptr), right();  // ignored
+  if (is("closing")) right(), closefrom(3), right();
   if (is("crash")) return *allocate(1);                    // crash
   if (is("slow")) sleep(1), right(), sleep(1), right();
   if (is("late-fork") && !right() && fork() == 0) store<<<1, 32>>>(nullptr);  // late

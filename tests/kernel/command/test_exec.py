@@ -31,7 +31,7 @@ def built(execute, tmp_path_factory):
         "nvcc processes.o -o program && nvcc -shared processes.o -o library.so",
     )
     assert done.returncode == 0, done.stderr
-    assert done.stderr.splitlines()[-1] == "Warning: No kernel was launched, so nothing was checked."
+    assert done.stderr.splitlines()[-1] == "Warning: No kernel was launched, so none was checked."
     return folder
 
 
@@ -109,9 +109,18 @@ def test_a_process_that_forks_after_its_first_call_has_no_device(execute, built)
     assert "cudaErrorInitializationError" in done.stderr
 
 
-def test_a_process_with_no_room_for_the_device_exits_3(execute, built):
-    done = execute(built, "ulimit -v 2000000; ./program right; true")
-    assert done.returncode == 3 and "ulimit -v" in done.stderr
+def test_a_refused_launch_whose_result_is_dropped_fails(execute, built):
+    done = execute(built, "./program ignored")
+    assert done.kinds == ["refused-launch"] and done.stderr.startswith(f"FAIL {place('ignored')}")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("ulimit -v 2000000; ./program right", "ulimit -v"), ("./program closing", "closed a file")],
+)
+def test_a_process_that_cannot_reach_its_device_exits_3(execute, built, line, words):
+    done = execute(built, f"{line}; true")
+    assert done.returncode == 3 and words in done.stderr
 
 
 def test_max_launches_ends_each_process_cleanly(execute, built):

@@ -21,6 +21,7 @@ SOURCE = Path(__file__).with_name("misuses.cu")
             "multiply",
             "cublasSgemm reads A up to 60 bytes past the end of allocation 1",
         ),
+        ("in-place", "race", "multiply", "writes C, which overlaps B"),
         ("host", "out-of-bounds", "multiply", "Is it a host pointer?"),
         ("misaligned", "misaligned", "multiply", "no multiple of 4"),
         ("beta", "uninitialized", "multiply", "It comes from C, at byte 0 of allocation 3"),

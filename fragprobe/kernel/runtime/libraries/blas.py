@@ -23,6 +23,7 @@ from fragprobe.kernel.runtime.libraries.operands import (
     Operand,
     Type,
     narrowed,
+    precise,
     type_numbered,
     vector,
 )
@@ -372,7 +373,11 @@ def dot(
     inputs = [vector("x", x, type, max(size, 0), x_step), vector("y", y, type, max(size, 0), y_step)]
     product = np.vdot if "dotc" in context.call_name.lower() else np.dot
     _reduce(
-        context, number, inputs, lambda x, y: [np.asarray(product(x, y))], Operand("the result", out, type)
+        context,
+        number,
+        inputs,
+        lambda x, y: [np.asarray(product(precise(x), y))],
+        Operand("the result", out, type),
     )
 
 

@@ -95,6 +95,7 @@ def _multiply_and_add(
         alpha = alpha if operands[0].shape[-1] else 0
         for a, b, c in _each_of_batch(task, operands) if has_pointers else [operands]:
             inputs = [a, b] * bool(alpha) + [c] * bool(beta)
+            task.require_apart(c, [a, b] * bool(alpha))
             key = alpha, beta, given[0].operation, given[1].operation
             task.compute(inputs, [c], partial(formula, task, alpha, beta), key)
 

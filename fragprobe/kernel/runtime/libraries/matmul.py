@@ -25,6 +25,7 @@ from fragprobe.kernel.runtime.libraries.operands import (
     Type,
     matrices,
     type_numbered,
+    vector,
 )
 from fragprobe.kernel.runtime.libraries.tasks import Task, perform
 from fragprobe.kernel.runtime.status import Blas, require
@@ -299,6 +300,8 @@ def matmul(
 
         known = {name: each.value(task) for name, each in scalars.items()}
         inputs, outputs = work.inputs(bool(work.a.shape[2]), bool(known["beta"])), work.outputs()
+        task.require_allocated(vector("its workspace", workspace, I8, workspace_size if workspace else 0))
+        task.require_apart(work.d, [work.a, work.b])
         key = (*known.values(), *work.settings.values())
         task.compute(list(inputs.values()), list(outputs.values()), formula, key)
 

@@ -104,6 +104,10 @@ def widened(values: Array) -> Array:
     return values.astype(F64 if values.dtype.kind in "iu" else F32)
 
 
+def precise(values: Array) -> Array:
+    return values.astype(np.result_type(values, F64), copy=False)
+
+
 def narrowed(values: Array, type: Type) -> Array:
     """As cuBLAS does, it holds bytes within their range, and lets larger integers wrap round."""
     if type.kind in "iu" and values.dtype.kind == "f":

@@ -13,7 +13,7 @@ from fragprobe.ir.codes import Space
 from fragprobe.kernel.build.libraries import library_of, plain_name
 from fragprobe.kernel.runtime.captures import submit
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.libraries.operands import Operand, narrowed, widened
+from fragprobe.kernel.runtime.libraries.operands import Operand, narrowed, precise, widened
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Status
@@ -31,6 +31,7 @@ Formula = Callable[..., Sequence[Array]]
 _PIECE_OF_A_PRODUCT = 1 << 30
 """In multiplies. The pieces do not depend on the number of cores, and so neither do the results."""
 _LEAST_ROWS = 256
+_MOST_WORK_ON_OVERLAPS = 100_000
 
 
 class _Stopped(Exception):
@@ -42,6 +43,7 @@ def perform(context: Context, handle: int, plan: Callable[["Task"], None]) -> No
 
     def run(stream: Stream) -> None:
         if not context.fault:
+            context.count_launch()
             with suppress(_Stopped), np.errstate(all="ignore"):
                 plan(Task(context, stream, name))
 
@@ -94,9 +96,27 @@ class Task:
                 repeats.keep(whole_key, uses, perf_counter() - started, None, may_copy=True)
         count_host_memory_as_written(self._context)
 
+    def require_allocated(self, operand: Operand) -> None:
+        """Memory that the real library may use, and that we need not."""
+        self._checked_rows([operand], "may write")
+
+    def require_apart(self, output: Operand, factors: Sequence[Operand]) -> None:
+        """On a GPU, some blocks write a product while others read its factors or write other batches."""
+        self._checked_rows(factors, "reads")
+        self._checked_rows([output], "writes")
+        own = output.view(self._memory.buffer)
+        others = [(each.name, each.view(self._memory.buffer), own) for each in factors if 0 not in each.shape]
+        for name, first, second in [*others, (f"another batch of {output.name}", own[:1], own[1:])]:
+            with suppress(np.exceptions.TooHardError):
+                if np.shares_memory(first, second, max_work=_MOST_WORK_ON_OVERLAPS):  # type: ignore[arg-type]
+                    message = f"{self._name} writes {output.name}, which overlaps {name}, in no fixed order."
+                    self._context.result.add_finding(Finding("race", message, (self._context.call_site(),)))
+
     def multiply(self, left: Array, right: Array) -> Array:
         """Two batches of matrices, on all the cores that the user allows."""
         (count, height, depth), width = left.shape, right.shape[-1]
+        if 1 in (height, width):  # BLAS would add a long sum up one by one, and a GPU does so in a tree
+            left, right = precise(left), precise(right)
         rows = max(_LEAST_ROWS, _PIECE_OF_A_PRODUCT // max(1, depth * width))
         batch, result = max(1, rows // height), np.empty((count, height, width), np.result_type(left, right))
 
