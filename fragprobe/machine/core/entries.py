@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fragprobe.ir.codes import LOCAL_WINDOW, WARP, Fixed, Space
 from fragprobe.ir.rules import Basic, Touch
-from fragprobe.machine.c import NULL, ON_STACK, Bytes, Longs, Pointer, u32, u64
+from fragprobe.machine.c import NULL, ON_STACK, Bytes, Floats, Longs, Pointer, u32, u64
 from fragprobe.machine.core.clashes import judge_overwrites
 from fragprobe.machine.core.footprints import free_history, history_of, list_marks_in, mark_bytes, mark_listed
 from fragprobe.machine.core.memory import bad_access, is_defined, locate, open_window, origin_at
@@ -20,8 +20,10 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.reports import MOST_ANSWERS, remember
 from fragprobe.machine.core.scheduler import run_clusters
+from fragprobe.machine.core.tiles import multiply_tiles
 from fragprobe.machine.core.undefined import note_use
 from fragprobe.machine.records.footprints import WORDS_IN_LISTED_MARK, History, Reach, Work
+from fragprobe.machine.records.matrix import STRIP_ROWS, STRIP_WIDTH
 from fragprobe.machine.records.program import Launch, Region
 from fragprobe.machine.records.reports import Answer, Status
 from fragprobe.machine.records.state import Worker
@@ -98,6 +100,22 @@ def find_bytes(w: Worker, address: u64, size: int, lane: int) -> Bytes:
     if not is_defined(window, offset, size):
         note_use(w, Basic.UNDEFINED_ARGUMENT, u32(1) << lane, origin_at(w, window, offset, size))
     return window.planes.data + offset
+
+
+def add_products(totals: Floats, a: Floats, b: Floats, rows: int, panels: int, depth: int, step: int) -> None:
+    """Each `step` of k is summed by itself, as one instruction's is. B and the totals come panel by panel."""
+    sums: Annotated[Floats, STRIP_ROWS * STRIP_WIDTH] = ON_STACK
+    for panel in range(panels):
+        for strip in range(rows // STRIP_ROWS):
+            own: Floats = totals + (panel * rows + strip * STRIP_ROWS) * STRIP_WIDTH
+            first: int = 0
+            while first < depth:
+                left: Floats = a + strip * STRIP_ROWS * depth + first
+                right: Floats = b + (panel * depth + first) * STRIP_WIDTH
+                multiply_tiles(sums, left, right, STRIP_ROWS, STRIP_WIDTH, min(step, depth - first), depth)
+                for place in range(STRIP_ROWS * STRIP_WIDTH):
+                    own[place] += sums[place]
+                first += step
 
 
 def create_history(work: Work, region: Region) -> History:

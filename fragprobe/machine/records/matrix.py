@@ -19,6 +19,9 @@ NEAR_BYTES = 512
 ALLOCATION_UNIT = 32
 """In columns of tensor memory."""
 
+STRIP_ROWS, STRIP_WIDTH = 32, 64
+"""The sums of a whole product that stay in the cache at a time."""
+
 
 class Role(IntEnum):
     A = 0

@@ -116,7 +116,7 @@ def evidence(result: Result) -> str:
     line += f". {'; '.join(layouts) or 'No fragment layout was used'}."
     if result.libraries:
         names = " and ".join(sorted(result.libraries))
-        line += f" The results of {names} were computed with numpy, so their bits differ from NVIDIA's."
+        line += f" The results of {names} were computed on the host, so their bits differ from NVIDIA's."
     if result.rounding_rules:
         origins = "; ".join(dict.fromkeys(result.rounding_rules.values()))
         line += f" The rule for bit-exact rounding is {origins}."

@@ -83,9 +83,9 @@ def _multiply_and_add(
     """
 
     def formula(task: Task, alpha: complex, beta: complex, *values: Array) -> list[Array]:
-        total = (
-            task.multiply(given[0].finish(values[0]), given[1].finish(values[1])) if alpha else np.zeros(())
-        )
+        total: Array = np.zeros(())
+        if alpha:
+            total = task.multiply(given[0].finish(values[0]), given[1].finish(values[1]), operands[0].type)
         if alpha not in (0, 1):
             total = total * alpha
         return [total + beta * values[-1] if beta else total]

@@ -142,7 +142,9 @@ class _Matmul:
                 given[name].conj() if self.settings[operation] == CONJUGATED else given[name]
                 for name, operation in (("a", Operation.TRANSA), ("b", Operation.TRANSB))
             )
-            total = task.multiply(a, b) * (given["alpha"] * given.get("a_scale", 1) * given.get("b_scale", 1))
+            total = task.multiply(a, b, self.a.type) * (
+                given["alpha"] * given.get("a_scale", 1) * given.get("b_scale", 1)
+            )
             if epilogue & (_Epilogue.SUM_OF_A | _Epilogue.SUM_OF_B):
                 found["bias"] = (a if _Epilogue.SUM_OF_A in epilogue else b.swapaxes(1, 2)).sum(
                     2, keepdims=True

@@ -13,12 +13,23 @@ from fragprobe.ir.codes import Space
 from fragprobe.kernel.build.libraries import library_of, plain_name
 from fragprobe.kernel.runtime.captures import submit
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.libraries.operands import Operand, narrowed, precise, widened
+from fragprobe.kernel.runtime.libraries.operands import (
+    BF16,
+    E4M3,
+    E5M2,
+    F16,
+    Operand,
+    Type,
+    narrowed,
+    precise,
+    widened,
+)
 from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Status
 from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.machine.observations import Stored
+from fragprobe.machine.products import in_panels, multiply_in_steps
 from fragprobe.machine.records.program import COMPUTED, KIND_SHIFT, REGION_SHIFT, SITE_MASK
 from fragprobe.machine.rows import Rows
 from fragprobe.machine.shadows import Allocation
@@ -31,6 +42,8 @@ Formula = Callable[..., Sequence[Array]]
 _PIECE_OF_A_PRODUCT = 1 << 30
 """In multiplies. The pieces do not depend on the number of cores, and so neither do the results."""
 _LEAST_ROWS = 256
+_STEPS: dict[Type, int] = {F16: 16, BF16: 16, E4M3: 32, E5M2: 32}
+"""The k of the tensor cores' usual instruction."""
 _MOST_WORK_ON_OVERLAPS = 100_000
 
 
@@ -112,16 +125,21 @@ class Task:
                     message = f"{self._name} writes {output.name}, which overlaps {name}, in no fixed order."
                     self._context.result.add_finding(Finding("race", message, (self._context.call_site(),)))
 
-    def multiply(self, left: Array, right: Array) -> Array:
-        """Two batches of matrices, on all the cores that the user allows."""
+    def multiply(self, left: Array, right: Array, type: Type) -> Array:
+        """Two batches of matrices that were stored as `type`, on all the cores that the user allows."""
         (count, height, depth), width = left.shape, right.shape[-1]
-        if 1 in (height, width):  # BLAS would add a long sum up one by one, and a GPU does so in a tree
+        if step := _STEPS.get(type):
+            right = in_panels(right)
+        elif 1 in (height, width):  # BLAS would add a long sum up one by one, and a GPU does so in a tree
             left, right = precise(left), precise(right)
         rows = max(_LEAST_ROWS, _PIECE_OF_A_PRODUCT // max(1, depth * width))
         batch, result = max(1, rows // height), np.empty((count, height, width), np.result_type(left, right))
 
         def multiply_piece(first: tuple[int, int]) -> None:
             piece = slice(first[0], first[0] + batch), slice(first[1], first[1] + rows)
+            if step:
+                multiply_in_steps(left[piece], right[piece[0]], result[piece], step)
+                return
             with np.errstate(all="ignore"):
                 np.matmul(left[piece], right[piece[0]], out=result[piece])
 

@@ -62,3 +62,8 @@ def test_trace_judges_what_cublas_has_written(factor, code, run, toolkit_with_li
     tensors = (f"--tensor={name}:f32[16,16]" for name in "ABC")
     result = run("trace", SOURCE, *tensors, "--call=twice(A, B, C)", f"--expect=C = {factor} * A @ B")
     assert result.exit_code == code and "never" not in result.stdout, result.output
+
+
+def test_cublas_rounds_as_our_tensor_cores_do(run_program, toolkit_with_libraries):
+    result = run_program(SOURCE.with_name("same_bits.cu"))
+    assert result.exit_code == 0, result.stderr
