@@ -6,7 +6,7 @@ A visit after the exit is a stray access. One before it is a fault too, unless a
 from fragprobe.ir.rules import Basic
 from fragprobe.machine.core.clocks import lanes_in, part_in
 from fragprobe.machine.core.native import inlined, is_rare
-from fragprobe.machine.core.reports import fault
+from fragprobe.machine.core.reports import breach
 from fragprobe.machine.records.order import Part, Plane
 from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.state import Block, Worker
@@ -24,12 +24,14 @@ def record_visit(w: Worker, rank: int) -> None:
 def require_visits_over(w: Worker, block: Block) -> None:
     """When its last warp exits. A relaxed flag in global memory keeps it alive too, unknown to clocks."""
     since = max(w.cluster.started, w.cluster.latest_global_poll | SITE_MASK)
+    warp, site = w.warp, w.site
     for visitor in range(w.launch.warps_in_cluster if w.launch.is_checked else 0):
         stamp = block.visits[visitor]
         if stamp > since and not is_followed_in_block(w, block, visitor, stamp):
             w.warp = w.cluster.warps + visitor
             w.site = stamp & SITE_MASK
-            fault(w, Basic.BLOCK_MAY_HAVE_EXITED, block.visiting_lanes[visitor], block.rank, 0)
+            breach(w, Basic.BLOCK_MAY_HAVE_EXITED, block.visiting_lanes[visitor], block.rank, 0)
+            w.warp, w.site = warp, site
 
 
 def is_followed_in_block(w: Worker, block: Block, agent: int, stamp: int) -> bool:

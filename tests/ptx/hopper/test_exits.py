@@ -1,7 +1,7 @@
 """A block must outlive the accesses of the others to its shared memory, whichever happens to run first."""
 
 import pytest
-from ptx.handwritten import finding_of, kinds_in, report_of, run_body
+from ptx.handwritten import kinds_in, report_of, run_body
 
 SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
 # %p1 holds in the block that visits, and %r1 and %r2 are the other block's word and mbarrier.
@@ -25,11 +25,11 @@ def flag(store, load):
     ids=["load", "arrival", "no wait at the barrier", "signalled too early"],
 )
 def test_a_visit_that_the_block_does_not_wait_for_is_a_finding(body, visitor):
-    finding = finding_of(START.format(visitor=visitor) + SYNC + body, **PAIR)
-    assert finding.kind == "out-of-bounds"
-    assert f"block {1 - visitor}, which" in finding.message
-    assert f"of block {visitor} " in finding.message
-    assert "exited" in finding.message
+    (finding,) = report_of(START.format(visitor=visitor) + SYNC + body, **PAIR).findings
+    assert finding["kind"] == "out-of-bounds"
+    assert f"block {1 - visitor}, which" in finding["message"]
+    assert f"of block {visitor} " in finding["message"]
+    assert "exited" in finding["message"]
 
 
 @pytest.mark.parametrize("visitor", [0, 1])
