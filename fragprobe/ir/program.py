@@ -16,6 +16,7 @@ from fragprobe.ir.ordering import ordering_of
 from fragprobe.ir.sharing import Reach, Sharing
 from fragprobe.ir.stack_writes import StackWrites
 from fragprobe.ir.symbols import Target, fixed_registers
+from fragprobe.ir.timing import acts_on_time
 from fragprobe.ir.trials import Trial, trial_of
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.module import Function
@@ -68,8 +69,11 @@ class Program:
         self.target, self.kernel = target, kernel
         self.operations: list[Operation] = []
         self.routines: dict[Function, Routine] = {}
+        self.depends_on_time = any("%gridid" in each.text for each in kernel.reachable)
+        """On a clock, or on the number of the launch."""
         for function in kernel.reachable:
             lowered = lower_function(target, kernel, function)
+            self.depends_on_time |= acts_on_time(lowered)
             if instrument:
                 instrument(lowered)
             routine = self.routines[function] = _arrange(lowered, len(self.operations))

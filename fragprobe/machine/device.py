@@ -1,7 +1,7 @@
 """A GPU of one architecture, played by the CPU: load modules into it, and launch their kernels."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, reduce
+from functools import reduce
 from importlib import import_module
 from operator import or_
 from time import perf_counter
@@ -10,7 +10,6 @@ from typing import cast
 from fragprobe.arch import Arch
 from fragprobe.catalog.fragment import Fragment
 from fragprobe.errors import OUT_OF_MEMORY
-from fragprobe.ir.codes import Code
 from fragprobe.ir.matrices import KnownMatrices
 from fragprobe.ir.opcodes import lowerings
 from fragprobe.ir.program import Instrument, Program
@@ -140,7 +139,7 @@ class Device:
             return observations
         work, shadows, started = launch.work, self.memory.shadows, perf_counter()
         inputs = (*key, launch.grid, launch.parameters, launch.entry_registers, work and work.followed)
-        may_repeat = launch.may_be_answered and not launch.environment
+        may_repeat = launch.may_be_answered and not (launch.environment or encoded.program.depends_on_time)
         if earlier := self.repeats.find(inputs if may_repeat else None):
             observations, marks = earlier.outcome
             if work:
@@ -152,7 +151,7 @@ class Device:
         read, written = shadows.take_touched(team.epoch)
         seconds = perf_counter() - started
         may_repeat = may_repeat and seconds > LEAST_SECONDS and not (observations.stop or team.has_used_host)
-        uses = self.repeats.uses(read, written) if may_repeat and not _reads_time(encoded) else None
+        uses = self.repeats.uses(read, written) if may_repeat else None
         for region in written:
             shadows.note_change(region)
         if uses is not None:
@@ -181,11 +180,3 @@ class Device:
             size += team.allocated_bytes
             if count >= _KEPT_TEAMS or size > _KEPT_BYTES:
                 del self._teams[key]
-
-
-@lru_cache(_KEPT_TEAMS)
-def _reads_time(encoded: EncodedProgram) -> bool:
-    """A clock, or the number of the launch."""
-    program = encoded.program
-    has_clock = any(each.code == Code.CLOCK for each in program.operations)
-    return has_clock or any("%gridid" in each.text for each in program.kernel.reachable)

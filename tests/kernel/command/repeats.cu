@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <cuda/barrier>
 #include <random>
 #include <vector>
 
@@ -72,6 +73,23 @@ int random_loops(unsigned seed, bool has_managed) {
 
 __global__ void say() { printf("%u\n", stir(constant) * 0); }
 
+// The barrier's wait reads a clock, to choose how long it sleeps.
+__global__ void meet(unsigned *out) {
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (threadIdx.x == 0) init(&barrier, blockDim.x);
+  __syncthreads();
+  barrier.arrive_and_wait();
+  out[threadIdx.x] = stir(threadIdx.x);
+}
+
+__global__ void stamp(unsigned *out) { out[threadIdx.x] = stir(threadIdx.x) + clock(); }
+
+__global__ void branch(unsigned *out) {
+  unsigned value = stir(threadIdx.x);
+  if (clock64() > constant) out[threadIdx.x] = value;
+}
+
 int main(int, char **argv) {
   auto is = [&](const char *name) { return strcmp(argv[1], name) == 0; };
   if (is("device") || is("managed")) return random_loops(atoi(argv[2]), is("managed"));
@@ -81,6 +99,9 @@ int main(int, char **argv) {
   for (int i = 0; i < 30; ++i) {
     cudaDeviceSynchronize();
     if (is("printing")) say<<<1, 1>>>();
+    else if (is("meet")) meet<<<1, COUNT>>>(b);
+    else if (is("stamp")) stamp<<<1, COUNT>>>(b);
+    else if (is("branch")) branch<<<1, COUNT>>>(b);
     else launch(ASSIGN, b, a, nullptr, streams[0]);
   }
   if (is("stream")) cudaMemsetAsync(a + COUNT - 1, 1, 4, streams[1]);

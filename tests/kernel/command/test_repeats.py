@@ -26,3 +26,10 @@ def test_an_answered_launch_still_races_with_what_follows(execute, built, name, 
 
 def test_a_kernel_that_prints_runs_every_time(execute, built):
     assert execute(built, "./a.out printing").stdout == "0\n" * 30
+
+
+@pytest.mark.parametrize(("name", "is_answered"), [("meet", True), ("stamp", False), ("branch", False)])
+def test_a_kernel_that_reads_a_clock_is_answered_only_if_it_just_sleeps(execute, built, name, is_answered):
+    done = execute(built, f"./a.out {name}")
+    assert done.returncode == 0, done.stderr
+    assert bool(done.report["evidence"]["answered_launches"]) == is_answered
