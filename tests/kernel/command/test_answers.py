@@ -1,6 +1,6 @@
 """The driver, graphs, pools and libraries against the real ones.
 
-The recording is what `make -s all answers` prints in this folder on an H100 with CUDA 13.0 (driver 580).
+The recording is what `make -s all answers` prints in this folder on an H200 with CUDA 13.0 (driver 580).
 """
 
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-RECORDED = (HERE.parent / "recordings/calls-h100.txt").read_text().splitlines()
+RECORDED = (HERE.parent / "recordings/calls-h200.txt").read_text().splitlines()
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def built(execute, toolkit_with_libraries, tmp_path):
     return folder
 
 
-def test_the_calls_get_the_answers_that_an_h100_gave(execute, built):
+def test_the_calls_get_the_answers_that_an_h200_gave(execute, built):
     done = execute(built, "make -s answers")
     assert done.stdout.splitlines() == RECORDED, done.stderr
     assert (done.returncode, done.report["evidence"]["libraries"]) == (0, ["cuBLAS", "cuRAND"])
