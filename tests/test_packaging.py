@@ -82,8 +82,9 @@ def test_without_a_compiler_or_headers_only_kernels_do_not_run(install, toolchai
     assert output_of(*FRAGPROBE, "map", "mma.m16n8k16.a.f16@sm_80").returncode == 0
     done = output_of(*FRAGPROBE, "run", ROOT / "examples/run/owners.cu", "--arch=sm_80")
     assert done.returncode == 3 and f"Building it needs {lacking}" in " ".join(done.stderr.split())
-    core = json.loads(output_of(*FRAGPROBE, "doctor", "--format=json").stdout)["tools"][-1]
-    assert (core["name"], core["ok"]) == ("core", False) and f"needs {lacking}" in core["detail"]
+    tools = json.loads(output_of(*FRAGPROBE, "doctor", "--format=json").stdout)["tools"]
+    (core,) = (each for each in tools if each["name"] == "core")
+    assert not core["ok"] and f"needs {lacking}" in core["detail"]
 
 
 def test_a_core_that_does_not_compile_fails_the_build(install):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fragprobe.errors import CannotMeasure
 from fragprobe.toolchain import cache, process
-from fragprobe.toolchain.nvcc import INSTALL, Toolchain, scratch_folder
+from fragprobe.toolchain.nvcc import INSTALL, Toolchain, require_host_compiler, require_memory, scratch_folder
 
 _PACKAGES_OF_CUDA_12 = ("cublas", "curand", "cuda_nvrtc", "cuda_profiler_api")
 
@@ -59,7 +59,11 @@ def find_toolkit(toolchain: Toolchain) -> Toolkit:
     if not (steps := cache.get(key)):
         with scratch_folder() as folder:
             command = [toolchain.nvcc, "--dryrun", "-E", "-x", "cu", os.devnull]
-            cache.put(key, steps := process.run(command, folder).stderr)
+            done = process.run(command, folder)
+        require_memory(steps := done.stderr)
+        require_host_compiler(steps)
+        if done.returncode == 0:
+            cache.put(key, steps)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
     folders = [*_folders("-I", settings.get("INCLUDES", "")), "/usr/include"]
     headers = next((each for each in folders if os.path.isfile(f"{each}/cuda_runtime_api.h")), None)

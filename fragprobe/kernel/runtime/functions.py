@@ -165,9 +165,9 @@ def available_shared(context: Context, out: int, function: int, blocks: Int, thr
 @answers("cudaOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters")
 def active_clusters(context: Context, out: int, function: int, config: int) -> None:
     """On a GPU it can be fewer, since a cluster must lie within one group of multiprocessors."""
+    *block, shared, attributes, count = _CONFIG.unpack(context.host.read(config + _GRID_SIZE, _CONFIG.size))
     kernel = context.modules.kernel(function)
     require(context.chip.max_cluster, Status.NOT_SUPPORTED)
-    *block, shared, attributes, count = _CONFIG.unpack(context.host.read(config + _GRID_SIZE, _CONFIG.size))
     cluster = cluster_of(context, kernel, read_attributes(context, attributes, count).cluster)
     require(cluster, Status.INVALID_CLUSTER_SIZE)
     clusters = max(1, context.chip.multiprocessors // prod(cluster or ()))

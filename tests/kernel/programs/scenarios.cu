@@ -98,7 +98,7 @@ void use_other_names(int *data) {
   cudaEvent_t event;
   float time;
   cudaEventCreate(&event), cudaEventRecord(event);
-  cudaLaunchHostFunc(nullptr, [](void *) { puts("called"); }, nullptr, 0);
+  cudaLaunchHostFunc(nullptr, [](void *) { puts("called"); }, nullptr);
   printf("%d %d\n", cuMemsetD32Async_ptsz((CUdeviceptr)data, 0, 1, nullptr), cudaEventElapsedTime(&time, event, event));
 }
 
