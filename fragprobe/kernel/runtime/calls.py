@@ -11,6 +11,7 @@ import struct
 from collections.abc import Callable, Generator
 from enum import Enum, auto
 from functools import cache
+from importlib import import_module
 from typing import Annotated, NamedTuple, TypeVar, get_args
 
 from fragprobe.kernel.build import libraries
@@ -57,6 +58,8 @@ class _Entry(NamedTuple):
 
 
 _TABLE: dict[str, tuple[Answerer, bool]] = {}
+_LIBRARY_MODULES = {_Owner.CUBLAS: ("gemm", "matmul"), _Owner.CURAND: ("rand",)}
+"""They join the table only when they are called, since ml_dtypes can take a second to import."""
 
 
 def answers(*names: str, needs_device: bool = True) -> Callable[[Decorated], Decorated]:
@@ -147,13 +150,13 @@ def _fail(context: Context, owner: _Owner, refusal: Refusal) -> int:
 
 @cache
 def _entry(name: str) -> _Entry | None:
-    symbol = re.sub(r"_pt(?:sz|ds)$", "", name)
+    symbol, owner = re.sub(r"_pt(?:sz|ds)$", "", name), _owner(name)
+    for module in _LIBRARY_MODULES.get(owner, ()):
+        import_module(f"{__package__}.libraries.{module}")
     if symbol not in _TABLE:
         return None
     function, needs_device = _TABLE[symbol]
-    return _Entry(
-        function, needs_device, _owner(name), _layout(function, name.endswith("_64")), symbol != name
-    )
+    return _Entry(function, needs_device, owner, _layout(function, name.endswith("_64")), symbol != name)
 
 
 def _owner(name: str) -> _Owner:

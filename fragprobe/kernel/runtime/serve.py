@@ -21,19 +21,8 @@ from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
 for _subject in (
-    *(
-        "copies",
-        "driver",
-        "errors",
-        "functions",
-        "graphs",
-        "host_accesses",
-        "pools",
-        "symbols",
-        "tensor_maps",
-    ),
-    *("libraries.gemm", "libraries.matmul", "libraries.rand"),
-    "textures.objects",
+    *("copies", "driver", "errors", "functions", "graphs", "host_accesses", "pools", "symbols"),
+    *("tensor_maps", "textures.objects"),
 ):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table
 
