@@ -21,10 +21,10 @@ from fragprobe.machine.core.lanes import (
     wide_source,
 )
 from fragprobe.machine.core.log import log_sync
-from fragprobe.machine.core.memory import locate_shared
+from fragprobe.machine.core.memory import locate_shared, open_window
 from fragprobe.machine.core.native import first_lane, inlined, is_rare, memset, size_of
 from fragprobe.machine.core.races import note_race
-from fragprobe.machine.core.reports import allocate, fault
+from fragprobe.machine.core.reports import allocate, breach, fault
 from fragprobe.machine.core.undefined import require_defined
 from fragprobe.machine.core.views import ORDERED, clock_of, learn, order_of_lanes, release_to
 from fragprobe.machine.core.visits import record_visit
@@ -111,6 +111,9 @@ def update_mbarriers(w: Worker) -> None:
         first = first_lane(waiting)
         lanes = _lanes_like(w, waiting, first)
         waiting &= ~lanes
+        if _has_owner_exited(w, _address(w, first)):  # nobody waits there, so the kernel can go on
+            breach(w, Basic.BLOCK_MAY_HAVE_EXITED, lanes, w.other_window.block.rank, 0)
+            continue
         mbarrier = find_mbarrier(w, w.op.space, _address(w, first), first)
         arrivals, expected, arrived = int(source(w, 2)[first]), source(w, 3)[first], source(w, 4)[first]
         contributed = -1
@@ -125,6 +128,11 @@ def update_mbarriers(w: Worker) -> None:
             count_on_mbarrier(w, mbarrier, arrivals, expected, arrived, lane)
     set_result(w, 0, phases)
     set_result(w, 1, counts)
+
+
+def _has_owner_exited(w: Worker, address: u64) -> bool:
+    open_window(w, w.other_window, w.op.space, address)
+    return w.other_window.block != NULL and w.other_window.block.living_warps == 0
 
 
 def contribute(w: Worker, mbarrier: Mbarrier) -> None:

@@ -1,5 +1,6 @@
 """A block must outlive the accesses of the others to its shared memory, whichever happens to run first."""
 
+import numpy as np
 import pytest
 from ptx.handwritten import kinds_in, report_of, run_body
 
@@ -30,6 +31,15 @@ def test_a_visit_that_the_block_does_not_wait_for_is_a_finding(body, visitor):
     assert f"block {1 - visitor}, which" in finding["message"]
     assert f"of block {visitor} " in finding["message"]
     assert "exited" in finding["message"]
+
+
+@pytest.mark.parametrize("visitor", [0, 1])
+def test_a_kernel_goes_on_after_an_arrival_that_nobody_waits_for(visitor):
+    data = np.zeros(64, np.uint32)
+    report = report_of(
+        START.format(visitor=visitor) + SYNC + ARRIVE + "@%p1 st.u32 [%data], 7;", data, **PAIR
+    )
+    assert (kinds_in(report), data[0]) == ((["out-of-bounds"], []), 7)
 
 
 @pytest.mark.parametrize("visitor", [0, 1])
