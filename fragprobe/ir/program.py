@@ -69,11 +69,10 @@ class Program:
         self.target, self.kernel = target, kernel
         self.operations: list[Operation] = []
         self.routines: dict[Function, Routine] = {}
-        self.depends_on_time = any("%gridid" in each.text for each in kernel.reachable)
-        """On a clock, or on the number of the launch."""
+        uses_clock = False
         for function in kernel.reachable:
             lowered = lower_function(target, kernel, function)
-            self.depends_on_time |= acts_on_time(lowered)
+            uses_clock |= acts_on_time(lowered)
             if instrument:
                 instrument(lowered)
             routine = self.routines[function] = _arrange(lowered, len(self.operations))
@@ -84,7 +83,11 @@ class Program:
         self.engines = {each.engine for each in self.operations}
         self.ordering = ordering_of(self.operations)
         self.reaches = {each for routine in self._in_order for each in routine.reaches}
-        self.communicates = any(map(_communicates, self.operations)) or _mixes_updates(self.operations)
+        self.depends_on_time = uses_clock or any("%gridid" in each.text for each in kernel.reachable)
+        """On a clock, or on the number of the launch."""
+        self.communicates = (
+            uses_clock or any(map(_communicates, self.operations)) or _mixes_updates(self.operations)
+        )
         """Whether what one block does may depend on when another runs."""
         self.polls = any(
             each.order != Order.WEAK and Effect.READS in each.code.effect for each in self.operations
@@ -183,7 +186,7 @@ def _steps(routine: Routine, branch: int, detour: Sequence[Operation]) -> dict[i
 
 
 def _communicates(operation: Operation) -> bool:
-    if operation.code in (Code.HOST, Code.CLOCK):
+    if operation.code == Code.HOST:
         return not isinstance(operation.detail, Refusal)
     if operation.order == Order.WEAK or operation.space not in (Space.GLOBAL, Space.GENERIC):
         return False

@@ -169,7 +169,8 @@ class Device:
         team.clock = self._clock
         self.memory.shadows.forget_touched()
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
-        self._clock = team.clock
+        if encoded.program.depends_on_time:  # or else it would depend on the cores
+            self._clock = team.clock
         if team.is_reusable:
             self._teams[key] = team
         return observations, team
