@@ -23,6 +23,7 @@ from fragprobe.findings.race_parties import (
 from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Space
 from fragprobe.ir.rules import Basic, Rule, Touch
 from fragprobe.machine.observations import Event, Race
+from fragprobe.machine.records.state import KEPT_SYNCS
 from fragprobe.ptx.errors import Finding, Site, Stack
 
 _BLOCKING = (Code.BARRIER, Code.CLUSTER_ARRIVE, Code.CLUSTER_WAIT, Code.MBARRIER_TEST)
@@ -211,7 +212,7 @@ class Explanation(Parties):
             advice = "Each thread waits only for its own copies. Other lanes need a __syncwarp() after that."
             return Reason(f"{text}\n{advice}", (site_of(partial),))
         if told is None or told.stamp < self.earlier.stamp or is_by_wgmma:
-            if covering is None and issuer in race.later_syncs:
+            if covering is None and self._has_all_later_syncs(issuer):
                 kind = self._barrier_kind()
                 return Reason(f"No {name} of {who} ever covers it. {kind} is missing too, after that wait.")
             return self._missing_barrier(f"{who}'s {name} and this access")
@@ -237,6 +238,11 @@ class Explanation(Parties):
         if covering:
             text += f" The one at {self.line(covering)} comes too late."
         return Reason(text, (Site("barrier" if is_barrier else "release", told.place.stack),))
+
+    def _has_all_later_syncs(self, warp: int) -> bool:
+        """From the earlier access to the warp's end. Only its latest are kept."""
+        syncs = self.race.later_syncs.get(warp)
+        return syncs is not None and (len(syncs) < KEPT_SYNCS or syncs[-1].stamp <= self.earlier.stamp)
 
     def _syncs_after_earlier(self, warp: int) -> list[Event]:
         """In their order, and also those that our schedule ran only after the race."""

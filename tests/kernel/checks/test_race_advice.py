@@ -12,6 +12,11 @@ START = "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; xor.b32 %r3, %r2, 128; m
 COPY = "cp.async.ca.shared.global [%r2], [%data], 4; cp.async.commit_group;"
 READ = "ld.shared.b32 %r5, [%r3]; setp.eq.u32 %p2, %r5, 99; @%p2 trap;"
 REPEAT = "add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 2; @%p1 bra again;"
+MANY_SYNCS = "more: bar.sync 0; add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 300; @%p1 bra more;"
+FIRST_WARP_LAGS = """
+    setp.lt.u32 %p3, %t, 32; @!%p3 bra awake; mov.u32 %r6, 0;
+    nap: nanosleep.u32 9; add.u32 %r6, %r6, 1; setp.lt.u32 %p6, %r6, 9; @%p6 bra nap; awake:
+"""
 STORE = """
     st.shared.b32 [%r2], %r4; fence.proxy.async; bar.sync 0; setp.eq.u32 %p3, %t, {issuer};
     @%p3 cp.async.bulk.global.shared::cta.bulk_group [%data], [tile], 256; @%p3 cp.async.bulk.commit_group;
@@ -62,6 +67,11 @@ CASES = {
         f"{COPY} ? {READ}",
         f"ever covers it. {BLOCK_BARRIER} too",
         "cp.async.wait_group 0; bar.sync 0;",
+    ),
+    "the wait lies more syncs back than are kept": (
+        f"{COPY} {FIRST_WARP_LAGS} cp.async.wait_group 0; ? @%p3 bra more; {READ} {MANY_SYNCS}",
+        f"{BLOCK_BARRIER} between",
+        "bar.sync 0;",
     ),
     "both warps have waited for something else": (
         f"{WAIT_FOR_MBARRIER} st.shared.b32 [%r2], %t; ? {READ}",
