@@ -17,6 +17,8 @@ from fragprobe.errors import Unavailable
 from fragprobe.machine import loader
 from fragprobe.machine.variants import VARIANTS, file_name, source_files
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 LAUNCH = f"""
 import fragprobe, numpy

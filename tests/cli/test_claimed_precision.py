@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SPLITS = Path(__file__).with_name("splits.cu")
 EXAMPLES = Path(__file__).parents[2] / "examples" / "numerics"
 RESIDUAL = next(n for n, line in enumerate(SPLITS.read_text().splitlines(), 1) if "// the residual" in line)

@@ -8,6 +8,8 @@ import pytest
 
 from fragprobe.kernel.origins import different_numbers
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).with_name("numbers.cu")
 EXAMPLES = Path(__file__).parents[2] / "examples" / "numerics"
 SUM, HALF_SUM, HALF_STEP, SUM_IN_PLACE, SOFTMAX, SOFTMAX_WITHOUT_MAX, BUCKET = range(7)

@@ -88,6 +88,7 @@ def test_the_gpu_gives_the_recorded_answers(gpu, toolchain, programs, tmp_path):
 
 
 @pytest.mark.parametrize(("arch", "toolkit"), [("V100", cuda_12), ("sm_80", None), ("H100", newest)])
+@pytest.mark.slow
 def test_thrust_cub_and_cooperative_groups_work(arch, toolkit, run_program, programs, toolchain):
     nvcc = (toolkit() if toolkit else toolchain).nvcc
     result = run_program(programs / "libraries.cu", "--arch", arch, "--nvcc", nvcc)

@@ -43,6 +43,7 @@ def test_a_make_project_with_a_race_fails_at_its_line(execute, tmp_path):
     assert done.stderr.splitlines()[-1] == "Checked 2 launches of 1 kernel in 2 processes: 1 finding."
 
 
+@pytest.mark.slow
 def test_a_cmake_project_works_with_the_toolkit_extra_alone(execute, tmp_path):
     if not (shutil.which("cmake") and shutil.which("ninja")):
         lacking("needs cmake and ninja")

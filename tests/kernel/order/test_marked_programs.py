@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host's accesses show only on x86-64")
 

@@ -9,6 +9,8 @@ from kernel.origins.traced import Source, small_integers, unwritten
 
 from fragprobe.kernel.tiled_array import TiledArray
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[3] / "examples" / "gemm"
 A, B = small_integers(128, 128), small_integers(128, 256)
 SHARED = 2 * (128 + 256) * 64 * 2 + 64
