@@ -1,6 +1,7 @@
 """A block must outlive the *visits* of the others in its cluster: their accesses to its memory and mbarriers.
 
-A visit after the exit is a stray access. One before it is a fault too, unless a warp of the block follows it.
+A visit after the exit is a stray access, which stops the kernel unless it only updates an mbarrier. One
+before the exit is a finding too, unless a warp of the block follows it.
 """
 
 from fragprobe.ir.rules import Basic
