@@ -27,7 +27,7 @@ def illegal_opcode(wanted: OpcodeParts, label: str) -> BadInput:
 
 def _distance(wanted: OpcodeParts, legal: OpcodeParts) -> float:
     """How much would have to change. A size counts for less than a type or a qualifier."""
-    types = sum(ours != theirs for ours, theirs in zip_longest(wanted.types, legal.types))
+    types: int = sum(ours != theirs for ours, theirs in zip_longest(wanted.types, legal.types))
     qualifiers = sum(not re.fullmatch(_REPEAT, word) for word in wanted.qualifiers ^ legal.qualifiers)
     majors = 0 if wanted.majors == legal.majors else 1
     shape = shape_distance(wanted.shape, legal.shape) if wanted.shape and legal.shape else 0

@@ -14,9 +14,17 @@ from fragprobe.machine.rows import Rows
 from fragprobe.ptx.types import Array
 
 Type = np.dtype[Any]
-F16, BF16, F32, F64 = map(np.dtype, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
-E4M3, E5M2 = map(np.dtype, (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2))
-C32, C64, I8, I32, POINTER = map(np.dtype, (np.complex64, np.complex128, np.int8, np.int32, np.uint64))
+F16: Type = np.dtype(np.float16)
+BF16: Type = np.dtype(ml_dtypes.bfloat16)
+F32: Type = np.dtype(np.float32)
+F64: Type = np.dtype(np.float64)
+E4M3: Type = np.dtype(ml_dtypes.float8_e4m3fn)
+E5M2: Type = np.dtype(ml_dtypes.float8_e5m2)
+C32: Type = np.dtype(np.complex64)
+C64: Type = np.dtype(np.complex128)
+I8: Type = np.dtype(np.int8)
+I32: Type = np.dtype(np.int32)
+POINTER: Type = np.dtype(np.uint64)
 BY_LETTER = {"H": F16, "S": F32, "D": F64, "C": C32, "Z": C64}
 """As in the names of BLAS."""
 _BY_NUMBER = {0: F32, 1: F64, 2: F16, 3: I8, 4: C32, 5: C64, 10: I32, 14: BF16, 28: E4M3, 29: E5M2}
