@@ -50,12 +50,16 @@ def command(words: Sequence[str], report: Output | None, chosen: KernelOptions) 
         suffix="a" if chosen.arch.number >= 90 else ""
     )  # a card has all of its features
     paths = SourcePaths(folders=[""], toolkit_headers=toolkit.headers)
-    result = Result(arch, chosen.arch_origin, paths=paths, settings=chosen.settings)
+    result = Result(arch, chosen.arch_origin, paths=paths, settings=chosen.settings, processes=[])
     try:
         execute(words, toolkit, result, make_runner)
     except (KeyboardInterrupt, SystemExit):  # as when CI runs out of time
-        if result.launches:
-            click.echo(table(result), err=True)
+        result.was_interrupted, result.reach = True, None
+        try:
+            _write_report(report, result)  # first, since the terminal may be gone
+        finally:
+            if result.processes:
+                click.echo(table(result), err=True)
         raise
     assert result.ending
     if result.ending.status == -signal.SIGPIPE and not (
@@ -64,7 +68,11 @@ def command(words: Sequence[str], report: Output | None, chosen: KernelOptions) 
         raise BrokenPipeError
     result.warn_of_unused_acceptances()
     click.echo(table(result), err=True)
-    if report:
-        report.require_unread(ran_to_the_end=result.ending.status == 0)
-        report.write(text.document(fields(result)) + "\n")
+    _write_report(report, result)
     raise SystemExit(result.exit_code)
+
+
+def _write_report(report: Output | None, result: Result) -> None:
+    if report:
+        report.require_unread(ran_to_the_end=result.ending is not None and result.ending.status == 0)
+        report.write(text.document(fields(result)) + "\n")

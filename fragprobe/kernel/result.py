@@ -72,6 +72,8 @@ class Result:
     largest_cluster: int = 1
     was_stopped: bool = False
     """Whether a finding kept a kernel from running to its end."""
+    was_interrupted: bool = False
+    """Whether a signal to fragprobe, such as Ctrl-C, ended the command."""
     kernel: str | None = None
     """The mangled name of the kernel that is running, or that `error` stopped."""
     ending: Ending | None = None
@@ -170,7 +172,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.exit_code == 0
+        return self.exit_code == 0 and not self.was_interrupted
 
     def _add(self, known: list[Reported], new: Finding) -> None:
         _add(known, Reported(new.kind, new.message, new.sites, new.count, self.kernel))

@@ -48,7 +48,7 @@ class _Server:
 
 def execute(words: Sequence[str], toolkit: Toolkit, result: Result, make_runner: MakeRunner) -> None:
     """All that comes of it goes into `result`, even if it is interrupted."""
-    result.toolkit, result.processes = toolkit.version, []
+    result.toolkit = toolkit.version
     name = f"fragprobe-{os.urandom(16).hex()}"
     variables = environment(toolkit, result.arch, name)
     with socket.socket(socket.AF_UNIX) as listener, selectors.DefaultSelector() as selector:
@@ -60,7 +60,7 @@ def execute(words: Sequence[str], toolkit: Toolkit, result: Result, make_runner:
             status = supervisor.serve_until_it_ends(_start(words, variables))
         finally:
             supervisor.finish(has_ended=status is not None)
-    result.ending = _ending(status, result.processes)
+    result.ending = _ending(status, result.processes or ())
     if not result.launches:
         result.add_warning(NO_LAUNCH)
 
@@ -115,9 +115,9 @@ class _Supervisor:
             while self._running and monotonic() < deadline:
                 self._attend(_LONGEST_PAUSE)
         finally:
+            for server in self._in_order:  # even after a second Ctrl-C
+                self._result.merge(server.result)
             descendants.stop_all(spared=self._strangers)
-        for server in self._in_order:
-            self._result.merge(server.result)
         if self._result.was_stopped or self._result.error:
             self._result.reach = None
 

@@ -35,8 +35,14 @@ def fields(result: Result) -> dict[str, Any]:
         },
         "program": _program(result),
         "error": _error(result),
-        **({} if result.processes is None else {"processes": list(map(_process, result.processes))}),
+        **_of_command(result),
     }
+
+
+def _of_command(result: Result) -> dict[str, Any]:
+    if result.processes is None:
+        return {}
+    return {"interrupted": result.was_interrupted, "processes": list(map(_process, result.processes))}
 
 
 def _process(result: Result) -> dict[str, Any]:

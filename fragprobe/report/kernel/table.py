@@ -67,7 +67,8 @@ def _count_of_checked(result: Result) -> str:
     launches, kernels = text.count(result.launches, "launch", "es"), text.count(len(result.kernels), "kernel")
     line = f"Checked {launches} of {kernels}"
     line += f" in {programs:,} processes" if programs > 1 else ""
-    return f"{line}: {text.count(len(result.findings), 'finding') if result.findings else 'no findings'}."
+    findings = text.count(len(result.findings), "finding") if result.findings else "no findings"
+    return f"{line}: {findings}{' before the interruption' * result.was_interrupted}."
 
 
 def warning_text(result: Result, warning: Reported) -> str:

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -167,6 +168,41 @@ def is_alive(pid):
     return Path(f"/proc/{pid}").exists()
 
 
+def start(folder, line, *options, environment=(), **more):
+    return subprocess.Popen(
+        [sys.executable, "-m", "fragprobe", "exec", "--arch=H100", *options, "--", "sh", "-c", line],
+        cwd=folder,
+        env={
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join([str(HERE.parents[2]), *sys.path]),
+            **dict(environment),
+        },
+        stdout=subprocess.PIPE,
+        text=True,
+        **more,
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "kinds", "words"),
+    [
+        ("echo; sleep 100", [], "Interrupted."),
+        ("./program right; echo; sleep 100", [], "no findings before the interruption."),
+        ("./program stray; ./program spin", ["out-of-bounds"], f"FAIL {place('store')}"),
+    ],
+)
+def test_ctrl_c_reports_what_was_found_and_never_a_pass(built, tmp_path, line, kinds, words):
+    path = tmp_path / "report.json"
+    with start(built, line, f"--report={path}", stderr=subprocess.PIPE, start_new_session=True) as ours:
+        ours.stdout.readline()
+        os.killpg(ours.pid, signal.SIGINT)  # as a terminal does
+        _, stderr = ours.communicate(timeout=60)
+    report = json.loads(path.read_text())
+    assert (ours.returncode, report["ok"], report["interrupted"]) == (130, False, True)
+    assert [each["kind"] for each in report["findings"]] == kinds and words in stderr
+    assert report["unreached"] is None
+
+
 @pytest.mark.parametrize(
     ("victim", "sent", "codes"),
     [
@@ -177,16 +213,7 @@ def is_alive(pid):
 )
 def test_a_signal_leaves_no_process_and_no_file(built, tmp_path, victim, sent, codes):
     line = "setsid sleep 1000 & echo $!; ./program spin"
-    with subprocess.Popen(
-        [sys.executable, "-m", "fragprobe", "exec", "--arch=H100", "--", "sh", "-c", line],
-        cwd=built,
-        env={
-            **os.environ,
-            "TMPDIR": str(tmp_path),
-            "PYTHONPATH": os.pathsep.join([str(HERE.parents[2]), *sys.path]),
-        },
-        stdout=subprocess.PIPE,
-    ) as ours:
+    with start(built, line, environment={"TMPDIR": str(tmp_path)}) as ours:
         daemon, program = (int(ours.stdout.readline()) for _ in range(2))
         time.sleep(0.2)
         os.kill((ours.pid, program)[victim], sent)
