@@ -12,7 +12,7 @@ import fragprobe
 
 ROOT = Path(fragprobe.__file__).parent
 ORDER = (
-    "errors",
+    "errors hooks",
     "files github_log",
     "layout arch",
     "expr toolchain",
@@ -39,7 +39,7 @@ def imports(package):
     """Each file of a package, with each name of ours that it imports."""
     for path in [*(ROOT / package).rglob("*.py"), *ROOT.glob(f"{package}.py")]:
         for node in ast.walk(ast.parse(path.read_text())):
-            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            assert package == "hooks" or not getattr(node, "level", 0), f"{path} has a relative import"
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for name in (prefix + alias.name for alias in node.names):
@@ -61,6 +61,14 @@ def test_the_manual_shows_the_same_order():
     page = (ROOT.parent / "docs/architecture.md").read_text()
     first_cells = re.findall(r"^\| (`.*?) \|", page.split("\n## ")[1], re.MULTILINE)
     assert [" ".join(re.findall(r"`(\w+)`", cell)) for cell in first_cells] == list(ORDER[:-1])
+
+
+def test_the_hooks_need_only_the_standard_library_and_the_oldest_python():
+    for path in (ROOT / "hooks").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 9))):
+            if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+                names = [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+                assert {name.partition(".")[0] for name in names} <= sys.stdlib_module_names, path
 
 
 def test_the_emulator_knows_nothing_of_fragments():

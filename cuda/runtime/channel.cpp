@@ -17,6 +17,7 @@
 #include "guards.h"
 #include "modules.h"
 #include "process.h"
+#include "python.h"
 
 namespace fragprobe {
 
@@ -44,7 +45,7 @@ struct Command {
 static pthread_mutex_t one_call_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static thread_local bool has_lock;
 
-static bool has_announced_fork;
+static bool has_announced_fork, has_announced_tests;
 
 // Another thread may have held the lock, and the new process lacks that thread.
 __attribute__((constructor)) static void prepare_for_fork() {
@@ -180,7 +181,7 @@ static void obey(Command command) {
     case TRACE_LATER_STACKS:
       if (traced_count < MAX_TRACED && !is_traced(present_call)) traced_calls[traced_count++] = present_call;
       return;
-    default: fflush(stdout); _exit(command.size);
+    default: flush_python_output(); fflush(stdout); _exit(command.size);
   }
 }
 
@@ -194,9 +195,11 @@ static Command ask(const char *name, std::initializer_list<Argument> arguments, 
 }
 
 static Command ask_in_turn(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {
+  PythonLines lines;
   pthread_mutex_lock(&one_call_at_a_time);
   has_lock = true;
   if (has_forked() && !has_announced_fork) has_announced_fork = true, ask("forked", {}, {});
+  if (runs_tests() && !has_announced_tests) has_announced_tests = true, ask("runsTests", {}, {});
   size_t count;
   if (Registration *registrations = take_registrations(count)) {
     ask("register", {registrations, count}, {});
@@ -215,7 +218,7 @@ uint64_t call_for_word(const char *name, std::initializer_list<Argument> argumen
     auto function = (uint64_t(*)(uint64_t, uint64_t, uint64_t))command.address;
     command = ask_in_turn("resume", {function(command.size, command.rows, command.pitch)}, {});
   }
-  if (command.action == EXIT) exit(0);
+  if (command.action == EXIT) flush_python_output(), exit(0);
   errno = programs_errno;
   return command.size;
 }

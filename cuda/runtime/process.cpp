@@ -21,6 +21,8 @@
 
 #include <initializer_list>
 
+#include "python.h"
+
 namespace fragprobe {
 
 // Shared with fragprobe, which reads it once the program has ended. See runtime/process.py.
@@ -37,7 +39,14 @@ static bool is_attached, is_forked, was_started_by_fragprobe;
 
 bool has_forked() { return is_forked; }
 
-int trace_stack(Stack &stack) { return backtrace(stack, sizeof stack / sizeof *stack); }
+bool has_device() { return is_attached; }
+
+int trace_stack(Stack &stack) {
+  const PythonLines *lines = python_lines();
+  int count = lines ? lines->count : 0, depth = backtrace(stack, sizeof stack / sizeof *stack - count);
+  for (int i = 0; i < count; ++i) stack[depth++] = lines->words[i];
+  return depth;
+}
 
 static void note_signal(int number, siginfo_t *info, void *) {
   if (is_attached) {

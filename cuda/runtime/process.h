@@ -13,6 +13,9 @@ int channel();
 // End a program that has closed the socket, and let fragprobe know why.
 [[noreturn]] void report_closed_channel();
 
+// Whether this process has made a call.
+bool has_device();
+
 // Whether this is a copy of a process that had used CUDA. As on a card, it has no device.
 bool has_forked();
 

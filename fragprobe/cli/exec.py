@@ -14,7 +14,7 @@ from fragprobe.kernel.command.supervisor import execute
 from fragprobe.kernel.result import Result
 from fragprobe.report import text
 from fragprobe.report.kernel.fields import fields
-from fragprobe.report.kernel.table import table
+from fragprobe.report.kernel.table import failures, table
 
 if TYPE_CHECKING:
     from fragprobe.kernel.runner import Runner
@@ -41,7 +41,9 @@ def command(words: Sequence[str], report: Output | None, chosen: KernelOptions) 
     def make_runner(result: Result, memory: "GlobalMemory") -> "Runner":
         from fragprobe.kernel.runner import Runner
 
-        return Runner(result, memory, chosen.settings, chosen.sources, LaunchProgress())
+        runner = Runner(result, memory, chosen.settings, chosen.sources, LaunchProgress())
+        runner.describe_failures = failures
+        return runner
 
     if report:
         report.protect([*words, *(word.partition("=")[2] for word in words), "/dev/stdin"])

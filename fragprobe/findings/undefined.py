@@ -105,6 +105,11 @@ class UndefinedJudge:
             for store in stores:
                 self._keep(allocation, store)
 
+    def forget_reported(self) -> None:
+        """So that another use of the same garbage is reported too."""
+        for uses in self._first_uses.values():
+            uses.clear()
+
     def unread(self) -> Verdicts:
         """At the end of the run: the warnings."""
         for store, reason in self._unread.values():

@@ -1,5 +1,6 @@
 """What came of running the user's code."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ class Reported:
     kernel: str | None
     """The mangled name of the kernel in which it was first seen."""
     program: str | None = None
-    """Under `exec`, the command line of that process."""
+    """Under `exec`, the command line of that process, or the name of the test."""
 
 
 class Ending(NamedTuple):
@@ -81,20 +82,58 @@ class Result:
     error: FragprobeError | None = None
     """Why the run could not go on, through no fault of the user's code."""
     program: str | None = None
-    """Under `exec`, the command line of the process."""
+    """Under `exec`, the command line of the process, or the name of the test."""
     processes: list["Result"] | None = None
     """Of a whole command under `exec`: the results of its processes that used CUDA."""
+    failed_tests: list["Result"] = field(default_factory=list)
+    """Of a process that runs tests: what `set_test_apart` has taken."""
+    skipped_tests: Counter[str] = field(default_factory=Counter)
+    """How many the test runner has skipped for each reason."""
+
+    def set_test_apart(self, name: str) -> "Result | None":
+        """Take all that fails the run so far, if anything does, so that the next test starts clean."""
+        failing = self.failing_warnings
+        if not (self.findings or failing or self.error):
+            return None
+        test = Result(self.arch, paths=self.paths, settings=self.settings, program=name)
+        test.findings, test.warnings, test.error, test.kernel = (
+            self.findings,
+            failing,
+            self.error,
+            self.kernel,
+        )
+        self.was_stopped |= bool(self.error)
+        self.findings, self.error, self.kernel = [], None, None
+        self.warnings = [each for each in self.warnings if each not in failing]
+        self.failed_tests.append(test)
+        return test
+
+    @property
+    def no_launch(self) -> Finding:
+        if not self.skipped_tests:
+            return NO_LAUNCH
+        (reason, _), count = self.skipped_tests.most_common(1)[0], self.skipped_tests.total()
+        skipped = "One test was skipped" if count == 1 else f"{count:,} tests were skipped, most often"
+        return NO_LAUNCH._replace(message=f"{NO_LAUNCH.message} {skipped} for this reason: {reason}")
+
+    @property
+    def parts(self) -> list["Result"]:
+        """Of a process: its failed tests, and the rest."""
+        return [*self.failed_tests, self]
 
     def merge(self, process: "Result") -> None:
         """Add what came of one process of a command."""
         self.processes = [*(self.processes or ()), process]
-        for known, more in (
-            (self.findings, process.findings),
-            (self.warnings, process.warnings),
-            (self.accepted, process.accepted),
-        ):
-            for each in more:
-                _add(known, replace(each, program=process.program))
+        for part in process.parts:
+            for known, more in (
+                (self.findings, part.findings),
+                (self.warnings, part.warnings),
+                (self.accepted, part.accepted),
+            ):
+                for each in more:
+                    _add(known, replace(each, program=part.program))
+            if part.error and not self.error:
+                self.error, self.kernel = part.error, part.kernel
         for use in process.banks.values():
             self.add_bank_use(use)
         if process.reach:
@@ -107,8 +146,7 @@ class Result:
         self.answered_launches += process.answered_launches
         self.refused_launches += process.refused_launches
         self.was_stopped |= process.was_stopped
-        if process.error and not self.error:
-            self.error, self.kernel = process.error, process.kernel
+        self.skipped_tests += process.skipped_tests
 
     def add_finding(self, finding: Finding, is_cause: bool = False, is_stop: bool = False) -> None:
         """`is_cause` is for one that came before those of other kinds, but could be judged only later.

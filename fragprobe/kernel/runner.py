@@ -47,6 +47,8 @@ class Runner:
         """Whether a refused launch is reported even if the program has seen its error."""
         self.adjust: Callable[[Launch], Launch] = lambda launch: launch
         """Changes each launch before it runs."""
+        self.describe_failures: Callable[[Result], str] = lambda result: ""
+        """For a test that is to fail."""
         self._layouts = UsedLayouts(result.arch, sources)
         self._progress = progress
         self.undefined = self._new_judge(memory)

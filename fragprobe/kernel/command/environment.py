@@ -6,6 +6,8 @@ folder has
     bin/   nvidia-smi
     lib/   the stand-in, and a front with the name of each real library, which then need not be installed
     link/  what the linker takes: the real libraries where there are any, so that a program also runs on a GPU
+
+The hooks of a Python process keep what they build in other folders beside these.
 """
 
 import os
@@ -16,6 +18,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from fragprobe import hooks
 from fragprobe.arch import Arch
 from fragprobe.errors import CannotMeasure
 from fragprobe.kernel.build import stand_in, wrappers
@@ -23,6 +26,7 @@ from fragprobe.kernel.build.toolkit import Toolkit
 from fragprobe.kernel.runtime.capacity import device_memory_size
 from fragprobe.kernel.runtime.chips import device_name
 from fragprobe.toolchain import cache
+from fragprobe.toolchain.nvcc import CUDA_DIR
 
 _STAMP = "stamp"
 _HOST_LINES = "-Xcompiler=-g1"
@@ -60,7 +64,10 @@ def environment(toolkit: Toolkit, arch: Arch, socket_name: str) -> dict[str, str
         "FRAGPROBE_SOCKET": socket_name,
         "FRAGPROBE_PYTHON": sys.executable,
         "FRAGPROBE_WRAPPERS": os.path.dirname(wrappers.__file__),
-        "FRAGPROBE_LINK_FOLDER": str(folder / "link"),
+        "FRAGPROBE_HOOKS": hooks.FOLDER,
+        "FRAGPROBE_FOLDER": str(folder),
+        "FRAGPROBE_SOURCES": str(CUDA_DIR),
+        "FRAGPROBE_HEADERS": toolkit.headers,
         "FRAGPROBE_DEVICE": f"{arch.number},{device_memory_size()},{toolkit.version},{device_name(arch)}",
     }
 
@@ -93,9 +100,8 @@ def _folder(toolkit: Toolkit) -> Path:
 
 
 def _contents(folder: Path) -> str:
-    return repr(
-        sorted((f"{each.parent.name}/{each.name}", each.lstat().st_size) for each in folder.glob("*/*"))
-    )
+    files = (each for name in ("bin", "lib", "link") for each in folder.glob(f"{name}/*"))
+    return repr(sorted((f"{each.parent.name}/{each.name}", each.lstat().st_size) for each in files))
 
 
 def _is_whole(folder: Path) -> bool:

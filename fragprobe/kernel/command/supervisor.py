@@ -23,7 +23,7 @@ from fragprobe.errors import BadInput
 from fragprobe.kernel.build.toolkit import Toolkit
 from fragprobe.kernel.command import descendants
 from fragprobe.kernel.command.environment import environment
-from fragprobe.kernel.result import NO_LAUNCH, Ending, Result
+from fragprobe.kernel.result import Ending, Result
 from fragprobe.ptx.errors import CannotRun, Finding
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def execute(words: Sequence[str], toolkit: Toolkit, result: Result, make_runner:
             supervisor.finish(has_ended=status is not None)
     result.ending = _ending(status, result.processes or ())
     if not result.launches:
-        result.add_warning(NO_LAUNCH)
+        result.add_warning(result.no_launch)
 
 
 def _start(words: Sequence[str], variables: dict[str, str]) -> subprocess.Popen[bytes]:

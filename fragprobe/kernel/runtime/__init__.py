@@ -13,6 +13,7 @@
     order        races between launches, copies and the host
     libraries    cuBLAS, cuBLASLt and cuRAND
     textures     CUDA arrays, textures and surfaces
+    python       what the hooks in a Python process ask, and where each of its tests ends
     failures     the calls that failed; `unnoticed` reports them, and asks `liveness` about dropped results
     unlinked     a use of what the program never defined; `initializers` says when that can be skipped
     relay        the program's output under GitHub Actions

@@ -155,10 +155,13 @@ class Channel:
         data = self.read(address, count * size)
         return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
 
-    def read_string(self, address: int) -> str:
+    def read_c_string(self, address: int) -> bytes:
         require(address)
         self._command(_Action.MEASURE_STRING, address)
-        return self.read(address, self._receive_number()).decode(errors="replace")
+        return self.read(address, self._receive_number())
+
+    def read_string(self, address: int) -> str:
+        return self.read_c_string(address).decode(errors="replace")
 
     def write(self, address: int, data: bytes | memoryview) -> None:
         require(address)

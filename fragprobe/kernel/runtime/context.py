@@ -75,6 +75,8 @@ class Context:
         """The error of a kernel that has failed. The host learns of it when it next waits for the device."""
         self.sticky_error: Status | None = None
         """The same, from then on."""
+        self.runs_tests = False
+        """Whether what would end the process ends only its present test."""
         self._states: dict[object, Any] = {}
         self._launches = 0
         self._handles = count(0x1000, 0x10)
@@ -85,13 +87,22 @@ class Context:
     def count_launch(self) -> None:
         """Of a kernel, or of a library's work, before it runs."""
         if self._launches == self.runner.settings.max_launches:
+            subject = "A test" if self.runs_tests else "The program"
             message = (
-                f"The program was ended at --max-launches {self._launches}. "
+                f"{subject} was ended at --max-launches {self._launches}. "
                 "What it would have done next is not checked."
             )
             self.result.add_warning(Finding("max-launches", message, ()))
             raise EnoughLaunches
         self._launches += 1
+
+    def start_next_test(self) -> None:
+        """Unlike a card, the device works again after a kernel has failed."""
+        self.order.wait_for(None)
+        self.runner.undefined.forget_reported()
+        self.fault = self.sticky_error = None
+        self.last_errors.clear()
+        self.failures, self._launches = Failures(), 0
 
     def notice_new_code(self) -> None:
         """A program that is linked to no call of CUDA's looks them up, and so may use any."""

@@ -58,7 +58,7 @@ def _small_device(context: Context) -> str:
 def add_oversights(context: Context) -> None:
     result = context.result
     context.runner.judge_stored_garbage()
-    report_failures(context)
+    report_failures(context, has_ended=result.ending is not None)
     if context.ran_out_of_memory:
         message = (
             f"An allocation failed, since fragprobe's device has {context.memory.limit >> 30} GiB in all."

@@ -9,11 +9,12 @@ from contextlib import suppress
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from fragprobe import hooks
 from fragprobe.kernel.build import stand_in
 from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.build.libraries import is_replaced, plain_name
 from fragprobe.kernel.images.elf import Elf
-from fragprobe.ptx.errors import Site, SourceLine
+from fragprobe.ptx.errors import Site, SourceLine, Stack
 from fragprobe.toolchain import process
 from fragprobe.toolchain.nvcc import CUDA_DIR
 
@@ -21,6 +22,10 @@ _MAPPING = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) ..(.). ([0-9a-f]+) \S+ \d+ +(/.
 _CUDA_NAME = re.compile(rb"(?<=\0)(?:__)?cu(?:da|blas|rand)?[A-Z]\w+")
 _AT_A_FIXED_ADDRESS = 2
 """An ELF file's type."""
+_IS_PYTHON = 1 << 63
+"""The mark of a word in a stack that holds the number of a Python file and a line. See python.cpp."""
+_INTERPRETER = re.compile(r"/(?:lib)?python[^/]*$")
+_INSTALLED_PYTHON = re.compile(r"/lib(?:64)?/python\d")
 
 
 class RuntimeCall(NamedTuple):
@@ -37,6 +42,7 @@ class _Loaded(NamedTuple):
     code: range
     executable: Executable
     cuda_names: frozenset[str]
+    has_lines: bool
 
     @property
     def is_stand_in(self) -> bool:
@@ -56,6 +62,7 @@ class HostCode:
         self._loaded: dict[tuple[str, int], _Loaded] = {}
         self._frames: dict[int, list[tuple[str, SourceLine | None]]] = {}
         self._program = ""
+        self._python_files = [""]
 
     @property
     def cuda_names(self) -> frozenset[str]:
@@ -81,8 +88,19 @@ class HostCode:
 
     def notice(self, addresses: Sequence[int]) -> None:
         """Of a stack that may be asked about once the process has ended."""
-        if not all(map(self._at, filter(None, addresses))):
+        if not all(self._at(each) for each in addresses if 0 < each < _IS_PYTHON):
             self.refresh()
+
+    def number_python_file(self, path: str) -> int:
+        """0 if its lines are not worth showing, as those of installed packages and of our hooks are."""
+        if not path.endswith(".py") or _INSTALLED_PYTHON.search(path) or path.startswith(hooks.FOLDER):
+            return 0
+        self._python_files.append(os.path.join(os.readlink(f"/proc/{self._pid}/cwd"), path))
+        return len(self._python_files) - 1
+
+    def python_lines(self, addresses: Sequence[int]) -> Stack:
+        words = (divmod(each - _IS_PYTHON, 1 << 32) for each in addresses if each >= _IS_PYTHON)
+        return tuple(SourceLine(self._python_files[file], line) for file, line in words)
 
     def own_code_at(self, address: int) -> Executable | None:
         """The program, or a library that uses CUDA."""
@@ -105,7 +123,7 @@ class HostCode:
             for _, function, line in frames
             if line and os.path.isfile(line.file) and function != kernel and not _is_of_stub(function, stubs)
         )
-        return Site(role, tuple(lines))
+        return Site(role, (*lines, *self.python_lines(addresses)))
 
     def runtime_call(self, addresses: Sequence[int]) -> RuntimeCall:
         frames = list(self._frames_of(addresses))
@@ -125,7 +143,8 @@ class HostCode:
         unknown = [each for each in addresses if each and each not in self._frames]
         for loaded, group in groupby(unknown, self._at):
             own = list(group)
-            found = _look_up(loaded.executable, own) if loaded else []
+            is_telling = loaded and (loaded.has_lines or loaded.is_stand_in)
+            found = _look_up(loaded.executable, own) if loaded and is_telling else []
             self._frames |= dict(zip(own, found, strict=False))
         for depth, address in enumerate(filter(None, addresses)):
             yield from (_Frame(depth, *each) for each in self._frames.get(address) or [("", None)])
@@ -140,10 +159,13 @@ def _read(path: str, start: int, code: range) -> _Loaded:
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             offset = 0 if data[16] == _AT_A_FIXED_ADDRESS else start
-            names = [] if is_replaced(path) else _CUDA_NAME.findall(Elf(data).contents(".dynstr"))
+            elf = Elf(data)
+            names = [] if is_replaced(path) else _CUDA_NAME.findall(elf.contents(".dynstr"))
+            has_lines = ".debug_line" in elf.sections and not _INTERPRETER.search(path)
     except (OSError, ValueError, IndexError, struct.error):  # it has been deleted, or has no sections
-        offset, names = start, []
-    return _Loaded(code, Executable(path, offset), frozenset(plain_name(each.decode()) for each in names))
+        offset, names, has_lines = start, [], False
+    cuda_names = frozenset(plain_name(each.decode()) for each in names)
+    return _Loaded(code, Executable(path, offset), cuda_names, has_lines)
 
 
 def _look_up(executable: Executable, returns: Sequence[int]) -> list[list[tuple[str, SourceLine | None]]]:
@@ -161,5 +183,5 @@ def _look_up(executable: Executable, returns: Sequence[int]) -> list[list[tuple[
 
 def _line(place: str) -> SourceLine | None:
     file, _, line = place.partition(" (discriminator")[0].rpartition(":")
-    has_line = line.isdecimal() and int(line) > 0 and not file.startswith(str(CUDA_DIR / "runtime"))
+    has_line = line.isdecimal() and int(line) > 0 and not file.startswith(str(CUDA_DIR))
     return SourceLine(file, int(line)) if has_line else None

@@ -17,6 +17,7 @@ from fragprobe.kernel.runtime.calls import dispatch
 from fragprobe.kernel.runtime.channel import Channel, ProgramEnded
 from fragprobe.kernel.runtime.context import Context, EnoughLaunches
 from fragprobe.kernel.runtime.memory import tell_where_host_sees
+from fragprobe.kernel.runtime.python import stop_test
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
@@ -50,10 +51,8 @@ def answer_process(running: process.Process, toolkit: Toolkit, runner: Runner) -
         tell_where_host_sees(context)
         status = _answer_calls(context, running)
         result.ending = ending.explain(context, status, running.last_note())
-    except MalformedPtx as error:
-        result.error = CannotRun(f"fragprobe cannot read PTX that ptxas accepted. {error}")
-    except CannotMeasure as error:
-        result.error = error.with_traceback(None)  # whose frames would keep the whole reservation
+    except (MalformedPtx, CannotMeasure) as error:
+        result.error = _plain(error)
     except BadInput:
         if context:
             _stop(context, running)
@@ -70,14 +69,33 @@ def _answer_calls(context: Context, running: process.Process) -> int:
     try:
         with suppress(ProgramEnded):
             while True:
-                try:
-                    host.answer(dispatch(context, host.next_call()))
-                except EnoughLaunches:
-                    context.print_device_output()
-                    host.exit()
+                _answer_call(context)
         return running.wait(host.deadline - monotonic())
     except (TimeoutError, subprocess.TimeoutExpired):
         _stop_host_code(context, running)
+
+
+def _answer_call(context: Context) -> None:
+    host = context.host
+    try:
+        host.answer(dispatch(context, host.next_call()))
+    except EnoughLaunches:
+        context.print_device_output()
+        if context.runs_tests:
+            host.answer(stop_test(context, None))
+        else:
+            host.exit()
+    except (MalformedPtx, CannotMeasure) as error:
+        if not context.runs_tests:
+            raise
+        host.answer(stop_test(context, _plain(error)))
+
+
+def _plain(error: MalformedPtx | CannotMeasure) -> CannotRun:
+    """It can be pickled, and has no frames that would keep the whole reservation."""
+    if isinstance(error, MalformedPtx):
+        return CannotRun(f"fragprobe cannot read PTX that ptxas accepted. {error}")
+    return CannotRun(str(error), getattr(error, "sites", ()))
 
 
 def _stop_host_code(context: Context, running: process.Process) -> NoReturn:

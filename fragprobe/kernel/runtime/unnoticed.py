@@ -15,8 +15,9 @@ _NEVER_READ = "The program never read that error."
 _REPLACED = "Another error replaced it before the program read the last error."
 
 
-def report_failures(context: Context) -> None:
-    reporter = _Reporter(context)
+def report_failures(context: Context, has_ended: bool) -> None:
+    """A program or a test that was stopped has had no chance to notice."""
+    reporter = _Reporter(context, has_ended)
     for call, failure in context.failures.calls.items():
         if call.kernel is None:
             reporter.report_call(call, failure)
@@ -25,9 +26,9 @@ def report_failures(context: Context) -> None:
 
 
 class _Reporter:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, has_ended: bool) -> None:
         self._context, self._result, self._code = context, context.result, context.code
-        self._has_failed = not context.result.ok
+        self._has_ended, self._has_failed = has_ended, not context.result.ok
         self._calls: dict[Addresses, RuntimeCall] = {}
 
     def report_call(self, call: FailedCall, failure: Failure) -> None:
@@ -65,7 +66,7 @@ class _Reporter:
 
     def _oversight(self, call: FailedCall, failure: Failure) -> str:
         """How the program missed the error. Empty if it may have seen it, or was stopped before it could."""
-        if self._result.ending is None:
+        if not self._has_ended:
             return ""
         reads = [read for read in failure.later_reads if not self._only_clears(read.stack)]
         if any(read.status == call.status for read in reads):

@@ -49,7 +49,7 @@ def _process(result: Result) -> dict[str, Any]:
     return {
         "command": result.program,
         "launches": result.launches,
-        "findings": len(result.findings),
+        "findings": sum(len(part.findings) for part in result.parts),
         "program": _program(result),
         "error": _error(result),
     }

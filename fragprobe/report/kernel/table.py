@@ -20,20 +20,8 @@ _ARCH_ORIGINS = {
 
 
 def table(result: Result) -> str:
-    lines = []
-    for finding in result.findings:
-        lines += _reported(result, "FAIL", finding)
-        if result.acceptances_of(finding):
-            lines.append("  It cannot be accepted, since it keeps the rest from being checked.")
-    if result.ending and result.ending.status and not result.error:
-        lines += _entry(result, "FAIL", result.ending.explanation, result.ending.sites)
+    lines = _failures(result)
     failing = result.failing_warnings
-    for warning in failing:
-        lines += [
-            *_reported(result, "FAIL", warning),
-            "  This is a warning, which fails since the run is strict.",
-        ]
-    lines += _errors(result)
     lines += [
         warning_text(result, each)
         for each in result.warnings
@@ -49,9 +37,30 @@ def table(result: Result) -> str:
     return "\n".join(lines)
 
 
+def failures(result: Result) -> str:
+    return "\n".join(_failures(result))
+
+
+def _failures(result: Result) -> list[str]:
+    lines = []
+    for finding in result.findings:
+        lines += _reported(result, "FAIL", finding)
+        if result.acceptances_of(finding):
+            lines.append("  It cannot be accepted, since it keeps the rest from being checked.")
+    if result.ending and result.ending.status and not result.error:
+        lines += _entry(result, "FAIL", result.ending.explanation, result.ending.sites)
+    for warning in result.failing_warnings:
+        lines += [
+            *_reported(result, "FAIL", warning),
+            "  This is a warning, which fails since the run is strict.",
+        ]
+    return [*lines, *_errors(result)]
+
+
 def _errors(result: Result) -> Iterator[str]:
-    """Of a command, each that has stopped one of its processes."""
-    stopped = {str(each.error): each for each in reversed(result.processes or [result]) if each.error}
+    """Of a command, each that has stopped one of its processes or tests."""
+    parts = [part for process in result.processes or [result] for part in process.parts]
+    stopped = {str(each.error): each for each in reversed(parts) if each.error}
     for message, each in reversed(stopped.items()):
         yield from _entry(
             result, "Error:", message, each.error.sites if isinstance(each.error, CannotRun) else ()
@@ -62,7 +71,7 @@ def _errors(result: Result) -> Iterator[str]:
 
 def _count_of_checked(result: Result) -> str:
     if not result.launches:
-        return f"Warning: {NO_LAUNCH.message}"
+        return f"Warning: {result.no_launch.message}"
     programs = sum(bool(each.launches) for each in result.processes or ())
     launches, kernels = text.count(result.launches, "launch", "es"), text.count(len(result.kernels), "kernel")
     line = f"Checked {launches} of {kernels}"

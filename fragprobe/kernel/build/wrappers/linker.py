@@ -71,7 +71,7 @@ def rewritten(words: list[str], own_folder: str) -> list[str]:
 
 def _main(tool: str, name: str, *words: str) -> None:
     del os.environ["FRAGPROBE_WRAPPERS"]
-    os.execv(tool, [name, *rewritten(list(words), os.environ["FRAGPROBE_LINK_FOLDER"])])
+    os.execv(tool, [name, *rewritten(list(words), os.environ["FRAGPROBE_FOLDER"] + "/link")])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,67 @@
+"""Call fragprobe through the stand-in, and replace a library's functions."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, NoReturn
+
+_WORDS = 24  # as in kernel/runtime/calls.py
+
+stand_in = ctypes.CDLL("libcuda.so.1")
+stand_in.fragprobe_call.restype = ctypes.c_uint64
+
+
+class Refused(RuntimeError):
+    """Only a test gets it. Any other program has been stopped by then."""
+
+
+class Device(NamedTuple):
+    capability: tuple[int, int]
+    memory: int
+    toolkit: str
+    """Its version, as in 13.0."""
+    name: str
+
+
+def device() -> Device:
+    """It needs no call, so the process can still fork."""
+    number, memory, toolkit, name = os.environ["FRAGPROBE_DEVICE"].split(",")
+    return Device(divmod(int(number), 10), int(memory), toolkit.rpartition(".")[0], name)
+
+
+def call(name: str, *arguments: Any) -> int:
+    """One of kernel/runtime's, with numbers, texts, bytes or ctypes arrays."""
+    kept: list[Any] = [each.encode(errors="replace") if isinstance(each, str) else each for each in arguments]
+    words = (ctypes.c_void_p * _WORDS)(*(ctypes.cast(each, ctypes.c_void_p) for each in kept))
+    return int(stand_in.fragprobe_call(name.encode(), words))
+
+
+def refuse(message: str) -> NoReturn:
+    """With exit code 3, even if the program catches the exception."""
+    call("cannotRun", message)
+    raise Refused(message)
+
+
+def replaces(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Decorates a function that takes the original, and then its arguments. The original must exist."""
+    original = getattr(owner, name)
+
+    def install(function: Callable[..., Any]) -> None:
+        @wraps(original)
+        def replacement(*arguments: Any, **options: Any) -> Any:
+            return function(original, *arguments, **options)
+
+        setattr(owner, name, replacement)
+
+    return install
+
+
+def with_ptx(cubin: bytes, ptx: str) -> bytes:
+    """For a cubin that was assembled where the stand-in could not see it."""
+    text, size = ptx.encode(), (ctypes.c_size_t * 1)()
+    out = ctypes.create_string_buffer(2 * len(cubin) + len(text) + 64)
+    call("addPtx", cubin, len(cubin), text, size, out)
+    return out.raw[: size[0]]

@@ -1,0 +1,58 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+SUITE = Path(__file__).with_name("suites") / "suite_pytest.py"
+PYTEST = (sys.executable, "-m", "pytest")
+
+
+@pytest.fixture
+def tests(tmp_path):
+    """Writes a file of tests that can call `count`."""
+    shutil.copy(SUITE, tmp_path)
+    return lambda text: (tmp_path / "test_it.py").write_text(
+        f"import pytest\nfrom suite_pytest import count, cuda\n{text}"
+    )
+
+
+@pytest.mark.parametrize("arguments", [(), ("-n", "2")])
+def test_a_finding_fails_its_test_and_later_tests_go_on(check_suite, tmp_path, arguments):
+    done = check_suite(sys.executable, "pytest", *arguments, options=["--report", "report.json"])
+    assert "fragprobe does not implement cudaIpcGetMemHandle" in done.stderr
+    (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert finding["command"].startswith("suite_pytest.py::test_faulty")
+
+
+def test_python_gets_the_hooks_even_if_it_ignores_its_environment(under_exec):
+    done = under_exec(sys.executable, "-I", "-c", "import sys; print('fragprobe_hooks' in sys.modules)")
+    assert done.stdout == "True\n"
+
+
+def test_a_suite_that_only_skips_is_told_why(under_exec, tests):
+    tests("@pytest.mark.parametrize('n', range(3))\ndef test_it(n): pytest.skip('needs two GPUs')")
+    last_line = under_exec(*PYTEST).stderr.splitlines()[-1]
+    assert last_line.startswith("Warning: No kernel was launched")
+    assert last_line.endswith("3 tests were skipped, most often for this reason: needs two GPUs")
+
+
+def test_a_finding_while_a_module_is_imported_fails_that_module(under_exec, tests):
+    tests("count(33)\ndef test_it(): pass")
+    done = under_exec(*PYTEST)
+    assert (done.returncode, "ERROR collecting test_it.py" in done.stdout) == (1, True)
+
+
+def test_max_launches_counts_for_each_test_and_skips_the_rest_of_it(under_exec, tests):
+    tests("@pytest.mark.parametrize('n', [2, 3, 2])\ndef test_it(n): assert not any(map(count, [1] * n))")
+    done = under_exec(*PYTEST, options=["--max-launches", "2"])
+    assert (done.returncode, "2 passed, 1 skipped" in done.stdout) == (0, True)
+    assert "A test was ended at --max-launches 2" in done.stderr
+
+
+def test_a_script_that_is_stopped_keeps_its_output_and_is_named(under_exec, tests):
+    tests("print('so far')\ncuda.cudaIpcGetMemHandle(None, None)")
+    done = under_exec(sys.executable, "test_it.py")
+    assert (done.returncode, done.stdout) == (3, "so far\n")
+    assert done.stderr.startswith("Error: test_it.py:4: fragprobe does not implement cudaIpcGetMemHandle.")
