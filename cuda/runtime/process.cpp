@@ -35,6 +35,8 @@ struct LastNote {
 
 static LastNote *last_note;
 static int socket_to_fragprobe;
+static char *device_memory;
+static size_t device_memory_size;
 static bool is_attached, is_forked, was_started_by_fragprobe;
 
 bool has_forked() { return is_forked; }
@@ -147,6 +149,7 @@ static void attach() {
     _exit(3);
   }
   for (int file : files) close(file);
+  device_memory = base, device_memory_size = size;
   is_attached = true;
   if (is_forked) return;
   pthread_atfork(nullptr, nullptr, leave_in_forked_process);
@@ -154,6 +157,20 @@ static void attach() {
   setrlimit(RLIMIT_CORE, &no_core_file);
   on_exit(note_exit, nullptr);
   watch_signals();
+}
+
+bool is_device_address(const void *address) { return (uintptr_t)address - (uintptr_t)device_memory < device_memory_size; }
+
+void *open_to_host(const void *address) {
+  static char *second_mapping;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    second_mapping = (char *)mremap(device_memory, 0, device_memory_size, MREMAP_MAYMOVE);
+    if (second_mapping != MAP_FAILED && mprotect(second_mapping, device_memory_size, PROT_READ | PROT_WRITE) == 0) return;
+    last_note->problem = LastNote::NO_ROOM_FOR_MEMORY;
+    _exit(3);
+  });
+  return second_mapping + ((char *)address - device_memory);
 }
 
 int channel() {

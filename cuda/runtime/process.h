@@ -13,6 +13,12 @@ int channel();
 // End a program that has closed the socket, and let fragprobe know why.
 [[noreturn]] void report_closed_channel();
 
+// Or that of managed or pinned memory.
+bool is_device_address(const void *address);
+
+// Another address of the same byte, at which no guard stops the host.
+void *open_to_host(const void *device_address);
+
 // Whether this process has made a call.
 bool has_device();
 

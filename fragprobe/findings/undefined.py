@@ -105,6 +105,11 @@ class UndefinedJudge:
             for store in stores:
                 self._keep(allocation, store)
 
+    def follow_computation(self, target: Allocation, source: Allocation) -> None:
+        """Host code has made garbage from garbage, and has given it the same origin."""
+        for store in list(self._stores.get(source, {}).values()):
+            self._keep(target, store)
+
     def forget_reported(self) -> None:
         """So that another use of the same garbage is reported too."""
         for uses in self._first_uses.values():

@@ -24,10 +24,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = os.path.dirname(__file__)
-_BEFORE: dict[str, str] = {}
+_BEFORE = {"torch._C": "torch.load_library"}
 """For a library's module, our function that runs before it is loaded. It gets the module's spec."""
 _AFTER = {
     "_pytest.config": "pytest.add_plugin",
+    "torch._C": "torch.add_bindings",
+    "torch": "torch.finish",
+    "torch._inductor.config": "torch.inductor.configure",
+    "torch._inductor.runtime.benchmarking": "torch.inductor.run_once",
+    "triton.compiler.compiler": "triton.keep_ptx",
+    "triton.runtime.autotuner": "triton.try_each_config_once",
+    "triton.testing": "triton.time_one_run",
 }
 """The same, for once the module has run."""
 

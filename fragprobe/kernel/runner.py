@@ -110,14 +110,14 @@ class Runner:
                     self._reaches[program] = marks, read_marks(program, marks, result.paths)
                 result.reach |= self._reaches[program][1]
 
-    def host_reads(self, rows: Rows) -> None:
+    def host_reads(self, rows: Rows, has_structs: bool = True) -> None:
         """Of device memory. What the host does with garbage cannot be seen, so getting it counts as a use."""
-        self._add_late(self.undefined.judge_read(rows), self.result.add_finding)
+        self._add_late(self.undefined.judge_read(rows, has_structs), self.result.add_finding)
 
     def judge_stored_garbage(self) -> None:
         """When the program has ended."""
         for rows in self.outputs:
-            self._add_late(self.undefined.judge_read(rows, has_structs=False), self.result.add_finding)
+            self.host_reads(rows, has_structs=False)
         self._add_late(self.undefined.unread(), self.result.add_warning)
 
     def _add_late(self, verdicts: Verdicts, add: Callable[[Finding], None]) -> None:

@@ -216,6 +216,13 @@ class GlobalShadows:
             rows.view(shadow.defined, shadow.allocation.start).min() == _DEFINED
         )
 
+    def defined_bits(self, address: int, size: int) -> Array | None:
+        """Of a range within one allocation. None if all of that is written."""
+        shadow = self._at(address)
+        return (
+            None if shadow.region.is_defined else shadow.defined[address - shadow.allocation.start :][:size]
+        )
+
     def are_written(self, starts: Array, size: int) -> Mask:
         """For elements of so many bytes, which lie within allocations."""
         found = np.ones(len(starts), np.bool_)

@@ -12,6 +12,7 @@
     captures     run work at once, or put it in a graph
     order        races between launches, copies and the host
     libraries    cuBLAS, cuBLASLt and cuRAND
+    tensors      torch's tensors and operations; `operand_checks` has what they share with the libraries
     textures     CUDA arrays, textures and surfaces
     python       what the hooks in a Python process ask, and where each of its tests ends
     failures     the calls that failed; `unnoticed` reports them, and asks `liveness` about dropped results

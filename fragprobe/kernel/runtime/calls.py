@@ -165,6 +165,7 @@ def _owner(name: str) -> _Owner:
     prefixes = {
         "cuda": _Owner.RUNTIME,
         "__cuda": _Owner.RUNTIME,
+        "torch": _Owner.RUNTIME,
         "cublas": _Owner.CUBLAS,
         "curand": _Owner.CURAND,
     }

@@ -90,7 +90,7 @@ def share_with_host(context: Context, address: int, is_unwritten: bool = False) 
 
 def allocate(context: Context, out: int, size: int, kind: MemoryType) -> int | None:
     require(out)
-    address = _new_allocation(context, size, kind) if size else None
+    address = new_allocation(context, size, kind) if size else None
     context.host.write_size(out, address or 0)
     require(address or not size, Status.OUT_OF_MEMORY)
     return address
@@ -111,9 +111,9 @@ def _allocate_at_once(context: Context, out: int, size: int, kind: MemoryType) -
     allocate(context, out, size, kind)
 
 
-def _new_allocation(context: Context, size: int, kind: MemoryType) -> int | None:
+def new_allocation(context: Context, size: int, kind: MemoryType, name: str = "") -> int | None:
     allocations, function = context.state(Allocations), plain_name(context.call_name)
-    address = context.memory.allocate(size, f"allocation {allocations.count + 1}, from {function}")
+    address = context.memory.allocate(size, name or f"allocation {allocations.count + 1}, from {function}")
     if address is None:
         context.ran_out_of_memory = True
         return None

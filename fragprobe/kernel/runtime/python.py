@@ -13,8 +13,8 @@ from fragprobe.ptx.errors import CannotRun
 class PresentTest(OnTheHost):
     def __init__(self) -> None:
         self.has_enough_launches = False
-        self.hints: dict[str, None] = {}
-        """What is no fault, but may explain why the test has failed by itself."""
+        self.hints: dict[str, str] = {}
+        """What is no fault, but may explain why the test has failed by itself. One for each subject."""
 
 
 @answers("numberPythonFile", needs_device=False)
@@ -52,7 +52,7 @@ def end_test(context: Context, name: int) -> int:
     verdict = {
         "failure": failed and context.runner.describe_failures(failed),
         "has_enough_launches": present.has_enough_launches,
-        "hints": list(present.hints),
+        "hints": list(present.hints.values()),
     }
     present.has_enough_launches, present.hints = False, {}
     context.start_next_test()

@@ -20,14 +20,13 @@ from fragprobe.kernel.runtime.libraries.operands import (
     F16,
     F32,
     F64,
-    Operand,
-    Type,
     narrowed,
     precise,
     type_numbered,
     vector,
 )
 from fragprobe.kernel.runtime.libraries.tasks import Formula, Task, perform
+from fragprobe.kernel.runtime.operands import Operand, Type
 from fragprobe.kernel.runtime.status import Blas, Refusal, require
 from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.kernel.runtime.transfers import BLOCKING, Direction

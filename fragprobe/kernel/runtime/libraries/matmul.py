@@ -21,13 +21,12 @@ from fragprobe.kernel.runtime.libraries.operands import (
     F64,
     I8,
     I32,
-    Operand,
-    Type,
     matrices,
     type_numbered,
     vector,
 )
 from fragprobe.kernel.runtime.libraries.tasks import Task, perform
+from fragprobe.kernel.runtime.operands import Operand, Type
 from fragprobe.kernel.runtime.status import Blas, require
 from fragprobe.ptx.types import Array
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from fragprobe.kernel.runtime.calls import Double, Float, Int, answers
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.libraries.operands import F32, F64, Type, vector
+from fragprobe.kernel.runtime.libraries.operands import F32, F64, vector
 from fragprobe.kernel.runtime.libraries.tasks import perform
+from fragprobe.kernel.runtime.operands import Type
 from fragprobe.kernel.runtime.status import Rand, Refusal, require
 from fragprobe.ptx.types import Array
 

@@ -13,26 +13,15 @@ from fragprobe.ir.codes import Space
 from fragprobe.kernel.build.libraries import library_of, plain_name
 from fragprobe.kernel.runtime.captures import submit
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.libraries.operands import (
-    BF16,
-    E4M3,
-    E5M2,
-    F16,
-    Operand,
-    Type,
-    narrowed,
-    precise,
-    widened,
-)
-from fragprobe.kernel.runtime.memory import Allocations, count_host_memory_as_written
+from fragprobe.kernel.runtime.libraries.operands import BF16, E4M3, E5M2, F16, narrowed, precise, widened
+from fragprobe.kernel.runtime.memory import count_host_memory_as_written
+from fragprobe.kernel.runtime.operand_checks import OperandChecks, Stopped
+from fragprobe.kernel.runtime.operands import Operand, Type
 from fragprobe.kernel.runtime.order.clocks import Stream
-from fragprobe.kernel.runtime.status import Status
 from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.machine.observations import Stored
 from fragprobe.machine.products import in_panels, multiply_in_steps
 from fragprobe.machine.records.program import COMPUTED, KIND_SHIFT, REGION_SHIFT, SITE_MASK
-from fragprobe.machine.rows import Rows
-from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import Finding
 from fragprobe.ptx.types import Array, Mask
 
@@ -47,17 +36,13 @@ _STEPS: dict[Type, int] = {F16: 16, BF16: 16, E4M3: 32, E5M2: 32}
 _MOST_WORK_ON_OVERLAPS = 100_000
 
 
-class _Stopped(Exception):
-    """By a fault, which has been reported."""
-
-
 def perform(context: Context, handle: int, plan: Callable[["Task"], None]) -> None:
     """`plan` is called when the work's turn comes, which for a graph is at each of its launches."""
 
     def run(stream: Stream) -> None:
         if not context.fault:
             context.count_launch()
-            with suppress(_Stopped), np.errstate(all="ignore"):
+            with suppress(Stopped), np.errstate(all="ignore"):
                 plan(Task(context, stream, name))
 
     name = plain_name(context.call_name)
@@ -67,6 +52,7 @@ def perform(context: Context, handle: int, plan: Callable[["Task"], None]) -> No
 class Task:
     def __init__(self, context: Context, stream: Stream, name: str) -> None:
         self._context, self._stream, self._name, self._memory = context, stream, name, context.memory
+        self._checks = OperandChecks(context, name)
         context.result.libraries.add(library_of(name.replace("Lt", "")) or name)
 
     def look(self, operand: Operand) -> Array:
@@ -76,26 +62,26 @@ class Task:
 
     def fetch(self, inputs: Sequence[Operand], formula: Formula, is_awaited: bool = True) -> Sequence[Array]:
         """A result that goes to the host."""
-        rows = self._checked_rows(inputs, "reads")
+        rows = self._checks.rows(inputs, "reads")
         with self._context.order.transfer(self._stream, rows, (), is_awaited):
-            for operand, is_unwritten in zip(inputs, map(self._unwritten, inputs), strict=True):
+            for operand, is_unwritten in zip(inputs, map(self._checks.unwritten, inputs), strict=True):
                 if is_unwritten is not None:
-                    finding, *_ = self._garbage(operand, is_unwritten, "uses an undefined value")
-                    self._context.result.add_finding(finding)
+                    garbage = self._checks.first_garbage(operand, is_unwritten)
+                    self._context.result.add_finding(self._checks.word(garbage, "uses an undefined value"))
             return formula(*map(self._values, inputs))
 
     def compute(
         self, inputs: Sequence[Operand], outputs: Sequence[Operand], formula: Formula, key: Hashable | None
     ) -> None:
         """`key` has all that the formula depends on but its inputs. With one, a repeat may be skipped."""
-        read, written = self._checked_rows(inputs, "reads"), self._checked_rows(outputs, "writes")
+        read, written = self._checks.rows(inputs, "reads"), self._checks.rows(outputs, "writes")
         repeats, shadows = self._context.runner.repeats, self._memory.shadows
         whole_key, started = (self._name, *inputs, *outputs, key), perf_counter()
         with self._context.order.transfer(self._stream, read, written, is_awaited=False):
             if earlier := repeats.find(whole_key):
                 repeats.restore(earlier)
                 return
-            unwritten = list(map(self._unwritten, inputs))
+            unwritten = list(map(self._checks.unwritten, inputs))
             for operand, values in zip(outputs, formula(*map(self._values, inputs)), strict=True):
                 if 0 not in operand.shape:
                     operand.view(self._memory.buffer)[...] = narrowed(values, operand.type)
@@ -111,12 +97,12 @@ class Task:
 
     def require_allocated(self, operand: Operand) -> None:
         """Memory that the real library may use, and that we need not."""
-        self._checked_rows([operand], "may write")
+        self._checks.rows([operand], "may write")
 
     def require_apart(self, output: Operand, factors: Sequence[Operand]) -> None:
         """On a GPU, some blocks write a product while others read its factors or write other batches."""
-        self._checked_rows(factors, "reads")
-        self._checked_rows([output], "writes")
+        self._checks.rows(factors, "reads")
+        self._checks.rows([output], "writes")
         own = output.view(self._memory.buffer)
         others = [(each.name, each.view(self._memory.buffer), own) for each in factors if 0 not in each.shape]
         for name, first, second in [*others, (f"another batch of {output.name}", own[:1], own[1:])]:
@@ -161,61 +147,6 @@ class Task:
             return widened(np.zeros(operand.shape, operand.type))
         return widened(operand.view(self._memory.buffer))
 
-    def _checked_rows(self, operands: Sequence[Operand], verb: str) -> list[Rows]:
-        found = []
-        for operand in operands:
-            for rows in operand.rows():
-                if not self._memory.find(rows.lowest, rows.span):
-                    self._refuse_stray(operand, verb)
-                found.append(rows)
-            if operand.address % operand.type.itemsize and 0 not in operand.shape:
-                problem = f"at {operand.address:#x}, which is no multiple of {operand.type.itemsize}"
-                self._stop("misaligned", Status.MISALIGNED_ADDRESS, f"{verb} {operand.name} {problem}")
-        return found
-
-    def _refuse_stray(self, operand: Operand, verb: str) -> None:
-        if self._context.state(Allocations).is_registered(operand.address):
-            raise self._context.cannot_run(
-                f"fragprobe does not implement {self._name} on memory from cudaHostRegister. "
-                "Allocate it with cudaMallocHost."
-            )
-        if allocation := self._memory.find(operand.address):
-            excess = operand.end - allocation.end
-            place = f"up to {excess:,} bytes past the end" if excess > 0 else "from before the start"
-            problem = f"{place} of {allocation}"
-        else:
-            problem = f"at {operand.address:#x}, {self._memory.describe_stray(operand.address)}"
-        self._stop("out-of-bounds", Status.ILLEGAL_ADDRESS, f"{verb} {operand.name} {problem}")
-
-    def _stop(self, kind: str, status: Status, problem: str) -> None:
-        context, message = self._context, f"{self._name} {problem}".removesuffix(".")
-        finding = Finding(kind, message + "." * (message[-1] != "?"), (context.call_site(),))
-        context.result.add_finding(finding, is_stop=True)
-        context.result.was_stopped, context.fault = True, status
-        raise _Stopped
-
-    def _unwritten(self, operand: Operand) -> Mask | None:
-        """Its elements with an undefined bit, if it has any."""
-        shadows = self._memory.shadows
-        if all(map(shadows.is_written, operand.rows())):
-            return None
-        starts = operand.starts()
-        return ~shadows.are_written(starts.ravel(), operand.type.itemsize).reshape(starts.shape)
-
-    def _garbage(self, operand: Operand, is_unwritten: Mask, action: str) -> tuple[Finding, int, Allocation]:
-        """The finding, and the origin and allocation of the first such element."""
-        address = int(operand.starts()[is_unwritten].min())
-        allocation, shadows = self._memory.find(address), self._memory.shadows
-        assert allocation
-        origin = shadows.origin_at(address)
-        cause = "holds garbage from an earlier kernel" if origin else "was never written"
-        message = (
-            f"{self._name} {action}. It comes from {operand.name}, at byte {address - allocation.start:,} of "
-            f"{allocation}, which {cause}."
-        )
-        fresh = shadows.region(address).number << REGION_SHIFT | Space.GLOBAL << KIND_SHIFT | SITE_MASK
-        return Finding("uninitialized", message, (self._context.call_site(),)), origin or fresh, allocation
-
     def _pass_on_garbage(
         self,
         inputs: Sequence[Operand],
@@ -229,7 +160,13 @@ class Task:
         """
         context, pairs = self._context, list(zip(inputs, unwritten, strict=True))
         first = next((operand, mask) for operand, mask in pairs if mask is not None)
-        finding, origin, source = self._garbage(*first, "stores an undefined value to global memory")
+        garbage = self._checks.first_garbage(*first)
+        finding, source = (
+            self._checks.word(garbage, "stores an undefined value to global memory"),
+            garbage.allocation,
+        )
+        fresh = self._memory.shadows.region(source.start).number << REGION_SHIFT | Space.GLOBAL << KIND_SHIFT
+        origin = garbage.origin or fresh | SITE_MASK
         marked = (
             np.where(False if mask is None else mask, np.float32(np.nan), np.ones(each.shape, np.float32))
             for each, mask in pairs

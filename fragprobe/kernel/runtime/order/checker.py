@@ -57,6 +57,8 @@ class _Author(NamedTuple):
     addresses: Addresses
     program: EncodedProgram | None = None
     is_host: bool = False
+    name: str = ""
+    """Of work that has no call of CUDA's."""
 
 
 class Checker:
@@ -131,10 +133,10 @@ class Checker:
 
     @contextmanager
     def transfer(
-        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], is_awaited: bool
+        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], is_awaited: bool, name: str = ""
     ) -> Iterator[None]:
         """Round a copy or a fill. `is_awaited` says whether its call returns only once it has ended."""
-        turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=True)
+        turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=True, name=name)
         yield
         if turn:
             self._end(None if is_awaited else turn)
@@ -213,13 +215,14 @@ class Checker:
         written: Iterable[Rows],
         leaves_marks: bool,
         is_plain: bool,
+        name: str = "",
     ) -> Turn | None:
         self.expect(stream is not self.clocks.legacy, False)
         if not self._is_needed:
             return None
         self._runner.device.memory.shadows.drop_overwritten_leftovers()
         footprints, turn = self._footprints, self.clocks.begin(stream)
-        author = self._number(_Author(self._host.stack(is_needed_again=True)))
+        author = self._number(_Author(self._host.stack(is_needed_again=True), name=name))
         footprints.begin(turn, self.clocks.host, author, self._followed if leaves_marks else None)
         for side, is_write in ((read, False), (written, True)):
             for rows in side:
@@ -269,11 +272,11 @@ class Checker:
         return not seen
 
     def _party(self, access: Access) -> Party:
-        addresses, program, is_host = self._authors[access.author]
+        addresses, program, is_host, name = self._authors[access.author]
         kernel = program.program.kernel.function.name if program else None
         call, lines = self._name_call(addresses, kernel or "")
         stream = None if is_host else self.clocks.streams[access.stream].name
-        return Party(call, lines, stream, kernel, program.place(access.site) if program else None)
+        return Party(name or call, lines, stream, kernel, program.place(access.site) if program else None)
 
 
 def _traits(program: EncodedProgram) -> tuple[bool, bool]:

@@ -1,0 +1,38 @@
+"""Give torch a device "cuda" whose own operations run on the CPU. The C++ for that is in cuda/torch.
+
+library    build and load it
+bindings   the names that torch's CPU build lacks in `torch._C`
+    inductor   `torch.compile`
+"""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from ..runtime import device, replaces
+from . import bindings, library
+
+TESTED_ON = "2.13 (CPU build) and 2.14 (CUDA build)"
+
+
+def load_library(spec: ModuleSpec) -> None:
+    """Before `torch._C`, which looks only once for the code of each device."""
+    library.load(os.path.dirname(spec.origin or "")).fragprobe_take_over_operations()
+
+
+def add_bindings(core: Any) -> None:
+    if not core._has_cuda:
+        vars(import_module("torch.version"))["cuda"] = device().toolkit
+        bindings.add(core)
+    bindings.count_our_memory(core)
+
+
+def finish(torch: Any) -> None:
+    replaces(torch.cuda, "_device_count_nvml")(lambda original: -1)  # which would count real cards
+    # These are kernels of NVIDIA's or of torch's, which the CPU has none of.
+    torch.backends.cudnn.enabled = False
+    for kind in ("flash", "mem_efficient", "cudnn"):
+        getattr(torch.backends.cuda, f"enable_{kind}_sdp")(False)
