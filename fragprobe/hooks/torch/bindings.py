@@ -155,6 +155,14 @@ def _streams(core: Any) -> dict[str, Any]:
         def cuda_event(self) -> int:
             return int(self.event_id)
 
+        def elapsed_time(self, end: Any) -> float:
+            """That of the base class takes no subclass."""
+            milliseconds, handles = ctypes.c_float(), map(ctypes.c_void_p, (self.event_id, end.event_id))
+            if stand_in.cudaEventElapsedTime(ctypes.byref(milliseconds), *handles):
+                stand_in.cudaGetLastError()
+                raise ValueError("Both events must have enable_timing=True, and must have been recorded.")
+            return milliseconds.value
+
     def set_stream(stream_id: int, device_index: int, device_type: int) -> None:
         core._accelerator_setStream(Stream(stream_id=stream_id))
 
