@@ -6,22 +6,26 @@ therefore counts as used once it reaches anything but arithmetic, and whenever i
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
-from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, Code
+from fragprobe.ir.codes import ALL, FIRST_ARITHMETIC, WARP, Code
 from fragprobe.ir.program import Program
 from fragprobe.machine.c import NUMBERS, Bytes, layout
 from fragprobe.machine.records import trail as records
+from fragprobe.machine.records.program import SITE_MASK
 from fragprobe.machine.records.reports import Report
-from fragprobe.machine.records.trail import KEPT_STEPS, NO_TARGET, Suspect, Trail
+from fragprobe.machine.records.trail import KEPT_STEPS, NO_TARGET, RacingWrite, Suspect, Trail
 from fragprobe.ptx.types import Array
 
 _MOST_ROUNDS = 16
 """A value that is computed with between so many jumps has gone into a sum or the like, and counts as used."""
 _STEP = np.dtype([(name, NUMBERS[field.kind]) for name, field in layout(records.Step)[0].items()])
+_LOADED = np.dtype([("stamp", "q"), ("base", "q"), ("size", "q"), ("offsets", "I", WARP)])
+_LANE_BITS = 1 << np.arange(WARP)
 
 Registers = frozenset[int]
 WarpKey = tuple[int, int]
@@ -53,6 +57,8 @@ class _Value(NamedTuple):
 
 
 Values = dict[_Position, _Value]
+RacingLoad = tuple[int, Report, int]
+"""The index of its step, and the lanes that had the race."""
 
 
 class Follower:
@@ -61,6 +67,7 @@ class Follower:
     def __init__(self, trail: Trail, program: Program) -> None:
         self._trail, self._program = trail, program
         self._ring = Bytes(trail.steps).array(KEPT_STEPS * _STEP.itemsize).view(_STEP)
+        self._loaded = Bytes(trail.loaded).array(KEPT_STEPS * _LOADED.itemsize).view(_LOADED)
         self._seen = 0
         self._values: dict[WarpKey, Values] = {}
         self._run, self._live_before = cache(self._run_uncached), cache(self._live_before_uncached)
@@ -76,14 +83,16 @@ class Follower:
             for _, step in _steps_of(warp, steps, self._seen - oldest):
                 values = self._advance(values, step)
             self._values[warp] = values
-        loads: dict[WarpKey, dict[int, set[Report]]] = {}
-        for suspect in trail.suspects.each(trail.suspect_count):
-            for index, load in () if suspect.report.matters else self._loads_of(suspect, steps):
-                loads.setdefault((load.cluster, load.warp), {}).setdefault(index, set()).add(suspect.report)
+        loads: dict[WarpKey, dict[int, dict[Report, int]]] = {}
+        for index, report, lanes in self._racing_loads(steps, oldest):
+            load = _Step(*steps[index].item())
+            races = loads.setdefault((load.cluster, load.warp), {}).setdefault(index, {})
+            races[report] = races.get(report, 0) | lanes
         for warp, reports in loads.items():
             self._follow(warp, steps, reports)
         self._values = {warp: values for warp, values in self._values.items() if values}
-        self._seen, trail.suspect_count, trail.is_followed = trail.count, 0, bool(self._values)
+        self._seen, trail.is_followed = trail.count, bool(self._values)
+        trail.suspect_count = trail.write_count = trail.known_count = 0
 
     def give_up(self) -> None:
         """On the values that may yet be used."""
@@ -92,18 +101,62 @@ class Follower:
                 position.report.matters = True
         self._values.clear()
 
-    def _loads_of(self, suspect: Suspect, steps: Array) -> Iterator[tuple[int, _Step]]:
+    def _racing_loads(self, steps: Array, oldest: int) -> Iterator[RacingLoad]:
+        trail = self._trail
+        for suspect in trail.suspects.each(trail.suspect_count):
+            for index in () if suspect.report.matters else self._loads_of(suspect, steps):
+                yield index, suspect.report, suspect.lanes
+        alike: dict[tuple[int, ...], list[RacingWrite]] = {}
+        for write in trail.writes.each(trail.write_count):
+            alike.setdefault((write.cluster, write.stamp, write.start, write.end), []).append(write)
+        for writes in alike.values():
+            if not all(each.report.matters for each in writes):
+                yield from self._loads_before(writes, steps, oldest)
+
+    def _loads_before(self, writes: list[RacingWrite], steps: Array, oldest: int) -> Iterator[RacingLoad]:
+        """Of one write of some bytes. A load counts for the reports that name it, or else for them all."""
+        write, found = writes[0], set()
+        own_lanes = reduce(or_, (each.own_lanes for each in writes))
+        reports = [(each.load_stamp & SITE_MASK, each.report) for each in writes]
+        for index, lanes in self._readers(write, steps, oldest):
+            load = _Step(*steps[index].item())
+            found.add(load.stamp)
+            if lanes := lanes & (own_lanes if load.warp == write.warp else ALL):
+                naming = [report for site, report in reports if site == load.stamp & SITE_MASK]
+                yield from ((index, each, lanes) for each in naming or [report for _, report in reports])
+        stamps = steps["stamp"][steps["cluster"] == write.cluster]
+        is_complete = self._reaches_back(write.cluster, stamps, write.since, len(steps))
+        for each in writes:
+            each.report.matters |= not (is_complete and each.load_stamp in found)
+
+    def _readers(self, write: RacingWrite, steps: Array, oldest: int) -> Iterator[tuple[int, int]]:
+        """The index and the lanes of each load of its bytes that its warp does not follow."""
+        before = steps[: max(0, write.step_count - oldest)]
+        indices = np.flatnonzero((before["cluster"] == write.cluster) & (before["stamp"] > write.since))
+        warps = steps["warp"][indices]
+        indices = indices[steps["stamp"][indices] > write.known.array(int(warps.max(initial=0)) + 1)[warps]]
+        loaded = self._loaded[(oldest + indices) % KEPT_STEPS]
+        starts, sizes = loaded["base"][:, None] + loaded["offsets"], loaded["size"][:, None]
+        hits = (starts < write.end) & (starts + sizes > write.start) | (sizes == 0)
+        lanes = (hits @ _LANE_BITS & steps["lanes"][indices]) * (loaded["stamp"] == steps["stamp"][indices])
+        return zip(indices[lanes != 0].tolist(), lanes[lanes != 0].tolist(), strict=True)
+
+    def _reaches_back(self, cluster: int, stamps: Array, since: int, length: int) -> bool:
+        """Whether a trail with these stamps of a cluster has all its loads after another."""
+        is_whole = (self._trail.count - cluster) & ALL <= length
+        return is_whole or bool(((stamps > 0) & (stamps <= since)).any())
+
+    def _loads_of(self, suspect: Suspect, steps: Array) -> Iterator[int]:
         """A cell keeps only a warp's latest load, which so stands for its earlier ones of those bytes."""
         indices = np.flatnonzero(steps["stamp"] == suspect.stamp).tolist()
         suspect.report.matters = not indices
         for index in indices:
             load, since = _Step(*steps[index].item()), suspect.since
-            yield index, load
+            yield index
             if since < load.stamp:
                 is_own = (steps["cluster"] == load.cluster) & (steps["warp"] == load.warp)
                 stamps = steps["stamp"][:index] * is_own[:index]
-                is_whole = (self._trail.count - load.cluster) & ALL <= len(steps)
-                if not (is_whole or ((stamps > 0) & (stamps <= since)).any()):
+                if not self._reaches_back(load.cluster, stamps, since, len(steps)):
                     suspect.report.matters = True
                     return
                 earlier = np.flatnonzero(stamps > since)
@@ -111,27 +164,27 @@ class Follower:
                     earlier.tolist(), map(_Step._make, steps[earlier].tolist()), strict=True
                 ):
                     if _overlap(load, step):
-                        yield other, step
+                        yield other
 
-    def _follow(self, warp: WarpKey, steps: Array, reports: dict[int, set[Report]]) -> None:
+    def _follow(self, warp: WarpKey, steps: Array, reports: dict[int, dict[Report, int]]) -> None:
         """From the loads at some indices to the end of the trail."""
         values: Values = {}
         for index, step in _steps_of(warp, steps, min(reports)):
             values = self._advance(values, step)
-            for report in reports.get(index, ()):
-                position = _Position(report, step.depth, step.place + 1, self._receivers(step))
+            for report, lanes in reports.get(index, {}).items():
+                position = _Position(report, step.depth, step.place + 1, self._receivers(step, lanes))
                 _add(values, position, _Value(frozenset(self._program.operations[step.place].results)))
         for position, value in values.items():
             _add(self._values.setdefault(warp, {}), position, value)
 
-    def _receivers(self, load: _Step) -> int:
+    def _receivers(self, load: _Step, lanes: int) -> int:
         """An ldmatrix hands what some lanes have loaded to all."""
         operations, place = self._program.operations, load.place
         while operations[place].statement is operations[load.place].statement:
             if operations[place].code == Code.REARRANGE:
                 return ALL
             place += 1
-        return load.lanes
+        return load.lanes & lanes
 
     def _advance(self, values: Values, step: _Step) -> Values:
         """Over a jump. The lanes that take it have gone straight there from their position."""

@@ -7,7 +7,7 @@ from fragprobe.machine.core.flags import read_flags, write_flags
 from fragprobe.machine.core.lines import add_lanes_to_history
 from fragprobe.machine.core.memory import find_region
 from fragprobe.machine.core.native import inlined, is_rare, read_whole, write_whole
-from fragprobe.machine.core.trail import begin_scattered_load_step
+from fragprobe.machine.core.trail import begin_scattered_load_step, keep_loaded_bytes
 from fragprobe.machine.core.views import clock_of, tick_at_access
 from fragprobe.machine.records.order import LINE_SHIFT, Kind, Plane
 from fragprobe.machine.records.program import Region
@@ -30,6 +30,7 @@ def _add(w: Worker, kind: int, offsets: Words, lanes: u32, size: int, data: Byte
     tick_at_access(w)
     if w.op.code == Code.LOAD:
         begin_scattered_load_step(w, lanes, offsets)
+        keep_loaded_bytes(w, lanes, int(w.window.upper) << 32, offsets, size)
     begin_global(w, w.window, kind, agent_of(w, w.warp, w.op.engine))
     add_lanes_to_history(w, offsets, lanes, size, data)
 

@@ -4,7 +4,7 @@ Two accesses conflict if one writes, unless both are strong with scopes that inc
 forgotten once a later one stands for it, as in FastTrack. Writes of the same value are no race.
 """
 
-from fragprobe.ir.codes import Scope, Space, Watch
+from fragprobe.ir.codes import ALL, WARP, Scope, Space, Watch
 from fragprobe.ir.rules import EARLIER_WRITES, LATER_WRITES, Basic
 from fragprobe.machine.c import NULL, Bytes, Pointer, Shorts, Words, u32, u64
 from fragprobe.machine.core.clocks import lanes_in, part_in, stamp_in
@@ -13,14 +13,17 @@ from fragprobe.machine.core.native import (
     first_lane,
     inlined,
     is_rare,
+    leading_zeros,
     lowest_bit,
     memcpy,
     size_of,
 )
-from fragprobe.machine.core.races import note_race
+from fragprobe.machine.core.races import count_race
 from fragprobe.machine.core.reports import allocate
-from fragprobe.machine.core.views import IN_STEP, ORDERED, RACING, clock_of, order_of_lanes
+from fragprobe.machine.core.trail import may_be_unused, suspect_load, suspect_loads_before
+from fragprobe.machine.core.views import IN_STEP, ORDERED, RACING, clock_of, followed_lanes, order_of_lanes
 from fragprobe.machine.records.order import SAME_BYTES, SYNCED, TREE, Kind, Part, PastAccess, Plane
+from fragprobe.machine.records.reports import Report
 from fragprobe.machine.records.state import Worker
 
 _ENTRIES_AT_ONCE = 1024
@@ -367,5 +370,42 @@ def report_entry(w: Worker, rule: int, entry: PastAccess) -> None:
     address = history.base + history.line_offset + (history.cell << history.cell_shift)
     if not history.is_quiet:
         w.conflict.order_plus_one = entry.order + 1
-        w.actor.known = history.known
-        note_race(w, rule, entry.stamp, entry.agent, history.space, w.warp.block.rank, address, writes)
+        rank = w.warp.block.rank
+        report = count_race(w, rule, entry.stamp, entry.agent, history.space, rank, address, writes)
+        if may_be_unused(report, writes):
+            _suspect_lanes(w, report, entry)
+
+
+def _suspect_lanes(w: Worker, report: Report, entry: PastAccess) -> None:
+    """Those that have loaded the cells of a race, and are in no order with their write."""
+    history, access = w.history, w.history.access
+    cells: u64 = entry.cells & access.cells
+    first, last = lowest_bit(cells), 63 - leading_zeros(cells)
+    later = _lanes_between(access, first, last)
+    if not access.kind & Kind.WRITES:
+        suspect_load(w, report, w.stamp, w.stamp, _lanes_missing(w, later, entry, first, last))
+    elif entry.agent >= w.launch.warps_in_cluster:  # a copy stores what it loads
+        report.matters = True
+    else:
+        own_lanes: u32 = ALL if later & later - 1 else ~later
+        line = history.line_offset + (history.base if history.space == Space.GLOBAL else 0)
+        start, end = line + (first << history.cell_shift), line + (last + 1 << history.cell_shift)
+        suspect_loads_before(w, report, entry.stamp, start, end, own_lanes * (entry.agent == w.warp.number))
+
+
+def _lanes_between(entry: PastAccess, first: int, last: int) -> u32:
+    """At the cells from one to another."""
+    if entry.lane_shift == SAME_BYTES:
+        return entry.lanes
+    return u32(2 * u64(_lanes_at(entry, last)) - _lanes_at(entry, first))
+
+
+def _lanes_missing(w: Worker, lanes: u32, write: PastAccess, first: int, last: int) -> u32:
+    """Those of some lanes that do not follow the whole write of some cells."""
+    writers = _lanes_between(write, first, last)
+    for lane in range(WARP):
+        if lanes >> lane & 1 and not writers & ~followed_lanes(
+            w, lane, write.order, write.agent, write.stamp
+        ):
+            lanes &= ~(u32(1) << lane)
+    return lanes

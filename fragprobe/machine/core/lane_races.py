@@ -6,7 +6,7 @@ If it is not, or the log runs over, all go to an exact history until the next sy
 
 from typing import Annotated
 
-from fragprobe.ir.codes import WARP, Engine, Scope, Setting, Space, Watch
+from fragprobe.ir.codes import WARP, Code, Engine, Scope, Setting, Space, Watch
 from fragprobe.machine.c import NULL, ON_STACK, Bytes, Words, u32
 from fragprobe.machine.core.lines import add_lanes_to_history, add_range_to_history
 from fragprobe.machine.core.native import (
@@ -20,6 +20,7 @@ from fragprobe.machine.core.native import (
 )
 from fragprobe.machine.core.races import logged_offset
 from fragprobe.machine.core.reports import allocate
+from fragprobe.machine.core.trail import keep_loaded_bytes
 from fragprobe.machine.core.views import clock_of
 from fragprobe.machine.records.checks import BankUse
 from fragprobe.machine.records.order import KEPT_ACCESSES, LINE_SHIFT, SYNCED, Kind, LaneAccess, Line, Plane
@@ -44,6 +45,8 @@ def _check(w: Worker, use: BankUse, kind: int, data: Bytes, is_logged: bool) -> 
     access.stamp, access.start, access.end = w.stamp, start, start + use.span
     access.lanes, access.size, access.kind, access.has_repeats = use.lanes, w.op.size, kind, use.has_repeats
     memcpy(access.offsets, use.pattern, 4 * WARP)
+    if w.op.code == Code.LOAD:
+        keep_loaded_bytes(w, use.lanes, start, use.pattern, w.op.size)
     if log.spilled > w.warp.clock[SYNCED] or _may_clash(w, access):
         _spill(w)
         _add(w, access, data, False)

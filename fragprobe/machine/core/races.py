@@ -23,7 +23,7 @@ from fragprobe.machine.core.pages import (
     track_number,
 )
 from fragprobe.machine.core.reports import note
-from fragprobe.machine.core.trail import suspect_load
+from fragprobe.machine.core.trail import may_be_unused, suspect_load
 from fragprobe.machine.core.views import ORDERED, clock_of, followed_lanes, order_of_lanes
 from fragprobe.machine.records.checks import KEPT_FLAGS, Access, Races
 from fragprobe.machine.records.order import (
@@ -131,14 +131,25 @@ def compare_lanes(w: Worker, lanes: u32, size: int, data: Bytes, address: int) -
 def note_race(
     w: Worker, rule: int, stamp: int, agent: int, space: int, rank: int, offset: int, writes: int
 ) -> None:
+    """Where it is not known which lanes had it."""
+    report = count_race(w, rule, stamp, agent, space, rank, offset, writes)
+    if rule == Basic.RACE and space == Space.SHARED and min(agent, w.actor.agent) >= w.launch.fixed_agents:
+        _suspect_copies(w, report, offset, writes)
+    elif may_be_unused(report, writes):
+        if writes == LATER_WRITES:
+            known = w.actor.known[agent] if agent < w.cluster.agent_count else 0
+            suspect_load(w, report, stamp, known if known < stamp else 0, ALL)
+        else:
+            suspect_load(w, report, w.stamp, w.stamp, ALL)
+
+
+def count_race(
+    w: Worker, rule: int, stamp: int, agent: int, space: int, rank: int, offset: int, writes: int
+) -> Report:
     """Its count is the number of times that a warp executed the later operation."""
     is_far = w.conflict.order_plus_one not in (0, w.cluster.order + 1)
     distance = 2 if is_far else int(agent != w.warp.number)  # each needs other advice
     report = note(w, rule, distance << SITE_BITS | stamp & SITE_MASK, w.lanes)
-    if rule == Basic.RACE and space == Space.SHARED and min(agent, w.actor.agent) >= w.launch.fixed_agents:
-        _suspect_copies(w, report, offset, writes)
-    else:
-        suspect_load(w, report, stamp, agent, writes)
     if report.count == 0:
         report.values[0] = stamp
         report.values[1] = agent
@@ -153,6 +164,7 @@ def note_race(
     if report.stamp != w.stamp or report.count == 0:
         report.stamp = w.stamp
         report.count += 1
+    return report
 
 
 def _suspect_copies(w: Worker, report: Report, offset: int, writes: int) -> None:

@@ -140,3 +140,100 @@ def test_a_race_that_changes_the_output_is_always_a_finding():
         assert not early.ok or (old == new).all(), reader
         verdicts.append((early.ok, bool(early.warnings)))
     assert verdicts.count((True, True)) >= 10 and verdicts.count((False, False)) >= 5
+
+
+# Lanes 16 to 31 of the first warp load word 16. Lane 16 overwrites it while it is apart from the others.
+CLAMPED = """
+    {base} and.b32 %r2, %t, 31; min.u32 %r3, %r2, 16; mul.wide.u32 %d2, %r3, 4; add.u64 %d2, %d2, %d1;
+    mul.wide.u32 %d3, %r2, 4; add.u64 %d3, %d3, %d1; st.{space}.b32 [%d3], %r2; bar.sync 0;
+    setp.le.u32 %p1, %r2, 16; setp.eq.u32 %p2, %r2, 16; setp.eq.u32 %p3, %r2, 29; mov.u32 %r5, 0;
+    {first} {second} mul.wide.u32 %d4, %t, 4; add.u64 %d4, %d4, %data; {use}
+"""
+BASES = {"global": "add.u64 %d1, %data, 256;", "shared": "mov.u64 %d1, rows;"}
+CLAMPED_LOAD = "ld.{space}.b32 %r4, [%d2];"
+LONE_STORE = "@!%p2 bra past; st.{space}.b32 [%d1+64], 1000; past:"
+OWN_USE = "@%p1 st.global.b32 [%d4], %r4;"
+LANE_CASES = {
+    "only the lanes in range use it": (CLAMPED_LOAD, OWN_USE, True),
+    "behind a branch": (CLAMPED_LOAD, "@!%p1 bra end; st.global.b32 [%d4], %r4; end:", True),
+    "all lanes load it again": (f"{CLAMPED_LOAD} ld.{{space}}.b32 %r6, [%d1+64];", OWN_USE, True),
+    "a racing lane uses it": (CLAMPED_LOAD, "@%p3 st.global.b32 [%d4], %r4;", False),
+    "it is shuffled to a lane in range": (
+        CLAMPED_LOAD,
+        f"shfl.sync.idx.b32 %r4, %r4, 29, 31, -1; {OWN_USE}",
+        False,
+    ),
+    "it is voted on": (
+        CLAMPED_LOAD,
+        f"setp.eq.u32 %p4, %r4, 16; vote.sync.ballot.b32 %r4, %p4, -1; {OWN_USE}",
+        False,
+    ),
+    "a racing lane uses an earlier load": (
+        f"ld.{{space}}.b32 %r5, [%d2]; {CLAMPED_LOAD}",
+        "@%p3 st.global.b32 [%d4], %r5;",
+        False,
+    ),
+    "a lane in range loads it too": (
+        f"{CLAMPED_LOAD} ld.{{space}}.b32 %r4, [%d1+64];",
+        OWN_USE,
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("first", ["load", "store"])
+@pytest.mark.parametrize("space", BASES)
+@pytest.mark.parametrize("name", LANE_CASES)
+def test_only_the_lanes_that_raced_are_followed(name, space, first):
+    loads, use, is_unused = LANE_CASES[name]
+    one, other = (loads, LONE_STORE)[:: 1 if first == "load" else -1]
+    body = CLAMPED.format(base=BASES[space], space=space, first=one, second=other, use=use)
+    report = fragprobe.launch(
+        module_text(body.format(space=space), BEFORE), [np.zeros(96, np.uint32)], block=32
+    )
+    findings, warnings = kinds(report)
+    assert (findings, warnings) == (set(), {"unused-race"}) if is_unused else findings == {"race"}
+
+
+@pytest.mark.parametrize(("barrier", "is_ok"), [("@!%p3 bar.sync 1, 64;", False), ("bar.sync 0;", True)])
+def test_an_unused_load_does_not_hide_the_race_of_another_warps_before_it(barrier, is_ok):
+    """The history forgets the first warp's load for the second's, which follows it."""
+    body = f"""
+        shr.u32 %r1, %t, 5; setp.eq.u32 %p1, %r1, 0; setp.eq.u32 %p2, %r1, 1; setp.eq.u32 %p3, %r1, 2;
+        @!%p1 bra met; ld.global.b32 %r4, [%data]; st.global.b32 [%data+4], %r4; met: {barrier}
+        @%p1 exit; @%p3 bra writer; ld.global.b32 %r4, [%data]; exit;
+        writer: {DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")}
+        st.global.b32 [%data], 1000;
+    """
+    report = fragprobe.launch(module_text(body), [np.zeros(2, np.uint32)], block=96)
+    assert kinds(report) == ((set(), {"unused-race"}) if is_ok else ({"race"}, set()))
+
+
+def random_lane_reader(rng):
+    """Loads at which some lanes meet word 16, and uses by some lanes."""
+    loads, uses = [], []
+    for target in ("%r4", "%r5", "%r6"):
+        index = rng.choice(["min.u32 %r3, %r2, 16", "max.u32 %r3, %r2, 16", "xor.b32 %r3, %r2, 5"])
+        loads.append(f"{index}; mad.wide.u32 %d2, %r3, 4, %d1; ld.{{space}}.b32 {target}, [%d2];")
+        test = f"setp.{rng.choice(('lt', 'eq', 'gt'))}.u32 %p4, %t, {rng.choice((0, 15, 16, 21, 40, 64))};"
+        shuffle = f"shfl.sync.bfly.b32 {target}, {target}, 2, 31, 0x3FFFFFFF;" * (rng.random() < 0.1)
+        uses.append(f"{shuffle} {test} @%p4 red.global.add.u32 [%d4], {target};" * (rng.random() < 0.6))
+    return " ".join(loads), " ".join(uses)
+
+
+@pytest.mark.parametrize(("space", "block"), [("shared", 32), ("global", 32), ("global", 64)])
+def test_a_race_that_changes_any_lanes_output_is_always_a_finding(space, block):
+    rng, verdicts = random.Random(2), []
+    store = "setp.eq.u32 %p2, %r2, 31; setp.eq.u32 %p3, %t, 31; @!%p2 bra past;"
+    store += "@%p3 st.{space}.b32 [%d1+64], 1000; exit; past:"
+    for _ in range(60):
+        (loads, use), runs = random_lane_reader(rng), []
+        for one, other in ((loads, store), (store, loads)):
+            body = CLAMPED.format(base=BASES[space], space=space, first=one, second=other, use=use)
+            out = np.zeros(96, np.uint32)
+            report = fragprobe.launch(module_text(body.format(space=space), BEFORE), [out], block=block)
+            runs.append((report.ok, out))
+        (early, old), (late, new) = runs
+        assert early == late and (not early or (old == new).all()), (loads, use)
+        verdicts.append(early)
+    assert 10 <= sum(verdicts) <= 50
