@@ -12,6 +12,7 @@ from fragprobe.kernel.runtime.memory import Allocations, release
 from fragprobe.kernel.runtime.modules import REBUILD
 from fragprobe.kernel.runtime.properties import check_device
 from fragprobe.kernel.runtime.status import Refusal, Status, require
+from fragprobe.kernel.runtime.streams import owner_of
 
 _API_VERSION = 3020
 _CONTEXT_FLAGS = 0xFF
@@ -151,7 +152,7 @@ def get_current(context: Context, out: int) -> None:
 
 @answers("cuStreamGetCtx")
 def context_of_stream(context: Context, stream: int, out: int) -> None:
-    get_current(context, out)
+    context.host.write_size(out, owner_of(context, stream))
 
 
 @answers("cuCtxGetDevice", "cuCtxGetDevice_v2")

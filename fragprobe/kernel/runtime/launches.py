@@ -15,7 +15,7 @@ from fragprobe.kernel.runtime.modules import RegisteredKernel
 from fragprobe.kernel.runtime.occupancy import resident_blocks
 from fragprobe.kernel.runtime.order.clocks import Stream
 from fragprobe.kernel.runtime.status import Refusal, Status, of_the_driver, require
-from fragprobe.kernel.runtime.streams import record_early_event, stream_of
+from fragprobe.kernel.runtime.streams import owner_of, record_early_event, stream_of
 from fragprobe.machine.launch import Dim3, Launch
 from fragprobe.ptx.errors import CannotRun, Finding
 from fragprobe.ptx.kernel import Kernel
@@ -87,6 +87,9 @@ def launch(
         context.contexts.require_no_fork()
         registered = context.modules.kernel(function)
         stream = stream_of(context, handle)
+        if bound := context.modules.functions.get(function):
+            reason = "its function belongs to another context than the one that it is launched in"
+            require(bound.owner == owner_of(context, handle), Status.INVALID_HANDLE, reason)
         cluster = _check_shape(context, registered, grid, block, shared, attributes.cluster)
         if attributes.is_cooperative:
             _check_all_blocks_fit(context, registered, grid, block, shared, cluster)

@@ -9,7 +9,7 @@ from fragprobe.kernel.build.wrappers.assembler import ptx_in, with_ptx
 from fragprobe.kernel.images import elf, fatbins
 from fragprobe.kernel.runtime.calls import Int, Unsigned, answers
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.modules import REBUILD, DeviceCode, Image
+from fragprobe.kernel.runtime.modules import REBUILD, BoundFunction, DeviceCode, Image
 from fragprobe.kernel.runtime.status import Refusal, Status, require
 from fragprobe.toolchain.nvcc import CompileError
 
@@ -31,6 +31,9 @@ class _Link:
 class _Loaded:
     def __init__(self) -> None:
         self.functions: dict[DeviceCode, dict[str, int]] = {}
+        self.owners: dict[int, int] = {}
+        """The context of each module. A library has none."""
+        self.bound: dict[BoundFunction, int] = {}
         self.links: dict[int, _Link] = {}
 
 
@@ -89,6 +92,8 @@ def _load(context: Context, out: int, image: Image, error_log: tuple[int, int] =
         raise
     context.notice_new_code()
     context.modules.by_handle[handle := context.new_handle()] = code
+    if context.call_name.startswith("cuModule"):
+        context.state(_Loaded).owners[handle] = context.contexts.current(context.thread)
     context.host.write_size(out, handle)
 
 
@@ -148,15 +153,39 @@ def loading_mode(context: Context, out: int) -> None:
     context.host.write_int(out, _LAZY_LOADING)
 
 
-@answers("cuModuleGetFunction", "cuLibraryGetKernel", "cudaLibraryGetKernel", needs_device=False)
+@answers("cuLibraryGetKernel", "cudaLibraryGetKernel", needs_device=False)
+def get_kernel(context: Context, out: int, handle: int, name_at: int) -> None:
+    context.host.write_size(out, _kernel(context, handle, name_at))
+
+
+@answers("cuModuleGetFunction", needs_device=False)
 def get_function(context: Context, out: int, handle: int, name_at: int) -> None:
+    owner = context.state(_Loaded).owners.get(handle) or context.contexts.current(context.thread)
+    context.host.write_size(out, _bind(context, _kernel(context, handle, name_at), owner))
+
+
+@answers("cuKernelGetFunction", "cudaGetFuncBySymbol")
+def function_of_kernel(context: Context, out: int, kernel: int) -> None:
+    context.modules.kernel(kernel)
+    context.host.write_size(out, _bind(context, kernel, context.contexts.current(context.thread)))
+
+
+def _bind(context: Context, kernel: int, owner: int) -> int:
+    function, bound = BoundFunction(context.modules.unbound(kernel), owner), context.state(_Loaded).bound
+    if function not in bound:
+        bound[function] = context.new_handle()
+        context.modules.functions[bound[function]] = function
+    return bound[function]
+
+
+def _kernel(context: Context, handle: int, name_at: int) -> int:
     code, name = _code(context, handle), context.host.read_string(name_at)
     functions = context.state(_Loaded).functions.setdefault(code, {})
     if name not in functions:
         require(code.kernel(name), Status.NOT_FOUND, f"its module has no kernel {name}")
         functions[name] = context.new_handle()
         context.modules.register_name(functions[name], code, lambda: name)
-    context.host.write_size(out, functions[name])
+    return functions[name]
 
 
 @answers("cuModuleGetGlobal_v2", "cuLibraryGetGlobal", "cudaLibraryGetGlobal")

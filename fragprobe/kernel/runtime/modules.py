@@ -163,12 +163,21 @@ class _Name(NamedTuple):
     read: Callable[[], str]
 
 
+class BoundFunction(NamedTuple):
+    """A CUfunction, which is a kernel in one context."""
+
+    kernel: int
+    owner: int
+
+
 class Modules:
     def __init__(self, device: Device, toolchain: Toolchain) -> None:
         self._device, self._toolchain = device, toolchain
         self.by_handle: dict[int, DeviceCode] = {}
         self._names: dict[int, _Name] = {}
         self._kernels: dict[int, RegisteredKernel] = {}
+        self.functions: dict[int, BoundFunction] = {}
+        """By their handles."""
 
     def new_code(self, read: Callable[[], Image]) -> DeviceCode:
         return DeviceCode(read, self._device, self._toolchain)
@@ -187,11 +196,16 @@ class Modules:
             del self._names[address]
             self._kernels.pop(address, None)
 
+    def unbound(self, address: int) -> int:
+        return self.functions[address].kernel if address in self.functions else address
+
     def name(self, address: int) -> str:
         """Empty if nothing is registered there."""
+        address = self.unbound(address)
         return self._names[address].read() if address in self._names else ""
 
     def kernel(self, address: int) -> RegisteredKernel:
+        address = self.unbound(address)
         if address not in self._kernels:
             name = self._names.get(address)
             if not (kernel := name and name.code.kernel(name.read())):

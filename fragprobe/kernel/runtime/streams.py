@@ -41,6 +41,8 @@ _TIMES_MEAN_NOTHING = (
 class _Stream(NamedTuple):
     flags: int = 0
     priority: int = 0
+    owner: int = 0
+    """Its context. A default stream is that of whichever is current."""
 
 
 @dataclass
@@ -66,6 +68,10 @@ def check_stream(context: Context, handle: int) -> _Stream:
     if handle not in streams:
         raise Refusal(Status.INVALID_HANDLE, "its stream does not exist")
     return streams[handle]
+
+
+def owner_of(context: Context, handle: int) -> int:
+    return check_stream(context, handle).owner or context.contexts.current(context.thread)
 
 
 def stream_of(context: Context, handle: int) -> Stream:
@@ -104,7 +110,8 @@ def create_stream(context: Context, out: int, flags: Unsigned, priority: Int) ->
     require(flags <= _NON_BLOCKING)
     handles = context.state(_Handles)
     context.host.write_size(out, handle := context.new_handle())
-    handles.streams[handle] = _Stream(flags, min(_LEAST_PRIORITY, max(_GREATEST_PRIORITY, priority)))
+    priority = min(_LEAST_PRIORITY, max(_GREATEST_PRIORITY, priority))
+    handles.streams[handle] = _Stream(flags, priority, context.contexts.current(context.thread))
     handles.created_count += 1
     handles.created[handle] = context.order.clocks.create(f"stream {handles.created_count}", not flags)
 

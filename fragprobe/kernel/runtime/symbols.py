@@ -77,7 +77,7 @@ def symbol_size(context: Context, out: int, symbol: int) -> None:
     context.host.write_size(out, context.modules.symbol(symbol)[1])
 
 
-@answers("cudaGetKernel", "cudaGetFuncBySymbol", "cuKernelGetFunction")
+@answers("cudaGetKernel")
 def kernel_handle(context: Context, out: int, function: int) -> None:
     context.modules.kernel(function)
     context.host.write_size(out, function)
