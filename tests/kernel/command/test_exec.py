@@ -98,6 +98,14 @@ def test_a_program_that_was_linked_elsewhere_is_refused(execute, built, toolchai
     assert "static has its own copy of the CUDA runtime" in done.stderr and "Build it again" in done.stderr
 
 
+@pytest.mark.parametrize("option", ["-static", "-static-pie"])
+def test_a_program_that_is_linked_statically_is_checked(execute, built, tmp_path, option):
+    done = execute(
+        tmp_path, f"nvcc -Xcompiler {option} {built}/processes.o && ./a.out right && ./a.out stray"
+    )
+    assert (done.kinds, done.report["evidence"]["launches"]) == (["out-of-bounds"], 2), done.stderr
+
+
 def test_a_library_can_be_loaded_late_and_a_process_can_fork_before_its_first_call(execute, built):
     script = "import ctypes; exit(ctypes.CDLL('./library.so').right())"
     done = execute(built, f'{sys.executable} -c "{script}" && ./program fork')
@@ -245,3 +253,4 @@ def test_the_linker_gets_real_shared_libraries_and_never_a_stubs_folder(tmp_path
         f"-rpath={real}",
     ]
     assert rewritten(["-r", "-lcudart_static"], own) == ["-r", "-lcudart_static"]
+    assert rewritten(["-static", "a.o", "-lc"], own) == ["-static", "a.o", "-lc"]

@@ -9,7 +9,9 @@ import sys
 
 _REPLACED = ("cudart", "cublas", "cublasLt", "curand")
 _NEEDS_A_FOLDER = (*_REPLACED, "nvrtc")
-_CANNOT_HAVE_SHARED_LIBRARIES = ("-r", "--relocatable", "-static")
+_CANNOT_HAVE_SHARED_LIBRARIES = ("-r", "--relocatable")
+_OF_GLIBC = ("-lc", "-lm", "-ldl", "-lrt", "-lpthread")
+_DYNAMIC_LINKERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
 
 
 def _expanded(words: list[str]) -> list[str]:
@@ -45,11 +47,32 @@ def _shared_library(name: str, word: str, folders: list[str]) -> str | None:
     return next(filter(os.path.exists, paths), None)
 
 
+def _shared(word: str) -> list[str]:
+    return ["--push-state", "-Bdynamic", word, "--pop-state"]
+
+
+def _with_shared_glibc(words: list[str]) -> list[str]:
+    """A static program preloads nothing, and crashes in the stand-in. Its other libraries stay static."""
+    result = ["--eh-frame-hdr", "-dynamic-linker", _DYNAMIC_LINKERS[os.uname().machine]]
+    for word in words:
+        if word in _OF_GLIBC:
+            result += _shared(word)
+        elif os.path.basename(word) == "rcrt1.o":  # with which a -static-pie program relocates itself
+            result.append(os.path.join(os.path.dirname(word), "Scrt1.o"))
+        elif word != "--no-dynamic-linker":
+            result.append("-Bstatic" if word == "-static" else word)
+    return result
+
+
 def rewritten(words: list[str], own_folder: str) -> list[str]:
     """`own_folder` has a link to each real library, or else a stub."""
     if any(word in _CANNOT_HAVE_SHARED_LIBRARIES for word in words):
         return words
     words = _expanded(words)
+    if "-static" in words and "-dynamic-linker" not in words and "-shared" not in words:
+        if "cudart_static" not in map(_library_name, words):
+            return words
+        words = _with_shared_glibc(words)
     folders = [*(word[2:] for word in words if word.startswith("-L")), own_folder]
     result: list[str] = []
     search: dict[str, str] = {}
@@ -58,7 +81,7 @@ def rewritten(words: list[str], own_folder: str) -> list[str]:
         name = given.removesuffix("_static")
         shared = _shared_library(name, word, folders) if name in _NEEDS_A_FOLDER else None
         if shared and given != name and name in _REPLACED:
-            result += ["--push-state", "-Bdynamic", shared, "--pop-state"]
+            result += _shared(shared)
         else:
             result.append(word)
         if shared and (real := os.path.dirname(os.path.realpath(shared))) != os.path.realpath(own_folder):
