@@ -113,6 +113,8 @@ def update_mbarriers(w: Worker) -> None:
         waiting &= ~lanes
         if _has_owner_exited(w, _address(w, first)):  # nobody waits there, so the kernel can go on
             breach(w, Basic.BLOCK_MAY_HAVE_EXITED, lanes, w.other_window.block.rank, 0)
+            fill_lanes(phases, 0, lanes)
+            fill_lanes(counts, 0, lanes)
             continue
         mbarrier = find_mbarrier(w, w.op.space, _address(w, first), first)
         arrivals, expected, arrived = int(source(w, 2)[first]), source(w, 3)[first], source(w, 4)[first]

@@ -42,6 +42,14 @@ def test_a_kernel_goes_on_after_an_arrival_that_nobody_waits_for(visitor):
     assert (kinds_in(report), data[0]) == ((["out-of-bounds"], []), 7)
 
 
+def test_such_an_arrival_returns_the_same_state_in_every_run():
+    arrive = """cvt.u64.u32 %d1, %r2; cvta.shared::cluster.u64 %d1, %d1;
+        @%p1 mbarrier.arrive.b64 %d2, [%d1]; @%p1 st.global.b64 [%data], %d2;"""
+    data = np.ones(2, np.uint32)
+    report = report_of(START.format(visitor=1) + SYNC + arrive, data, **PAIR)
+    assert (kinds_in(report), data.tolist()) == ((["out-of-bounds"], []), [0, 0])
+
+
 @pytest.mark.parametrize("visitor", [0, 1])
 @pytest.mark.parametrize(
     "ending",
