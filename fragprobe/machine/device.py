@@ -141,12 +141,14 @@ class Device:
         inputs = (*key, launch.grid, launch.parameters, launch.entry_registers, work and work.followed)
         may_repeat = launch.may_be_answered and not (launch.environment or encoded.program.depends_on_time)
         if earlier := self.repeats.find(inputs if may_repeat else None):
-            observations, marks = earlier.outcome
+            observations, marks, ticks = earlier.outcome
+            self._clock += ticks
             if work:
                 repeat_marks(work, marks, shadows)
             self.repeats.restore(earlier)
             self.answered_launches += 1
             return cast(Observations, observations)
+        clock = self._clock
         observations, team = self._run_team(key, encoded, launch)
         read, written = shadows.take_touched(team.epoch)
         seconds = perf_counter() - started
@@ -157,7 +159,8 @@ class Device:
         if uses is not None:
             marks = list_marks(work, {*read, *written}) if work else {}
             size = sum(each.nbytes for each in marks.values())
-            self.repeats.keep(inputs, uses, seconds, (observations, marks), not observations.undefined, size)
+            outcome = observations, marks, self._clock - clock
+            self.repeats.keep(inputs, uses, seconds, outcome, not observations.undefined, size)
         return observations
 
     def _run_team(
@@ -166,11 +169,10 @@ class Device:
         if not (team := self._teams.pop(key, None)):
             self._drop_oldest_teams()
             team = Team(encoded, launch, self.memory, self.multiprocessors)
-        team.clock = self._clock
+        team.clock = start = self._clock if encoded.program.depends_on_time else 0
         self.memory.shadows.forget_touched()
         observations = team.run(launch, self._launch_count, self.output, self._by_number)
-        if encoded.program.depends_on_time:  # or else it would depend on the cores
-            self._clock = team.clock
+        self._clock += team.clock - start
         if team.is_reusable:
             self._teams[key] = team
         return observations, team

@@ -92,12 +92,13 @@ class Team:
 
     @property
     def clock(self) -> int:
-        """A kernel that reads it has only one worker."""
-        return self._workers[0].w.clock
+        """The latest time of a launch. If its blocks do not communicate, each cluster starts at 0."""
+        return max(each.w.clock for each in self._workers)
 
     @clock.setter
     def clock(self, value: int) -> None:
-        self._workers[0].w.clock = value
+        for worker in self._workers:
+            worker.w.clock = value
 
     @property
     def epoch(self) -> int:

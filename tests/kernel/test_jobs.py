@@ -40,12 +40,21 @@ CONFLICTS = """
     mov.u32 %r2, tile; mov.u32 %r3, other; selp.u32 %r2, %r2, %r3, %late; add.u32 %r2, %r2, 4096;
     and.b32 %r3, %block, 3; shl.b32 %r3, 4, %r3; mad.lo.u32 %r2, %t, %r3, %r2; st.shared.u32 [%r2], %t;
 """
+# How long the first warp naps decides which gets the first tickets.
+NAPS = """
+    st.shared.u32 [tile], 0; bar.sync 0; setp.ge.u32 %p3, %t, 32; @%p3 bra awake;
+    mov.u32 %r2, %clock; rem.u32 %r2, %r2, 7;
+    nap: setp.lt.u32 %p2, %r2, 3; @%p2 bra awake; nanosleep.u32 1; sub.u32 %r2, %r2, 1; bra nap;
+    awake: and.b32 %r3, %t, 31; setp.ne.u32 %p3, %r3, 0; @%p3 exit;
+    atom.shared.add.u32 %r4, [tile], 1; st.global.u32 [%out], %r4;
+"""
 FROM_BLOCK_50 = "setp.ge.u32 %p2, %block, 50;"
 # For each kernel: its code, the kinds that it is reported for, and whether its blocks share the cores.
 KERNELS = {
     "plain": ("st.global.u32 [%out], %r1;", [], True),
     "integer sum": ("red.global.add.u32 [%data], %r1;", [], True),
     "sum of garbage": ("red.global.add.u32 [%data], %unset;", ["uninitialized"], True),
+    "naps": (NAPS, [], True),
     "race": (RACE, ["race"], True),
     "unwritten": (UNWRITTEN, ["uninitialized"], True),
     "copied garbage": (

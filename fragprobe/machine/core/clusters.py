@@ -98,6 +98,7 @@ def start_cluster(w: Worker, cluster: Cluster, order: int) -> None:
     launch = w.launch
     cluster.order = order
     cluster.first_step = w.trail.count
+    cluster.ticks = 0
     cluster.number = _number_of(w, order)
     cluster.time += 2 << SITE_BITS
     cluster.started = cluster.time

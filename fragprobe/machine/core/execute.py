@@ -415,6 +415,16 @@ def _read_clock(w: Worker) -> None:
     for lane in range(WARP):
         if w.lanes >> lane & 1:
             longest = max(longest, source(w, 0)[lane])
-    w.clock += longest
-    fill_result(w, 0, w.clock)
-    fill_result(w, 1, w.clock >> 32 & 0x7FFF_FFFF)
+    now = pass_time(w, longest)
+    fill_result(w, 0, now)
+    fill_result(w, 1, now >> 32 & 0x7FFF_FFFF)
+
+
+def pass_time(w: Worker, ticks: int) -> int:
+    """Returns the clock. Naps steer the order of warps, so on several cores each cluster has its own."""
+    if w.launch.communicates:
+        w.clock += ticks
+        return w.clock
+    w.cluster.ticks += ticks
+    w.clock = max(w.clock, w.cluster.ticks)
+    return w.cluster.ticks

@@ -10,7 +10,7 @@ from fragprobe.ir.codes import WARP
 from fragprobe.machine.c import NULL, ON_STACK, Words, u64
 from fragprobe.machine.core.allocation import require_all_freed
 from fragprobe.machine.core.clusters import create_cluster, start_cluster, take_order
-from fragprobe.machine.core.execute import run_warp
+from fragprobe.machine.core.execute import pass_time, run_warp
 from fragprobe.machine.core.exits import require_copies_done
 from fragprobe.machine.core.native import lane_flag
 from fragprobe.machine.core.races import judge_clashing_copies
@@ -170,7 +170,7 @@ def _watch_idleness(w: Worker, cluster: Cluster, has_polled: bool, fingerprint: 
         return
     cluster.waits_for_memory = cluster.waits_for_memory or has_polled
     if rounds <= _TIMER_ROUNDS:
-        w.clock += int(cluster.reads_clock) << rounds
+        pass_time(w, int(cluster.reads_clock) << rounds)
         return
     cluster.is_stuck = cluster.is_stuck or (fingerprint == cluster.fingerprint and rounds > _TIMER_ROUNDS + 1)
     if rounds == _TIMER_ROUNDS + 1 or rounds & rounds - 1 == 0:  # Brent's way to find a cycle of any length

@@ -320,6 +320,8 @@ class Cluster(Record):
     fingerprint: u64
     first_step: int
     """The count of the worker's trail when it started."""
+    ticks: int
+    """Its own clock, if blocks do not communicate."""
 
 
 class Window(Record):

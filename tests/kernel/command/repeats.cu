@@ -90,6 +90,17 @@ __global__ void branch(unsigned *out) {
   if (clock64() > constant) out[threadIdx.x] = value;
 }
 
+constexpr unsigned NAP = 100000;
+
+__global__ void nap(unsigned *out) {
+  for (long long start = clock64(); clock64() - start < NAP;) continue;
+  out[threadIdx.x] = stir(threadIdx.x);
+}
+
+__global__ void require_time(long long least) {
+  if (clock64() < least) __trap();
+}
+
 int main(int, char **argv) {
   auto is = [&](const char *name) { return strcmp(argv[1], name) == 0; };
   if (is("device") || is("managed")) return random_loops(atoi(argv[2]), is("managed"));
@@ -100,10 +111,12 @@ int main(int, char **argv) {
     cudaDeviceSynchronize();
     if (is("printing")) say<<<1, 1>>>();
     else if (is("meet")) meet<<<1, COUNT>>>(b);
+    else if (is("nap")) nap<<<1, COUNT>>>(b);
     else if (is("stamp")) stamp<<<1, COUNT>>>(b);
     else if (is("branch")) branch<<<1, COUNT>>>(b);
     else launch(ASSIGN, b, a, nullptr, streams[0]);
   }
+  if (is("nap")) require_time<<<1, 1>>>(30 * NAP);
   if (is("stream")) cudaMemsetAsync(a + COUNT - 1, 1, 4, streams[1]);
   if (is("host")) printf("%u\n", b[COUNT - 1]);
   return cudaDeviceSynchronize();

@@ -33,3 +33,8 @@ def test_a_kernel_that_reads_a_clock_is_answered_only_if_it_just_sleeps(execute,
     done = execute(built, f"./a.out {name}")
     assert done.returncode == 0, done.stderr
     assert bool(done.report["evidence"]["answered_launches"]) == is_answered
+
+
+def test_the_clock_rises_by_what_launches_sleep_even_if_they_are_answered(execute, built):
+    done = execute(built, "./a.out nap")
+    assert (done.returncode, bool(done.report["evidence"]["answered_launches"])) == (0, True), done.stderr
