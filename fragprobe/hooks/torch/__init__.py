@@ -32,6 +32,12 @@ def add_bindings(core: Any) -> None:
 
 def finish(torch: Any) -> None:
     replaces(torch.cuda, "_device_count_nvml")(lambda original: -1)  # which would count real cards
+
+    @replaces(torch._C._dynamo.guards, "_empty_strided_cuda")
+    def allocate(original: Any, sizes: Any, strides: Any, dtype: Any) -> Any:
+        """Compiled code takes this short cut to torch's own allocator."""
+        return torch.empty_strided(sizes, strides, dtype=dtype, device="cuda")
+
     # These are kernels of NVIDIA's or of torch's, which the CPU has none of.
     torch.backends.cudnn.enabled = False
     for kind in ("flash", "mem_efficient", "cudnn"):

@@ -37,7 +37,7 @@ Answerer = Callable[..., int | Steps | None]
 Decorated = TypeVar("Decorated", bound=Answerer)
 
 _WORDS = 24
-_BEFORE_INITIALISATION = ("cuInit", "cuDriverGetVersion", "cuGetError", "cuGetProcAddress")
+_BEFORE_INITIALISATION = ("cuInit", "cuDriverGetVersion", "cuGetError", "cuGetProcAddress", "cuLogs")
 
 
 class _Owner(Enum):

@@ -7,7 +7,7 @@ from pathlib import Path
 from fragprobe.kernel.runtime.calls import Int, answers, lacking
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.failures import LastErrorRead
-from fragprobe.kernel.runtime.status import DESCRIPTIONS, Refusal, Status
+from fragprobe.kernel.runtime.status import DESCRIPTIONS, Refusal, Status, require
 from fragprobe.ptx.errors import CannotRun
 
 _UNKNOWN = "unrecognized error code"
@@ -47,6 +47,18 @@ def get_driver_text(context: Context, status: Int, out: int) -> None:
         raise Refusal(Status.INVALID_VALUE, is_recorded=True)
     text = name if context.call_name == "cuGetErrorName" else DESCRIPTIONS.get(status, name)
     context.host.write_size(out, context.host.keep_text(text))
+
+
+@answers("cuLogsRegisterCallback", "cudaLogsRegisterCallback", needs_device=False)
+def register_log_reader(context: Context, function: int, data: int, out: int) -> None:
+    """Our log of errors stays empty, since the report has their reasons."""
+    require(function)
+    context.host.write_sizes((out,), (context.new_handle(),))
+
+
+@answers("cuLogsUnregisterCallback", "cudaLogsUnregisterCallback", needs_device=False)
+def unregister_log_reader(context: Context, handle: int) -> None:
+    require(handle)
 
 
 @answers("invalidValue", needs_device=False)
