@@ -38,6 +38,7 @@ _SETTABLE = {
     14: "nonPortableClusterSizeAllowed",
     15: "clusterSchedulingPolicyPreference",
 }
+_SHARED_MEMORY_MODE, _OVERSIZED = 17, (3, 4)
 
 
 @answers("cudaFuncGetAttributes")
@@ -98,6 +99,8 @@ def set_kernel_attribute(context: Context, attribute: Int, value: Int, function:
 @answers("cudaFuncSetAttribute", "cuFuncSetAttribute", "cudaKernelSetAttributeForDevice")
 def set_attribute(context: Context, function: int, attribute: Int, value: Int) -> None:
     kernel = context.modules.kernel(function)
+    is_oversized = attribute == _SHARED_MEMORY_MODE and value in _OVERSIZED
+    require(not is_oversized, reason="the device has no oversized shared memory")
     if attribute > max(_SETTABLE):  # a newer driver may take it
         raise lacking_attribute(context, "function", "cudaFuncAttribute", attribute)
     require(attribute in _SETTABLE)
