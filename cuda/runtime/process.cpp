@@ -43,9 +43,10 @@ bool has_forked() { return is_forked; }
 
 bool has_device() { return is_attached; }
 
-int trace_stack(Stack &stack) {
+int trace_stack(Stack &stack, bool needs_native) {
   const PythonLines *lines = python_lines();
-  int count = lines ? lines->count : 0, depth = backtrace(stack, sizeof stack / sizeof *stack - count);
+  int count = lines ? lines->count : 0;
+  int depth = needs_native || !count ? backtrace(stack, sizeof stack / sizeof *stack - count) : 0;
   for (int i = 0; i < count; ++i) stack[depth++] = lines->words[i];
   return depth;
 }

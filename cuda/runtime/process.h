@@ -5,7 +5,8 @@ namespace fragprobe {
 // Return addresses, innermost first. The unused ones are null.
 using Stack = void *[32];
 
-int trace_stack(Stack &stack);  // returns its depth
+// Returns its depth. It ends with the lines of Python, if there are any.
+int trace_stack(Stack &stack, bool needs_native = true);
 
 // The socket that leads to fragprobe. The first use connects it and maps device memory, so it needs the channel's lock.
 int channel();

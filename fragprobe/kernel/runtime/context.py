@@ -106,6 +106,8 @@ class Context:
 
     def notice_new_code(self) -> None:
         """A program that is linked to no call of CUDA's looks them up, and so may use any."""
+        if self.order.follows_all_work:
+            return
         self.code.refresh()
         names = self.code.cuda_names
         self.order.expect(

@@ -36,6 +36,7 @@ class _Use(IntEnum):
 
 class _Tensors:
     def __init__(self) -> None:
+        self.file_names: dict[str, str] = {}
         self.garbage_read: dict[int, Garbage] = {}
         """By thread: the first that its present operation reads."""
         self.sources: dict[int, Garbage] = {}
@@ -77,8 +78,11 @@ def _operands(words: "array[int]") -> Iterator[tuple[Operand, int]]:
 @answers("torchAllocate")
 def allocate(context: Context, size: int, is_pinned: int) -> int:
     lines = context.code.python_lines(context.host.stack(is_needed_again=True))
-    name = "the pinned tensor" if is_pinned else "the tensor"
-    name += f" from {context.result.paths.name(lines[0].file)}:{lines[0].line}" if lines else " from torch"
+    names = context.state(_Tensors).file_names
+    if lines and lines[0].file not in names:
+        names[lines[0].file] = context.result.paths.name(lines[0].file)
+    origin = f"{names[lines[0].file]}:{lines[0].line}" if lines else "torch"
+    name = f"the {'pinned tensor' if is_pinned else 'tensor'} from {origin}"
     address = new_allocation(context, size, MemoryType.PINNED if is_pinned else MemoryType.DEVICE, name)
     require(address, Status.OUT_OF_MEMORY)
     return address or 0

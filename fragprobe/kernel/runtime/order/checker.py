@@ -84,6 +84,10 @@ class Checker:
         elif programmatic_launches and not self._followed:
             self._followed = Followed.WRITES
 
+    @property
+    def follows_all_work(self) -> bool:
+        return self._followed == Followed.ALL
+
     def share(self, allocation: Allocation, is_unwritten: bool = False) -> None:
         """The host can touch this memory."""
         self._footprints.share(allocation, is_unwritten)
