@@ -242,7 +242,7 @@ ENGINE_COUNT = len(Engine)
 
 
 class Watch(IntFlag):
-    """What the check for races needs to know of an operation."""
+    """What the checks need to know of an operation."""
 
     LANES = 1
     """Another lane of the warp may use the same shared memory before they next sync."""
@@ -252,6 +252,8 @@ class Watch(IntFlag):
     """It is part of an instruction that the warp executes as one."""
     READ_ONLY = 8
     """A load through the cache that no write of the same launch updates."""
+    PART_OF_WORD = 16
+    """It stands for an atomic on fewer bytes, so its word may reach beyond the end of an allocation."""
 
 
 class Use(IntFlag):

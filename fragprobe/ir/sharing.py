@@ -67,6 +67,7 @@ class Sharing:
 
     def mark(self) -> None:
         self._relax_guesses()
+        self._mark_parts_of_words()
         self._mark_polls()
         self._mark_lane_accesses()
 
@@ -157,6 +158,27 @@ class Sharing:
                 is_compared = not comparands.isdisjoint(each.results)
                 if address in later_swaps or (is_compared and self._bases(each.sources[0]) <= pointers):
                     each.order, each.scope = Order.RELAXED, Scope.DEVICE
+
+    def _mark_parts_of_words(self) -> None:
+        """Compilers and libraries make an atomic on one or two bytes from atomics on the word round them."""
+        if any(each.code == Code.ATOMIC for each in self._accesses):
+            for each in self._accesses:
+                is_strong = each.code in (Code.ATOMIC, Code.LOAD) and each.order != Order.WEAK
+                if is_strong and each.size == 4 and self._is_rounded_to_word(each.sources[0]):
+                    each.watch |= Watch.PART_OF_WORD
+
+    def _is_rounded_to_word(self, word: int) -> bool:
+        """As `address & ~3`, or `address - (address & 3)`."""
+        for setter in (self._operations[each] for each in self._setters.get(self._copied_from(word), ())):
+            if self._mask_of(setter) == ALL & ~3:
+                return True
+            if setter.code in (Alu.SUBTRACT, Alu.SUBTRACT_64):
+                amounts = self._setters.get(self._copied_from(setter.sources[setter.code.words]), ())
+                return any(self._mask_of(self._operations[each]) in (2, 3) for each in amounts)
+        return False
+
+    def _mask_of(self, operation: Operation) -> int | None:
+        return self._constant(operation.sources[1]) if operation.code == Alu.AND else None
 
     def _copied_from(self, word: int) -> int:
         for _ in range(_LONGEST_CHAIN):

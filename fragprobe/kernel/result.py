@@ -92,6 +92,7 @@ class Result:
 
     def set_test_apart(self, name: str) -> "Result | None":
         """Take all that fails the run so far, if anything does, so that the next test starts clean."""
+        self.warnings = [each if each.program else replace(each, program=name) for each in self.warnings]
         failing = self.failing_warnings
         if not (self.findings or failing or self.error):
             return None
@@ -131,7 +132,7 @@ class Result:
                 (self.accepted, part.accepted),
             ):
                 for each in more:
-                    _add(known, replace(each, program=part.program))
+                    _add(known, replace(each, program=each.program or part.program))
             if part.error and not self.error:
                 self.error, self.kernel = part.error, part.kernel
         for use in process.banks.values():

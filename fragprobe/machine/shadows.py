@@ -96,6 +96,7 @@ class GlobalShadows:
         self._by_number[self._number] = allocation
         size = allocation.size + _MARGIN & -8
         planes = _zeros(3 * size, dense=size)
+        planes[allocation.size :][: -allocation.end % 4] = _DEFINED  # for Watch.PART_OF_WORD
         region = record(Region, start=allocation.start, end=allocation.end, is_defined=True)
         region.number, region.data = self._number, Pointer(data)
         self.note_change(region)

@@ -10,6 +10,7 @@ from fragprobe.ir.codes import (
     Fixed,
     Setting,
     Space,
+    Watch,
 )
 from fragprobe.ir.rules import Basic, Touch
 from fragprobe.machine.c import NULL, Bytes, Longs, u32, u64
@@ -122,7 +123,7 @@ def _open_global(w: Worker, window: Window, address: int) -> None:
         start = region.start - (int(window.upper) << 32)
         window.region = region
         window.least = start
-        window.end = start + region.end - region.start
+        window.end = start + region.end - region.start + (3 if w.op.watch & Watch.PART_OF_WORD else 0)
         window.planes.data = Bytes(int(region.data) - start)
         window.planes.defined = NULL if is_all_defined(region) else Bytes(int(region.defined) - start)
         window.planes.origins = Longs(int(region.origins) - 8 * (start >> 2))

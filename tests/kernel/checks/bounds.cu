@@ -83,3 +83,15 @@ KERNEL same_place_in_another(int *data, int i) {
   Pair pair{first, second};
   *data = twin(first + i, pair);
 }
+
+__device__ void add_to_half_of(unsigned *word, int shift) {
+  for (unsigned old = *word, guess = ~old; old != guess;) guess = old, old = atomicCAS(word, guess, guess + (1 << shift));
+}
+
+KERNEL short_atomic_by_mask(short *data, int i) { add_to_half_of((unsigned *)((size_t)(data + i) & ~3ull), 16 * (i & 1)); }
+
+KERNEL short_atomic_by_difference(short *data, int i) {
+  add_to_half_of((unsigned *)((char *)(data + i) - ((size_t)(data + i) & 2)), 16 * (i & 1));
+}
+
+KERNEL pair_of_shorts(short *data, int i) { atomicAdd((unsigned *)data + i / 2, 1); }

@@ -138,3 +138,17 @@ def test_a_load_just_before_a_view_is_out_of_bounds(start):
     view = np.arange(200, dtype=np.int32)[start:]
     report = fragprobe.launch(module_text("ld.u32 %r1, [%data+-4]; st.u32 [%data], %r1;"), [view], block=1)
     assert [each["kind"] for each in report.findings] == ["out-of-bounds"]
+
+
+@pytest.mark.parametrize("kernels", [[]], indirect=True)
+@pytest.mark.parametrize("kernel", ["short_atomic_by_mask", "short_atomic_by_difference"])
+def test_an_atomic_on_two_bytes_may_use_the_whole_last_word(kernels, kernel):
+    data = np.zeros(3, np.int16)
+    report = fragprobe.launch(kernels, [data, 2], kernel=kernel, block=4)
+    assert (report.findings, data.tolist()) == ([], [0, 0, 4])
+    assert fragprobe.launch(kernels, [data, 4], kernel=kernel, block=1).findings[0]["kind"] == "out-of-bounds"
+
+
+def test_an_atomic_on_a_whole_word_may_not_pass_the_end(kernels):
+    report = fragprobe.launch(kernels, [np.zeros(3, np.int16), 2], kernel="pair_of_shorts", block=1)
+    assert [each["kind"] for each in report.findings] == ["out-of-bounds"]
