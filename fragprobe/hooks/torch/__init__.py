@@ -1,8 +1,9 @@
 """Give torch a device "cuda" whose own operations run on the CPU. The C++ for that is in cuda/torch.
 
-library    build and load it
-bindings   the names that torch's CPU build lacks in `torch._C`
-    inductor   `torch.compile`
+library      build and load it
+bindings     the names that torch's CPU build lacks in `torch._C`
+operations   a few that the CPU lacks
+inductor     `torch.compile`
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from ..runtime import device, replaces
-from . import bindings, library
+from . import bindings, library, operations
 
 TESTED_ON = "2.13 (CPU build) and 2.14 (CUDA build)"
 
@@ -38,6 +39,15 @@ def finish(torch: Any) -> None:
         """Compiled code takes this short cut to torch's own allocator."""
         return torch.empty_strided(sizes, strides, dtype=dtype, device="cuda")
 
+    @replaces(torch.UntypedStorage, "__new__")
+    def new_storage(original: Any, kind: type, *arguments: Any, **options: Any) -> Any:
+        """So does this, and the CPU build refuses."""
+        if torch.device(options.get("device") or "cpu").type != "cuda":
+            return original(kind, *arguments, **options)
+        make = torch.empty if all(isinstance(each, int) for each in arguments) else torch.tensor
+        return make(*arguments or [0], dtype=torch.uint8, **options).untyped_storage()
+
+    operations.add(torch)
     # These are kernels of NVIDIA's or of torch's, which the CPU has none of.
     torch.backends.cudnn.enabled = False
     for kind in ("flash", "mem_efficient", "cudnn"):

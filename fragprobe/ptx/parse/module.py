@@ -11,6 +11,8 @@ from fragprobe.ptx.parse.variables import Variable, parse_variables
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_INLINE_ASM = re.compile(r"// begin inline asm.*?(?:// end inline asm|\Z)", re.DOTALL)
+_LOCATION = re.compile(r"\.loc\s[^\n]*")
 _LINE_DIRECTIVE = re.compile(r"\.(version|target|address_size|file)\s+([^\n]*)")
 _SECTION = re.compile(r"\.section\s[^{}]*\{[^{}]*\}")
 _FUNCTION = re.compile(
@@ -60,6 +62,8 @@ class Module:
 
 
 def parse_module(text: str) -> Module:
+    if "LLVM NVPTX" in text[:100]:  # which adds to the source's line for each line of an asm's text
+        text = _INLINE_ASM.sub(lambda found: _LOCATION.sub("", found[0]), text)
     text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text.lstrip("\ufeff"))
     module, position, line = Module(), 0, 1
     while (start := _skip_space(text, position)) < len(text):
