@@ -2,7 +2,7 @@
 
 A race is often seen only at the store, when the loading warp has long gone on. So the value is followed
 afterwards, through the operations that the trail shows each lane to have run. The trail has no data. A value
-therefore counts as used once it reaches anything but arithmetic, and whenever it cannot be followed.
+therefore counts as used once it reaches anything but arithmetic or a shuffle, or when it cannot be followed.
 """
 
 from collections.abc import Iterator
@@ -54,6 +54,10 @@ class _Position(NamedTuple):
 class _Value(NamedTuple):
     registers: Registers
     rounds: int = 0
+    is_apart: bool = False
+    """Whether other lanes of the warp have jumped since it came to its position."""
+    is_shuffled: bool = False
+    """Whether any lane may hold it now."""
 
 
 Values = dict[_Position, _Value]
@@ -196,20 +200,28 @@ class Follower:
                 continue
             lanes = position.lanes & step.lanes if position.depth == step.depth else 0
             if lanes != position.lanes:
-                _add(advanced, position._replace(lanes=position.lanes & ~lanes), value)
+                _add(
+                    advanced, position._replace(lanes=position.lanes & ~lanes), value._replace(is_apart=True)
+                )
             if lanes:
-                outcome = self._run(position.place, step.place, value.registers, position.lanes == ALL)
+                is_whole, is_together = position.lanes == ALL, step.lanes == ALL and not value.is_apart
+                outcome = self._run(position.place, step.place, value.registers, is_whole, is_together)
                 if outcome is None or value.rounds == _MOST_ROUNDS:
                     position.report.matters = True
                 elif step.first != NO_TARGET and (live := outcome.registers & self._live_before(step.first)):
-                    moved = position._replace(place=step.first, lanes=lanes)
+                    moved = position._replace(place=step.first, lanes=ALL if outcome.is_shuffled else lanes)
                     rounds = value.rounds + (outcome.rounds if step.first != step.place + 1 else 0)
                     _add(advanced, moved, _Value(live, rounds))
         return advanced
 
-    def _run_uncached(self, first: int, last: int, registers: Registers, is_whole: bool) -> _Value | None:
-        """Where the value is after some operations, or None if they use it. A whole warp has all lanes."""
-        holders, computes = set(registers), False
+    def _run_uncached(
+        self, first: int, last: int, registers: Registers, is_whole: bool, is_together: bool
+    ) -> _Value | None:
+        """Where the value is after some operations, or None if they use it.
+
+        `is_whole` says whether all lanes hold it, and `is_together` whether all run these operations.
+        """
+        holders, computes, is_shuffled = set(registers), False, False
         for place, operation in enumerate(self._program.operations[first : last + 1], first):
             code = operation.code
             if not holders:
@@ -223,11 +235,14 @@ class Follower:
             elif code >= FIRST_ARITHMETIC or (code == Code.REARRANGE and is_whole):
                 holders.update(operation.results)
                 computes = True
+            elif code == Code.COLLECTIVE and is_together and operation.sources[0] not in holders:
+                holders.update(operation.results)
+                computes = is_shuffled = True
             else:
                 return None
         # An operation that is started again is skipped again.
         is_on_track = first <= last + (self._program.operations[last].code in (Code.STORE, Code.ATOMIC))
-        return _Value(frozenset(holders), computes) if is_on_track else None
+        return _Value(frozenset(holders), computes, is_shuffled=is_shuffled) if is_on_track else None
 
     def _live_before_uncached(self, place: int) -> set[int]:
         routine = self._program.routine_at(place)
@@ -246,5 +261,9 @@ def _steps_of(warp: WarpKey, steps: Array, start: int) -> Iterator[tuple[int, _S
 
 def _add(values: Values, position: _Position, value: _Value) -> None:
     if other := values.get(position):
-        value = _Value(value.registers | other.registers, max(value.rounds, other.rounds))
+        value = _Value(
+            value.registers | other.registers,
+            max(value.rounds, other.rounds),
+            value.is_apart or other.is_apart,
+        )
     values[position] = value

@@ -22,6 +22,8 @@ KERNEL = """
 STORE = "st.shared.b32 [%r1+384], %r8;"
 DELAY = "mov.u32 %r9, 0; {0}: add.u32 %r9, %r9, 1; setp.lt.u32 %p8, %r9, {1}; @%p8 bra {0};"
 LOAD = "ld.shared.b32 %r4, [%r1+384];"
+ONE_LANE = f"setp.eq.u32 %p2, %r2, 0; @%p2 {LOAD}"
+SHUFFLE = "shfl.sync.idx.b32 %r6, %r4, 0, 31, -1;"
 PREFETCH = """
     ld.shared.b32 %r4, [%r1];
     again: add.u32 %r5, %r5, %r4; add.u32 %r1, %r1, 128; ld.shared.b32 %r6, [%r1]; shl.b32 %r4, %r6, 1;
@@ -37,6 +39,8 @@ UNUSED = {
     "no lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 32; @%p2 bra end; mov.u32 %r5, %r4; end:",
     "kept across a call": f"{LOAD} call nothing; @%p1 bra end; mov.u32 %r5, %r4; end:",
     "ldmatrix": MATRIX,
+    "shuffled, and then not stored": f"{LOAD} {SHUFFLE} @!%p1 st.global.b32 [%d1], %r6;",
+    "the same, from one lane": f"{ONE_LANE} {SHUFFLE} @!%p1 st.global.b32 [%d1], %r6;",
     "no lane makes the store": f"{LOAD} @!%p1 st.global.b32 [%d1], %r4;",
 }
 USED = {
@@ -46,6 +50,13 @@ USED = {
     "a guard": f"{LOAD} setp.eq.u32 %p2, %r4, 0; @%p2 mov.u32 %r5, 1;",
     "an address": f"{LOAD} and.b32 %r4, %r4, 4; add.u32 %r4, %r4, %r1; ld.shared.b32 %r6, [%r4];",
     "a shuffle": f"{LOAD} shfl.sync.idx.b32 %r5, %r4, 0, 31, -1;",
+    "shuffled to a lane that stores it later": (
+        f"{ONE_LANE} {SHUFFLE} @%p1 bra on; exit; on: @%p2 bra end; mov.u32 %r5, %r6; end:"
+    ),
+    "shuffled to lanes that use it on their own way": (
+        f"{ONE_LANE} {SHUFFLE} @!%p2 bra away; back: @%p1 bra end; exit;"
+        "away: mov.u32 %r5, %r6; bra back; end:"
+    ),
     "after the loop": f"{PREFETCH} add.u32 %r5, %r5, %r4;",
     "one lane comes to the use": f"{LOAD} setp.lt.u32 %p2, %r2, 31; @%p2 bra end; mov.u32 %r5, %r4; end:",
     "overwritten under a false guard": f"{LOAD} @!%p1 mov.u32 %r4, 1; mov.u32 %r5, %r4;",
