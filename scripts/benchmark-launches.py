@@ -24,7 +24,6 @@ from pathlib import Path
 from time import perf_counter
 from timeit import repeat
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
@@ -73,7 +72,8 @@ def triton_gemm(kernel: str, arch: int, tile: int) -> None:
     script = runpy.run_path(str(HERE / "check-triton.py"))
     a, b = (np.random.default_rng(seed).integers(-3, 4, (SIZE, SIZE)).astype("f2") for seed in (1, 2))
     c, grid = np.zeros((SIZE, SIZE), "f4"), (SIZE // tile, SIZE // tile)
-    report, _ = script["manuals_recipe"]()(script[kernel], grid, a, b, c, *[SIZE] * 3, tile, 64, arch=arch)
+    args = [a, b, c, *[SIZE] * 3, tile, 64]
+    report = script["launch"](script["compile_for"](arch, script[kernel], args), args, grid)
     assert report.ok and (c == a.astype("f4") @ b.astype("f4")).all(), report
     time_blas()
 
@@ -87,9 +87,8 @@ def small_matmul_seconds(is_interpreted: bool) -> float:
     if is_interpreted:
         launch = partial(script["matmul"][grid], *map(import_module("torch").from_numpy, (a, b, c)), *sizes)
     else:
-        with patch("fragprobe.launch") as noted:
-            script["manuals_recipe"]()(script["matmul"], grid, a, b, c, *sizes)
-        launch = partial(import_module("fragprobe").launch, *noted.call_args.args, **noted.call_args.kwargs)
+        args = [a, b, c, *sizes]
+        launch = partial(script["launch"], script["compile_for"](90, script["matmul"], args), args, grid)
     seconds = statistics.median(repeat(launch, number=1, repeat=101))
     assert (c == a.astype("f4") @ b.astype("f4")).all()
     return seconds

@@ -74,8 +74,7 @@ import runpy, sys, numpy as np
 script = runpy.run_path(sys.argv[1])
 tensors = np.zeros((128, 256), "f2"), np.zeros((256, 128), "f2"), np.zeros((128, 128), "f4")
 sizes = 128, 128, 256, script["TILE"], script["DEPTH"]
-_, compiled = script["manuals_recipe"]()(script["matmul"], (1,), *tensors, *sizes, arch=80, num_stages=3)
-print(compiled.asm["ptx"])
+print(script["compile_for"](80, script["matmul"], [*tensors, *sizes], num_stages=3).asm["ptx"])
 """
 SENTRYWARD_INPUT = {
     "schema": "spverify.kernel-input/v1",

@@ -7,22 +7,22 @@ Only the cases whose names hold all the words run, such as: matmul sm_90. It nee
 
 # mypy: allow-untyped-decorators
 
-import re
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from math import prod
 from time import process_time
+from types import SimpleNamespace
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
+from triton.backends.compiler import GPUTarget
 
 import fragprobe
 
-MANUAL = Path(__file__).parents[1] / "docs" / "launch.md"
 ARCHITECTURES = (80, 90, 100, 120)
 DTYPES = {
     "fp16": np.float16,
@@ -110,19 +110,41 @@ def attention(
     tl.store(out + head + rows[:, None] * DEPTH, total / weight[:, None])
 
 
-def manuals_recipe() -> Callable[..., tuple[Any, Any]]:
-    """The code that users copy is the code that is checked."""
-    blocks = re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
-    names: dict[str, Callable[..., tuple[Any, Any]]] = {}
-    exec(next(block for block in blocks if "def launch_triton" in block), names)
-    return names["launch_triton"]
+def compile_for(arch: int, kernel: Any, args: list[Any], **options: int) -> Any:
+    """As Triton would for a launch with these arguments. It asks an array only for its type and address."""
+    stand_ins = [
+        SimpleNamespace(dtype=each.dtype, data_ptr=partial(int, each.ctypes.data))
+        if isinstance(each, np.ndarray)
+        else each
+        for each in args
+    ]
+    driver = SimpleNamespace(
+        get_current_target=lambda: GPUTarget("cuda", arch, 32),
+        get_current_device=lambda: f"sm_{arch}",
+        get_current_stream=lambda device: 0,
+    )
+    triton.runtime.driver.set_active(driver)
+    try:
+        return kernel.warmup(*stand_ins, grid=(1,), **options)
+    finally:
+        triton.runtime.driver.set_active(None)
+
+
+def launch(compiled: Any, args: list[Any], grid: tuple[int, int]) -> fragprobe.LaunchReport:
+    """A program is a cluster of blocks. Two pointers to scratch memory follow the arguments."""
+    meta, kinds = compiled.metadata, compiled.src.signature.values()
+    blocks = grid[0] * meta.num_ctas, grid[1]
+    passed = [value for value, kind in zip(args, kinds, strict=True) if kind != "constexpr"]
+    for size in (meta.global_scratch_size, meta.profile_scratch_size):
+        passed.append(np.zeros(size * prod(blocks), np.uint8) if size else 0)
+    cluster = meta.num_ctas if meta.num_ctas > 1 else None
+    return fragprobe.launch(compiled.asm["ptx"], passed, grid=blocks, cluster=cluster, shared=meta.shared)
 
 
 def run(kernel: Any, arch: int, args: list[Any], grid: tuple[int, int], num_ctas: int = 1) -> None:
     stages = 2 if arch == 120 else 3  # which fit in its shared memory
-    report, _ = manuals_recipe()(
-        kernel, grid, *args, TILE, DEPTH, arch=arch, num_stages=stages, num_ctas=num_ctas
-    )
+    args = [*args, TILE, DEPTH]
+    report = launch(compile_for(arch, kernel, args, num_stages=stages, num_ctas=num_ctas), args, grid)
     assert report.ok and not report.warnings, report
 
 

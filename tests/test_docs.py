@@ -23,7 +23,7 @@ NOT_RUN = {
     r"--source gpu|^fragprobe check --arch sm_90a$|^pytest .*-m gpu|record[-\w]*\.py": "needs a GPU",
     r"--nvcc |^micromamba ": "needs another toolkit",
     r"scripts/(check-cutlass|check-triton|mutate)\.py|scripts/record-atlas\.sh": "compiles for minutes",
-    r"scripts/benchmark(-launches)?\.py|tests/explorer/measure\.py": "measures time, which no test does",
+    r"scripts/benchmark(-\w+)?\.py|tests/explorer/measure\.py": "measures time, which no test does",
     r"^(python3 -m venv|pip install|pip wheel) ": "downloads packages; .ci/run installs in the same way",
     r"scripts/fuzz\.py": "takes a minute; .ci/run runs it",
     r"fragprobe\.machine\.build": "would replace the core that the other tests are using",
@@ -132,7 +132,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, shell):
         elif language == "toml":
             Path("shown.toml").write_text(block)
             shell("fragprobe check --config shown.toml")
-        elif language == "python" and "triton" not in block:  # tests/kernel/test_triton.py runs that one
+        elif language == "python":
             exec(block, namespace := {})
             for test in [value for name, value in namespace.items() if name.startswith("test_")]:
                 test()
