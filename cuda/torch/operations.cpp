@@ -130,10 +130,12 @@ class Call {
                     "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and ", tensor.device(), "!");
   }
 
-  // It gives a number, or a tensor whose size depends on the elements.
+  // It gives a number, or a tensor whose size depends on the elements. Indices do that only if they are masks.
   bool returns_to_host() const {
+    auto is_mask = [](const at::Tensor &index) { return index.scalar_type() == c10::kBool; };
+    if (name_ == "aten::index") return std::any_of(read_.begin() + 1, read_.end(), is_mask);
     auto is_number = [](const c10::Argument &result) { return result.type()->str().find("Tensor") == std::string::npos; };
-    return std::ranges::any_of(schema_.returns(), is_number) || name_ == "aten::nonzero" || name_ == "aten::masked_select";
+    return std::ranges::any_of(schema_.returns(), is_number) || operation_.hasTag(at::Tag::dynamic_output_shape);
   }
 
   Run run_with(const std::function<at::Tensor(const at::Tensor &)> &on_cpu) {

@@ -335,10 +335,13 @@ class Explanation(Parties):
         ):
             # In a loop, the source may well show a barrier between the two lines, but the other way round.
             earlier = f"the {self.earlier_action} at {self.line(self.earlier)}"
-            text += (
-                f"\nIt belongs after {earlier} and before this {self.action}. "
-                f"The barrier at {self.line(last)} comes before both."
+            has_run_ahead = last.place.path < self.race.later.place.path < self.earlier.place.path
+            place = (
+                f"between this {self.action} and {earlier}"
+                if has_run_ahead
+                else f"after {earlier} and before this {self.action}"
             )
+            text += f"\nIt belongs {place}. The barrier at {self.line(last)} comes before both."
         return Reason(text)
 
     def _barrier_kind(self) -> str:

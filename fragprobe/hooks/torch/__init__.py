@@ -28,7 +28,7 @@ def add_bindings(core: Any) -> None:
     if not core._has_cuda:
         vars(import_module("torch.version"))["cuda"] = device().toolkit
         bindings.add(core)
-    bindings.count_our_memory(core)
+    bindings.replace_in_any_build(core)
 
 
 def finish(torch: Any) -> None:

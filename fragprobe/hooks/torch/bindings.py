@@ -41,7 +41,6 @@ _WITHOUT_EFFECT = (
         "_host_emptyCache",
         "_cuda_ipc_collect",
         "_cuda_clearCublasWorkspaces",
-        "_cuda_sleep",
     ),
     *("_cuda_setMemoryFraction", "_cuda_set_cudnn_benchmark_limit", "_cuda_getArchFlags"),
 )
@@ -52,14 +51,15 @@ def add(core: Any) -> None:
     names: dict[str, Any] = {name: _lacking(name) for name in re.findall(r"(?m)^def (_cuda_\w+)", declared)}
     names |= {name: (lambda *arguments: None) for name in _WITHOUT_EFFECT}
     names |= _devices(core) | _streams(core)
-    names["_graph_pool_handle"] = _lacking("CUDA graphs")
-    names["_CUDAGraph"] = type("_CUDAGraph", (), {"__new__": _lacking("CUDA graphs")})
     ranges = ("rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA")
     names["_nvtx"] = SimpleNamespace(**dict.fromkeys(ranges, lambda *arguments: 0))
     vars(core).update(names, _has_cuda=True)
 
 
-def count_our_memory(core: Any) -> None:
+def replace_in_any_build(core: Any) -> None:
+    core._cuda_sleep = lambda cycles: None
+    core._graph_pool_handle = _lacking("CUDA graphs")
+    core._CUDAGraph = type("_CUDAGraph", (), {"__new__": _lacking("CUDA graphs")})
     core._cuda_memoryStats = lambda index: core._accelerator_getDeviceStats(index)
     core._cuda_resetPeakMemoryStats = lambda index: core._accelerator_resetPeakStats(index)
     core._cuda_resetAccumulatedMemoryStats = lambda index: core._accelerator_resetAccumulatedStats(index)

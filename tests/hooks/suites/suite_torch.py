@@ -211,3 +211,11 @@ def test_faulty_operation_that_only_cuda_has():
     aten::_fused_dropout
     """
     torch._fused_dropout(torch.ones(2, device="cuda"), 0.5)  # LACKING
+
+
+def test_faulty_graph():
+    """error at GRAPH
+
+    CUDA graphs
+    """
+    torch.cuda.CUDAGraph()  # GRAPH

@@ -92,3 +92,12 @@ def test_the_advice_names_what_ends_the_race(name):
     race = findings_of(body.replace("?", ""))[0]
     assert race["kind"] == "race" and advice in race["message"]
     assert findings_of(body.replace("?", cure)) == []
+
+
+def test_a_barrier_belongs_after_a_load_that_another_warp_has_run_past():
+    body = """
+        bar.sync 0; ld.global.b32 %r1, [%data]; setp.eq.u32 %p1, %r1, 99; @%p1 trap;
+        setp.eq.u32 %p2, %t, 0; @%p2 st.global.b32 [%data], 1;
+    """
+    (race,) = fragprobe.launch(module_text(body), [np.zeros(1, np.uint32)], block=64).findings
+    assert "It belongs between this load and the store at" in race["message"]
