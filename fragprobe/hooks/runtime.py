@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any, NamedTuple, NoReturn
 
 _WORDS = 24  # as in kernel/runtime/calls.py
+_MARK = b"fragprobe's PTX\0"  # as in kernel/build/wrappers/assembler.py
 
 stand_in = ctypes.CDLL("libcuda.so.1")
 stand_in.fragprobe_call.restype = ctypes.c_uint64
@@ -61,6 +62,8 @@ def replaces(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
 
 def with_ptx(cubin: bytes, ptx: str) -> bytes:
     """For a cubin that was assembled where the stand-in could not see it."""
+    if _MARK in cubin:
+        return cubin
     text, size = ptx.encode(), (ctypes.c_size_t * 1)()
     out = ctypes.create_string_buffer(2 * len(cubin) + len(text) + 64)
     call("addPtx", cubin, len(cubin), text, size, out)

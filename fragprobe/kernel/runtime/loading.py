@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, field
 
 from fragprobe.kernel.assembled import assemble
-from fragprobe.kernel.build.wrappers.assembler import ptx_in, with_ptx
+from fragprobe.kernel.build.wrappers.assembler import with_ptx
 from fragprobe.kernel.images import elf, fatbins
 from fragprobe.kernel.runtime.calls import Int, Unsigned, answers
 from fragprobe.kernel.runtime.context import Context
@@ -199,9 +199,7 @@ def get_global(context: Context, address_out: int, size_out: int, handle: int, n
 @answers("addPtx", needs_device=False)
 def add_ptx(context: Context, cubin: int, size: int, ptx: int, size_out: int, out: int) -> None:
     """To what NVRTC has compiled, or a library has had in its cache."""
-    whole = context.host.read(cubin, size)
-    if not ptx_in(whole):
-        whole = with_ptx(whole, [context.host.read_c_string(ptx)])
+    whole = with_ptx(context.host.read(cubin, size), [context.host.read_c_string(ptx)])
     context.host.write_size(size_out, len(whole))
     if out:
         context.host.write(out, whole)
