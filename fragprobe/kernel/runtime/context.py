@@ -100,6 +100,7 @@ class Context:
         """Unlike a card, the device works again after a kernel has failed."""
         self.order.wait_for(None)
         self.runner.undefined.forget_reported()
+        self.runner.repeats.clear()
         self.fault = self.sticky_error = None
         self.last_errors.clear()
         self.failures, self._launches = Failures(), 0
