@@ -35,6 +35,7 @@ _AFTER = {
     "triton.compiler.compiler": "triton.keep_ptx",
     "triton.runtime.autotuner": "triton.try_each_config_once",
     "triton.testing": "triton.time_one_run",
+    "cuda.bindings.cyruntime": "cuda_bindings.replace_runtime",
 }
 """The same, for once the module has run."""
 

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, takewhile
+from itertools import dropwhile, groupby, takewhile
 from typing import NamedTuple
 
 from fragprobe import hooks
@@ -111,8 +111,9 @@ class HostCode:
     def caller(self, addresses: Sequence[int]) -> str:
         """The file whose code has called the stand-in."""
         self.notice(addresses)
-        others = (each for each in map(self._at, addresses) if each and not each.is_stand_in)
-        return next((each.executable.path for each in others), self._program)
+        files = filter(None, map(self._at, addresses))
+        ours_first = dropwhile(lambda each: not each.is_stand_in, files)  # a sanitizer wraps `backtrace`
+        return next((each.executable.path for each in ours_first if not each.is_stand_in), self._program)
 
     def site(self, role: str, addresses: Sequence[int], kernel: str = "") -> Site:
         """The host function of a `kernel`, which nvcc generates, is left out."""
