@@ -21,6 +21,11 @@ static LookUp next_dlsym() {
 
 void *real_symbol(void *library, const char *name) { return next_dlsym()(library, name); }
 
+void *library_with(void *library, const char *name) {
+  Dl_info found;
+  return dladdr(real_symbol(library, name), &found) ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
 // Another major version of the runtime has other structs. It is refused by name when it calls the driver.
 static bool is_in_replaced_library(void *function) {
   Dl_info found;
@@ -33,10 +38,9 @@ static bool is_in_replaced_library(void *function) {
 }
 
 static void *replacement(void *library, const char *name) {
-  bool is_of_nvrtc = strncmp(name, "nvrtc", 5) == 0;
-  if (!is_of_nvrtc && strncmp(name, "cu", 2) != 0) return nullptr;
-  void *real = real_symbol(library, name);
-  if (real && is_of_nvrtc) return nvrtc_replacement(library, name);
+  if (strncmp(name, "nvrtc", 5) == 0) return nvrtc_replacement(library, name);
+  if (strncmp(name, "nvJitLink", 9) == 0) return jit_link_replacement(library, name);
+  void *real = strncmp(name, "cu", 2) == 0 ? real_symbol(library, name) : nullptr;
   return real && is_in_replaced_library(real) ? real_symbol(RTLD_DEFAULT, name) : nullptr;
 }
 
@@ -45,7 +49,10 @@ static void *look_up_ours(void *library, const char *name) {
   return ours ? ours : real_symbol(library, name);
 }
 
-extern "C" __attribute__((visibility("hidden"))) LookUp fragprobe_choose_dlsym(void *library) {
+extern "C" __attribute__((visibility("hidden"))) LookUp fragprobe_choose_dlsym(void *library, const char *name) {
+  // We do not define nvJitLink's names, so a search of all libraries finds the real ones.
+  if (library == RTLD_DEFAULT && name[0] == 'n' && name[1] == 'v' && name[2] == 'J' && replacement(library, name))
+    return look_up_ours;
   return library == RTLD_NEXT || library == RTLD_DEFAULT ? next_dlsym() : look_up_ours;
 }
 

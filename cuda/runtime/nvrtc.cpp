@@ -66,9 +66,7 @@ struct Nvrtc {
 void *nvrtc_replacement(void *library, const char *name) {
   void *(*const replacements[MAX_NVRTCS])(const char *) = {Nvrtc<0>::replacement, Nvrtc<1>::replacement,
                                                            Nvrtc<2>::replacement, Nvrtc<3>::replacement};
-  Dl_info found;
-  if (!replacements[0](name) || !dladdr(real_symbol(library, "nvrtcCreateProgram"), &found)) return nullptr;
-  void *nvrtc = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);  // which keeps it loaded
+  void *nvrtc = replacements[0](name) ? library_with(library, "nvrtcCreateProgram") : nullptr;
   for (int number = 1; nvrtc && number < MAX_NVRTCS; ++number) {
     void *present = __sync_val_compare_and_swap(&opened_nvrtcs[number], nullptr, nvrtc);
     if (!present || present == nvrtc) return replacements[number](name);

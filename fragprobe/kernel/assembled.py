@@ -47,7 +47,8 @@ def is_serialised(
 
 def assemble(texts: Sequence[str], arch: Arch, toolchain: Toolchain, is_linked: bool) -> Assembled:
     """Several modules must be linked. Raises `CompileError` if ptxas or nvlink rejects them."""
-    flags = ["-cubin", f"-arch={arch}", "-Wno-deprecated-gpu-targets", "-Xptxas=-v"]
+    virtual = str(arch).replace("sm_", "compute_")  # -arch=sm_90a would also link for compute_90
+    flags = ["-cubin", f"-gencode=arch={virtual},code={arch}", "-Wno-deprecated-gpu-targets", "-Xptxas=-v"]
     flags += ["-dlink", "-rdc=true"] if is_linked else []
     flags += ["-G"] if any(map(_FOR_DEBUGGING.search, texts)) else []
     name = key("assembled", toolchain.identity, flags, texts)

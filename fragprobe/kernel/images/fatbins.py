@@ -64,6 +64,14 @@ def choose(image: bytes, number: int) -> Code:
         raise DamagedImage from None
 
 
+def of_object(data: bytes) -> bytes:
+    """The fatbin of a host object with relocatable device code. Anything else comes back as it is."""
+    try:
+        return (data.startswith(elf.MAGIC) and elf.Elf(data).contents("__nv_relfatbin")) or data
+    except (struct.error, IndexError):
+        raise DamagedImage from None
+
+
 def _rank(entry: _Entry) -> tuple[bool, int, int]:
     return entry.is_cubin, entry.target.number, ("", "f", "a").index(entry.target.suffix)
 

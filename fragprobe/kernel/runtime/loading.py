@@ -17,7 +17,7 @@ _WRAPPER = struct.Struct("4xi2Q")
 """What nvcc puts round a fatbin: its version, the fatbin, and in version 2 those that it was linked from."""
 _WRAPPER_MAGIC, _LINKED = b"\xb1\x43\x62\x46", 2
 _INFO_LOG, _INFO_LOG_SIZE, _ERROR_LOG, _ERROR_LOG_SIZE = 3, 4, 5, 6  # of CUjit_option
-_INPUTS = {0: "cubin", 1: "PTX", 2: "fatbin"}  # of CUjitInputType
+_INPUTS = {0: "cubin", 1: "PTX", 2: "fatbin", 3: "object"}  # of CUjitInputType
 _LAZY_LOADING = 2
 _LARGEST_CUBIN = 1 << 31
 
@@ -55,7 +55,7 @@ def read_image(context: Context, address: int) -> Image:
     return Image(host.read_string(address).encode())
 
 
-def _read_file(context: Context, name: int) -> bytes:
+def read_file(context: Context, name: int) -> bytes:
     path = os.path.join(f"/proc/{context.pid}/cwd", context.host.read_string(name))
     try:
         with open(path, "rb") as file:
@@ -104,7 +104,7 @@ def _code(context: Context, handle: int) -> DeviceCode:
 
 @answers("cuModuleLoad")
 def load_file(context: Context, out: int, name: int) -> None:
-    _load(context, out, Image(_read_file(context, name)))
+    _load(context, out, Image(read_file(context, name)))
 
 
 @answers("cuModuleLoadData", "cuModuleLoadFatBinary")
@@ -128,7 +128,7 @@ def load_library(context: Context, out: int, image: int, options: int, values: i
 def load_library_file(
     context: Context, out: int, name: int, options: int, values: int, count: Unsigned
 ) -> None:
-    _load(context, out, Image(_read_file(context, name)), _clear_logs(context, count, options, values))
+    _load(context, out, Image(read_file(context, name)), _clear_logs(context, count, options, values))
 
 
 @answers("cuModuleUnload", "cuLibraryUnload", "cudaLibraryUnload", needs_device=False)
@@ -199,7 +199,11 @@ def get_global(context: Context, address_out: int, size_out: int, handle: int, n
 @answers("addPtx", needs_device=False)
 def add_ptx(context: Context, cubin: int, size: int, ptx: int, size_out: int, out: int) -> None:
     """To what NVRTC has compiled, or a library has had in its cache."""
-    whole = with_ptx(context.host.read(cubin, size), [context.host.read_c_string(ptx)])
+    give_with_ptx(context, context.host.read(cubin, size), [context.host.read_c_string(ptx)], size_out, out)
+
+
+def give_with_ptx(context: Context, cubin: bytes, texts: list[bytes], size_out: int, out: int) -> None:
+    whole = with_ptx(cubin, texts) if texts else cubin
     context.host.write_size(size_out, len(whole))
     if out:
         context.host.write(out, whole)
@@ -221,11 +225,11 @@ def _link(context: Context, handle: int) -> _Link:
 def _add_input(context: Context, handle: int, kind: int, data: bytes) -> None:
     link = _link(context, handle)
     if kind not in _INPUTS:
-        raise context.cannot_run(
-            "fragprobe links only PTX, cubins and fatbins, and not objects or libraries."
-        )
+        if b"cuda_device_runtime" in data:  # libcudadevrt, which `assemble` links anyway
+            return
+        raise context.cannot_run("fragprobe links only PTX, cubins, fatbins and objects, and not libraries.")
     try:
-        texts = fatbins.choose(data, context.chip.number).ptx
+        texts = fatbins.choose(fatbins.of_object(data), context.chip.number).ptx
     except fatbins.OtherArchitecture as targets:
         raise Refusal(Status.NO_KERNEL_IMAGE, f"it was built only for {targets}") from None
     except fatbins.DamagedImage:
@@ -242,7 +246,7 @@ def add_data(context: Context, handle: int, kind: Int, data: int, size: int) -> 
 
 @answers("cuLinkAddFile_v2")
 def add_file(context: Context, handle: int, kind: Int, name: int) -> None:
-    _add_input(context, handle, kind, _read_file(context, name))
+    _add_input(context, handle, kind, read_file(context, name))
 
 
 @answers("cuLinkComplete")

@@ -23,7 +23,7 @@ from fragprobe.ptx.errors import CannotRun, LimitReached, MalformedPtx
 
 for _subject in (
     *("copies", "driver", "errors", "functions", "graphs", "host_accesses", "pools", "symbols"),
-    *("tensor_maps", "tensors", "textures.objects"),
+    *("jit_link", "tensor_maps", "tensors", "textures.objects"),
 ):
     import_module(f"{__package__}.{_subject}")  # which puts its calls in the table
 
