@@ -52,6 +52,14 @@ def copy_bytes(context: Context, to: int, origin: int, size: int, direction: Int
     copy_rows(context, to, size, origin, size, size, 1, direction, stream)
 
 
+@_with_and_without_stream("cuMemcpyPeer{}")
+def copy_between_contexts(
+    context: Context, to: int, to_context: int, origin: int, from_context: int, size: int, stream: int
+) -> None:
+    require({to_context, from_context} <= context.contexts.flags.keys(), Status.INVALID_CONTEXT)
+    copy_bytes(context, to, origin, size, Direction.DEVICE_TO_DEVICE, stream)
+
+
 @_with_and_without_stream("cudaMemcpyPeer{}")
 def copy_between_devices(
     context: Context, to: int, to_device: Int, origin: int, from_device: Int, size: int, stream: int

@@ -1,11 +1,12 @@
 """Start the driver, manage its contexts, and look up its functions."""
 
 import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 from fragprobe.kernel.runtime.calls import Int, Unsigned, answers
-from fragprobe.kernel.runtime.context import Context
+from fragprobe.kernel.runtime.context import Context, OnTheHost
 from fragprobe.kernel.runtime.contexts import PRIMARY
 from fragprobe.kernel.runtime.device import reset
 from fragprobe.kernel.runtime.memory import Allocations, release
@@ -112,6 +113,27 @@ def destroy(context: Context, handle: int) -> None:
     _destroy(context, handle)
     if context.contexts.current(context.thread) == handle:
         context.contexts.stack(context.thread).pop()
+
+
+class _Attachments(Counter[int], OnTheHost):
+    """For each context, its users besides the one that created it."""
+
+
+@answers("cuCtxAttach")
+def attach(context: Context, out: int, flags: Unsigned) -> None:
+    require(flags == 0)
+    get_current(context, out)
+    context.state(_Attachments)[context.contexts.current(context.thread)] += 1
+
+
+@answers("cuCtxDetach", needs_device=False)
+def detach(context: Context, handle: int) -> None:
+    """The last user destroys it."""
+    require(handle == context.contexts.require_current(context.thread), Status.INVALID_CONTEXT)
+    if context.state(_Attachments)[handle]:
+        context.state(_Attachments)[handle] -= 1
+    else:
+        destroy(context, handle)
 
 
 def _destroy(context: Context, handle: int) -> None:

@@ -126,6 +126,17 @@ def set_preference(context: Context, function: int) -> None:
     context.modules.kernel(function)
 
 
+@answers("cuFuncSetBlockShape")
+def set_block_shape(context: Context, function: int, x: Int, y: Int, z: Int) -> None:
+    """pycuda calls it before cuLaunchKernel.
+
+    Only cuLaunchGrid and its like would use it, and we lack them.
+    """
+    context.modules.kernel(function)
+    require(all(0 < size <= most for size, most in zip((x, y, z), chips.MAX_BLOCK, strict=True)))
+    require(x * y * z <= chips.MAX_THREADS)
+
+
 @answers(
     *(
         "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
