@@ -7,7 +7,8 @@ folder has
     lib/   the stand-in, and a front with the name of each real library, which then need not be installed
     link/  what the linker takes: the real libraries where there are any, so that a program also runs on a GPU
 
-The hooks of a Python process keep what they build in other folders beside these.
+cuda.pathfinder takes the folder above the runtime for the toolkit, so `include` and `nvvm` lead to the real
+ones. The hooks of a Python process keep what they build in other folders beside these.
 """
 
 import os
@@ -42,7 +43,9 @@ def environment(toolkit: Toolkit, arch: Arch, socket_name: str) -> dict[str, str
     }
     last: dict[str, Sequence[object]] = {
         "LD_PRELOAD": [folder / "lib" / stand_in.FILE_NAME],
-        "LD_LIBRARY_PATH": [os.path.dirname(toolkit.shared_library("nvrtc") or "")],  # for its builtins
+        "LD_LIBRARY_PATH": [
+            os.path.dirname(toolkit.shared_library(each) or "") for each in ("nvvm", "nvrtc")
+        ],
         "PATH": [toolkit.programs],
         "C_INCLUDE_PATH": toolkit.packaged_headers,
         "CPLUS_INCLUDE_PATH": toolkit.packaged_headers,
@@ -128,6 +131,8 @@ def _fill(folder: Path, toolkit: Toolkit, real: dict[str, str]) -> None:
     programs, loaded, linked = folder / "bin", folder / "lib", folder / "link"
     for each in (programs, loaded, linked):
         each.mkdir(parents=True)
+    (folder / "include").symlink_to(toolkit.headers)
+    (folder / "nvvm").symlink_to(Path(toolkit.programs).parent / "nvvm")
     stand_in.build(toolkit, loaded)
     for name, path in real.items():
         (linked / f"lib{name}.so").symlink_to(path)
