@@ -13,7 +13,8 @@ _LONGEST_NAME = 60
 
 def demangle(name: str) -> str:
     """Without the return type and the parameters."""
-    return _without_parameters(signature(name)).removeprefix("void ").replace("(anonymous namespace)::", "")
+    plain = _without_parameters(signature(name)).removeprefix("void ")
+    return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", plain)
 
 
 def short_name(name: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fragprobe.findings.bank_use import BankUse
 from fragprobe.findings.banks import bank_use, word_banks
 from fragprobe.findings.faults import WARNINGS, Case, word_fault
+from fragprobe.findings.generated import is_generated, with_callers
 from fragprobe.findings.races import word_races
 from fragprobe.findings.source_paths import SourcePaths
 from fragprobe.findings.stalls import word_stall
@@ -39,13 +40,13 @@ def judge(
     undefined: UndefinedJudge,
     max_ways: int | None = None,
 ) -> Judgement:
-    findings, warnings = (
-        word_races(observations.races, launch, memory, paths) if observations.races else ([], [])
-    )
+    races, banks = ((), ()) if is_generated(launch) else (observations.races, observations.banks)
+    findings, warnings = word_races(races, launch, memory, paths) if races else ([], [])
     if observations.undefined:
         findings += undefined.judge_launch(observations.undefined, launch, observations.stop is None)
     for breach in observations.breaches:
-        (warnings if breach.rule in WARNINGS else findings).append(word_fault(Case(breach, launch, memory)))
+        worded = with_callers(word_fault(Case(breach, launch, memory)), launch)
+        (warnings if breach.rule in WARNINGS else findings).append(worded)
     stop: Finding | CannotRun | None
     try:
         if isinstance(observations.stop, Fault):
@@ -57,10 +58,11 @@ def judge(
     except CannotRun as error:
         stop = error
     if isinstance(stop, Finding):
+        stop = with_callers(stop, launch)
         findings.insert(0 if _explains_race(stop, findings) else len(findings), stop)
     if max_ways:
-        findings += word_banks(observations.banks, launch, max_ways)
-    return Judgement(findings, warnings, list(map(bank_use, observations.banks)), stop)
+        findings += word_banks(banks, launch, max_ways)
+    return Judgement(findings, warnings, list(map(bank_use, banks)), stop)
 
 
 def _explains_race(stop: Finding, findings: list[Finding]) -> bool:

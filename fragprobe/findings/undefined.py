@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragprobe.findings.faults import SPACE_NAMES
+from fragprobe.findings.generated import with_callers
 from fragprobe.findings.names import thread_name
 from fragprobe.ir.codes import Space
 from fragprobe.ir.rules import Basic
@@ -76,7 +77,7 @@ class UndefinedJudge:
         self._stores = {each: kept for each, kept in self._stores.items() if self._is_live(each)}
         findings = []
         for use in uses:
-            finding, stored = _word(use, launch), use.stored
+            finding, stored = with_callers(_word(use, launch), launch), use.stored
             if stored and not (has_ended or stored.origin & COMPUTED):
                 continue  # what lies beside a copy may just not have been written yet
             if not stored or self._reaches_host(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fragprobe.findings.demangle import short_name
+from fragprobe.findings.source_paths import GENERATED
 from fragprobe.ir.codes import Code
 from fragprobe.machine.footprints import Conflict
 from fragprobe.machine.observations import Place
@@ -31,7 +32,8 @@ class Party(NamedTuple):
         if self.place is None:
             return (Site(prefix + (self.call if self.stream else f"host {_verb(is_write)}"), self.lines),)
         access = "atomic" if self.place.operation.code == Code.ATOMIC else "store" if is_write else "load"
-        return Site(prefix + access, self.place.stack), Site(f"{prefix}launch", self.lines)
+        callers = self.lines if any(GENERATED.search(each.file) for each in self.place.stack) else ()
+        return Site(prefix + access, self.place.stack + callers), Site(f"{prefix}launch", self.lines)
 
 
 def word_conflict(conflict: Conflict, later: Party, earlier: Party, allocation: Allocation) -> Finding:

@@ -7,6 +7,7 @@ from math import prod
 from fragprobe.ir.codes import WARP
 from fragprobe.machine.log import Log
 from fragprobe.machine.records.footprints import Work
+from fragprobe.ptx.errors import Stack
 from fragprobe.ptx.kernel import Kernel
 
 Dim3 = tuple[int, int, int]
@@ -31,6 +32,8 @@ class Launch:
     """Gives the blocks that fit on a multiprocessor. Without it, only their threads count."""
     serialises_wgmma: Callable[[], bool] = lambda: False
     """Says whether ptxas has put a wait after each."""
+    python_lines: Callable[[], Stack] = lambda: ()
+    """Gives the user's lines that launched it."""
     is_checked: bool = True
     """Whether to look for races, undefined values and bank conflicts. The results are the same."""
     has_structs: bool = True

@@ -79,6 +79,7 @@ def launch(
             accepted.entry_registers = registered.resources.registers * registered.resources.has_setmaxnreg
             accepted.occupancy = partial(resident_blocks, context, registered, prod(block), shared)
             accepted.serialises_wgmma = partial(registered.code.serialises_wgmma, kernel.name)
+            accepted.python_lines = lambda: context.code.python_lines(context.host.stack())
             _run(context, accepted, stream, attributes)
 
     attributes = read_attributes(context, attributes_at, attribute_count) if attribute_count else Attributes()
