@@ -4,6 +4,7 @@ This package runs in the user's Python, which may be another environment than ou
 standard library and itself, and there it goes by another name. cuda/runtime/python.cpp starts it.
 
     runtime     call fragprobe, and replace a library's functions
+    literals    give CUDA source in a string the lines of its Python file
     the others  one library each
 
 To add a library, write a module with a docstring, `TESTED_ON`, and a function for each entry below. Such a
@@ -36,6 +37,12 @@ _AFTER = {
     "triton.runtime.autotuner": "triton.try_each_config_once",
     "triton.testing": "triton.time_one_run",
     "cuda.bindings.cyruntime": "cuda_bindings.replace_runtime",
+    "cupy": "cupy.attach",
+    "cupy.random._generator_api": "cupy.draw_on_the_host",
+    "cupyx.jit._compile": "cupy.mark_statements",
+    "numba.cuda.dispatcher": "numba.attach",
+    "pycuda._driver": "pycuda.replace_pools",
+    "pycuda.compiler": "pycuda.mark_sources",
 }
 """The same, for once the module has run."""
 

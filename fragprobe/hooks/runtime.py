@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple, NoReturn
+from weakref import finalize
 
 _WORDS = 24  # as in kernel/runtime/calls.py
 _MARK = b"fragprobe's PTX\0"  # as in kernel/build/wrappers/assembler.py
@@ -68,3 +69,17 @@ def with_ptx(cubin: bytes, ptx: str) -> bytes:
     out = ctypes.create_string_buffer(2 * len(cubin) + len(text) + 64)
     call("addPtx", cubin, len(cubin), text, size, out)
     return out.raw[: size[0]]
+
+
+class Allocation:
+    """Memory in place of a library's pool. `ptr` is 0 if there is none left."""
+
+    def __init__(self, library: str, size: int, is_pinned: bool = False) -> None:
+        self.ptr, self.size = size and call("allocateForLibrary", size, int(is_pinned), library), size
+        if self.ptr:
+            finalize(self, _free, self.ptr, os.getpid()).atexit = False
+
+
+def _free(address: int, process: int) -> None:
+    if os.getpid() == process:
+        call("freeForLibrary", address)

@@ -9,13 +9,14 @@ from functools import partial
 from weakref import finalize
 
 from fragprobe.kernel.runtime.calls import Int, answers
-from fragprobe.kernel.runtime.captures import Capture, capture_of, submit
+from fragprobe.kernel.runtime.captures import Capture, Captures, capture_of, submit
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.memory import (
     Allocations,
     MemoryType,
     allocate,
     allocate_again,
+    new_allocation,
     release,
     require_allocated,
 )
@@ -50,6 +51,8 @@ class _Pools:
         self.current = _DEFAULT_POOL
         self.of_graphs: set[int] = set()
         """The allocations that a graph makes. Each keeps its address from launch to launch."""
+        self.kept: set[int] = set()
+        """What a library has allocated during a capture, and so a graph may use."""
 
 
 def _pool(context: Context, handle: int) -> _Pool:
@@ -175,3 +178,23 @@ def trim(context: Context, handle: int) -> None:
 
 def _size(attribute: int) -> int:
     return 4 if attribute in _REUSE_POLICIES else 8
+
+
+@answers("allocateForLibrary", needs_device=False)
+def allocate_for_library(context: Context, size: int, is_pinned: Int, library: int) -> int:
+    """In place of its own pool, which would hide overruns. It works during a capture too. 0 if it fails."""
+    context.contexts.use_primary_if_none(context.thread)
+    lines = context.result.paths.as_given(context.code.python_lines(context.host.stack(is_needed_again=True)))
+    name = f"the {'pinned ' * is_pinned}array from {lines[0] if lines else context.host.read_string(library)}"
+    address = new_allocation(context, size, MemoryType.PINNED if is_pinned else MemoryType.DEVICE, name)
+    if address and context.state(Captures).by_stream:
+        context.state(_Pools).kept.add(address)
+    return address or 0
+
+
+@answers("freeForLibrary", needs_device=False)
+def free_for_library(context: Context, address: int) -> None:
+    """Unlike cudaFree, a pool does not wait for the device, which would hide races between streams."""
+    is_kept = address in context.state(_Pools).kept or context.state(Captures).by_stream
+    if address in context.state(Allocations).types and not is_kept:
+        release(context, address)
