@@ -11,6 +11,7 @@ import inspect
 import math
 import os
 import re
+import shutil
 from importlib import import_module
 from typing import Any
 
@@ -25,6 +26,11 @@ _OWN_MODULE = re.compile(r"cupy\.(?!testing|lib\._shape_base)|cupyx\.(?:scipy|si
 
 Its compiled modules have no frames, hence the names above.
 """
+_DRAWS = (
+    *("random", "uniform", "integers", "beta", "binomial", "geometric", "hypergeometric", "logseries"),
+    *("poisson", "standard_exponential", "standard_gamma", "standard_normal"),
+)
+"""The methods of `Generator` that launch a kernel of the wheel's. The others build on these."""
 
 
 def attach(cupy: Any) -> None:
@@ -32,6 +38,8 @@ def attach(cupy: Any) -> None:
         getattr(cupy._core, f"set_{kind}_accelerators")([])
     _replace_pools(cupy, cupy.cuda)
     _sort_on_the_host(cupy, import_module("numpy"))
+
+    replaces(cupy._environment, "_get_nvcc_path")(lambda original: original() or shutil.which("nvcc"))
 
     @replaces(cupy.cuda.compiler, "_compile_module_with_cache")
     def _(original: Any, source: str, *arguments: Any, **options: Any) -> Any:
@@ -123,23 +131,29 @@ def draw_on_the_host(api: Any) -> None:
     cupy, numpy = import_module("cupy"), import_module("numpy")
 
     def generator(bits: Any) -> Any:
-        return vars(bits).setdefault("_on_host", numpy.random.default_rng(bits._seed_seq))
+        if not hasattr(bits, "on_host"):
+            bits.on_host = numpy.random.Generator(numpy.random.Philox(bits._seed_seq))
+        return bits.on_host
 
     def replace(name: str) -> None:
         @replaces(api.Generator, name)
         def _(original: Any, self: Any, *arguments: Any, **options: Any) -> Any:
             given = inspect.signature(original).bind(self, *arguments, **options).arguments
-            given = {
-                k: v.get() if isinstance(v, cupy.ndarray) and k != "out" else v for k, v in given.items()
-            }
             draw, out = getattr(generator(given.pop("self").bit_generator), name), given.pop("out", None)
-            dtype = given.pop("dtype", None) if name in ("beta", "uniform") else None
+            dtype = given.pop("dtype", None) if name in ("beta", "uniform") else given.get("dtype")
+            if out is not None:
+                self._check_output_array(dtype or float, given.get("size"), out)
+                given["size"] = out.shape
+            on_host = {
+                key: each.get() if isinstance(each, cupy.ndarray) else each for key, each in given.items()
+            }
+            values = cupy.asarray(draw(**on_host), dtype)
             if out is None:
-                return cupy.asarray(draw(**given), dtype)
-            out[...] = cupy.asarray(draw(**given, out=numpy.empty(out.shape, out.dtype)))
+                return values
+            out[...] = values
             return out
 
-    for name in [each for each in vars(api.Generator) if not each.startswith("_")]:
+    for name in _DRAWS:
         replace(name)
     replaces(api, "init_curand")(lambda *_: None)
 

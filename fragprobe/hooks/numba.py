@@ -39,6 +39,13 @@ def attach(dispatcher: Any) -> None:
         """Code from NVRTC now has lines too, and cannot be linked unless both treat this flag alike."""
         original(unit, code.replace(b'i32 2, !"Debug Info Version"', b'i32 1, !"Debug Info Version"'))
 
+    @replaces(import_module("numba.cuda.cudadrv.nvrtc"), "compile")
+    def _(original: Any, source: Any, name: str, *arguments: Any, **options: Any) -> Any:
+        """Numba calls its allocator from code with no lines, into which NVVM cannot inline code with some."""
+        if name == "nrt.cu" and options.get("ltoir"):
+            options["ltoir"] = False
+        return original(source, name, *arguments, **options)
+
     @replaces(import_module("numba.cuda.codegen").CUDACodeLibrary, "_link_all")
     def _(original: Any, library: Any, linker: Any, *arguments: Any, **options: Any) -> None:
         if library.use_cooperative:

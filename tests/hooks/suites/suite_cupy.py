@@ -77,6 +77,13 @@ def test_a_generator_follows_its_seed():
     assert first.std() == pytest.approx(1, abs=0.1)
 
 
+def test_a_generator_keeps_types_and_fills_arrays():
+    generator, out = cp.random.default_rng(1), cp.empty(64, "f4")
+    assert generator.random(dtype="f4").dtype == "f4"
+    assert generator.random(dtype="f4", out=out) is out
+    assert len(set(out.tolist())) == 64
+
+
 def test_the_users_kernels_run():
     values = counted(64)
     run("reverse", 64, values, 1)
@@ -116,6 +123,19 @@ def test_faulty_overrun_within_what_a_pool_would_round_up():
     """out-of-bounds at STORE"""
     with cp.cuda.using_allocator(cp.cuda.MemoryPool().malloc):
         run("count", 11, cp.empty(10, "f4"))
+
+
+def test_faulty_sum_by_the_cub_in_the_wheel():
+    """error at CUB
+
+    has its own copy of the CUDA runtime
+    """
+    values = counted(64)
+    cp._core.set_routine_accelerators(["cub"])
+    try:
+        values.sum()  # CUB
+    finally:
+        cp._core.set_routine_accelerators([])
 
 
 def test_faulty_barrier():

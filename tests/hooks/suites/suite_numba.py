@@ -17,7 +17,7 @@ def count(out):
     put(out, cuda.grid(1), cuda.grid(1))
 
 
-@cuda.jit
+@cuda.jit(lto=False)
 def reverse(values, waits):
     tile, place = cuda.shared.array(64, float32), cuda.threadIdx.x
     tile[place] = values[place]
@@ -36,6 +36,21 @@ def reverse_across_blocks(values):
     value = values[63 - cuda.grid(1)]
     cuda.cg.this_grid().sync()
     values[cuda.grid(1)] = value
+
+
+HALVE = b"""extern "C" __device__ int halve(float *out, float x) { return *out = x / 2, 0; }"""
+halve = cuda.declare_device("halve", "float32(float32)", link=[cuda.CUSource(HALVE)])
+
+
+@cuda.jit
+def halve_all(values):
+    values[cuda.grid(1)] = halve(values[cuda.grid(1)])
+
+
+def test_cuda_source_is_linked_in():
+    values = cuda.to_device(VALUES)
+    halve_all[2, 32](values)
+    assert (values.copy_to_host() == VALUES / 2).all()
 
 
 def test_a_kernel_calls_a_device_function():

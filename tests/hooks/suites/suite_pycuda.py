@@ -45,6 +45,17 @@ def test_gpuarray_reduces():
     assert gpuarray.sum(gpuarray.to_gpu(VALUES)).get() == VALUES.sum()
 
 
+def test_a_context_lives_until_its_last_user_detaches():
+    context = driver.Device(0).make_context()
+    driver.Context.attach().detach()
+    values = gpuarray.to_gpu(VALUES)
+    copy = gpuarray.empty_like(values)
+    driver.memcpy_peer(copy.gpudata, values.gpudata, values.nbytes)
+    assert (copy.get() == VALUES).all()
+    del values, copy
+    context.detach()
+
+
 def test_faulty_overrun_within_what_a_pool_would_round_up(run):
     """out-of-bounds at STORE"""
     run("count", gpuarray.empty(63, np.float32, DeviceMemoryPool().allocate))
