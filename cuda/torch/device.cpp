@@ -198,3 +198,8 @@ REGISTER_CUDA_HOOKS(CUDAHooks);
 TORCH_LIBRARY(fragprobe, library) {
   library.def("default_generator", [] { return c10::cuda::default_generator(); });
 }
+
+// cuda.core looks it up, to give a tensor to a kernel of Numba's or its own.
+extern "C" int32_t aoti_torch_get_current_cuda_stream(int32_t, void **stream) {
+  return *stream = c10::cuda::getCurrentCUDAStream().stream(), 0;
+}
