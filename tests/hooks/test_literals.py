@@ -27,6 +27,7 @@ def place_of_fault(tmp_path, monkeypatch):
                 return file.name if file.suffix == ".py" else file.parent.name
             else:
                 number += 1
+        raise AssertionError("The source has no fault.")
 
     yield place
     sys.modules.pop("users_module", None)
@@ -55,7 +56,7 @@ def test_a_string_has_the_lines_of_its_file(place_of_fault, text):
         'SOURCE = "int a;\\nfault = 1;"',
         'SOURCE = """\n#define A \\\n  1\nfault = A;\n"""',
         'TWIN = """\nint a;\nfault = 1;\n"""\nSOURCE = """\nint a;\nfault = 1;\n"""',
-        'SOURCE = """\n%s\nfault = 1;\n""" % "int a;\\nint b;"',
+        'SOURCE = """\nint a;\n%s\nfault = 1;\n""" % "int b;\\nint c;"',
         'SOURCE = """\nint a;\nint b;\n""" + "fau".lower() + "lt = 1;"',
     ],
     ids=["escape", "joined lines", "two alike", "field of several lines", "after a string"],

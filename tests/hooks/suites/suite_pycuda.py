@@ -50,7 +50,7 @@ def test_a_context_lives_until_its_last_user_detaches():
     driver.Context.attach().detach()
     values = gpuarray.to_gpu(VALUES)
     copy = gpuarray.empty_like(values)
-    driver.memcpy_peer(copy.gpudata, values.gpudata, values.nbytes)
+    driver.memcpy_peer(copy.gpudata, values.gpudata, values.nbytes, context, context)
     assert (copy.get() == VALUES).all()
     del values, copy
     context.detach()
