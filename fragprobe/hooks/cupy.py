@@ -142,7 +142,7 @@ def draw_on_the_host(api: Any) -> None:
             draw, out = getattr(generator(given.pop("self").bit_generator), name), given.pop("out", None)
             dtype = given.pop("dtype", None) if name in ("beta", "uniform") else given.get("dtype")
             if out is not None:
-                self._check_output_array(dtype or float, given.get("size"), out)
+                self._check_output_array(dtype or float, given.get("size"), out, name == "standard_gamma")
                 given["size"] = out.shape
             on_host = {
                 key: each.get() if isinstance(each, cupy.ndarray) else each for key, each in given.items()
