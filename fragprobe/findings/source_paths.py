@@ -10,8 +10,8 @@ from fragprobe.ptx.errors import SourceLine, Stack
 GENERATED = re.compile(r"/exec/\w+/generated/\w+\.cu$")
 _LIBRARY_HEADER = re.compile(
     r"^/usr/(?:include|lib)/|/(?:cccl|libcudacxx)/|/include/(?:cutlass|cute|cub|thrust)/"
-    r"|^/usr/local/cuda[^/]*/|/targets/\w+-linux/include/|/site-packages/(?:nvidia|triton)/"
-    r"|/site-packages/(?:cupy|numba|numba_cuda|pycuda)/|" + GENERATED.pattern
+    r"|^/usr/local/cuda[^/]*/|/targets/\w+-linux/include/|/torch/include/"
+    r"|/site-packages/(?:nvidia|triton|cupy|numba|numba_cuda|pycuda)/|" + GENERATED.pattern
 )
 
 

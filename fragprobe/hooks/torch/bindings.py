@@ -42,7 +42,7 @@ _WITHOUT_EFFECT = (
         "_cuda_ipc_collect",
         "_cuda_clearCublasWorkspaces",
     ),
-    *("_cuda_setMemoryFraction", "_cuda_set_cudnn_benchmark_limit", "_cuda_getArchFlags"),
+    *("_cuda_setMemoryFraction", "_cuda_set_cudnn_benchmark_limit"),
 )
 
 
@@ -105,6 +105,7 @@ def _devices(core: Any) -> dict[str, Any]:
         "_cuda_init": initialise,
         "_cuda_isInBadFork": lambda: bool(stand_in.fragprobe_has_forked()),
         "_cuda_getCompiledVersion": lambda: 1000 * major + 10 * minor,
+        "_cuda_getArchFlags": lambda: "sm_{}{}".format(*device().capability),
         "_cuda_getDeviceCount": lambda: 1,
         "_cuda_getDevice": lambda: 0,
         "_cuda_setDevice": lambda index: exchange(index),

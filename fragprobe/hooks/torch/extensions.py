@@ -1,0 +1,126 @@
+"""Build and load C++ extensions, for which torch's CPU build lacks some headers and libraries."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.machinery import ExtensionFileLoader
+from pathlib import Path
+from typing import Any
+
+from ..runtime import device, refuse, replaces
+from . import TESTED_ON as TESTED_ON
+from . import inline_sources, library
+
+_CUDA_LIBRARIES = ("c10_cuda", "torch_cuda")
+_NO_LIBRARY = re.compile(r"lib(?:c10|torch)_cuda\.so: cannot open")
+_NO_SYMBOL = re.compile(r"([^/\n]+): undefined symbol: (_Z\D*(?:2at|3c10|5torch)\w+|(?:aoti_)?torch_\w+)")
+_LIBRARY_CALL = re.compile(r"\b(cublas|cudnn|cufft|cusolver|cusparse|nccl)[A-Z]\w*(?=\s*\()")
+
+
+def _torch() -> Path:
+    return Path(sys.modules["torch"].__path__[0])
+
+
+def _empty_libraries() -> list[Path]:
+    """They give the names to link to. The symbols come from libraries that are loaded for all to see."""
+    return (
+        [] if library.has_cuda(_torch()) else [library.built(_torch(), each, []) for each in _CUDA_LIBRARIES]
+    )
+
+
+def prepare_builds(builder: Any) -> None:
+    if not os.path.isfile(f"{builder.CUDA_HOME}/include/cuda_runtime.h"):  # the nvcc on the path is a script
+        builder.CUDA_HOME = os.environ["FRAGPROBE_TOOLKIT"]
+
+    @replaces(builder, "get_default_build_root")
+    def own_cache(original: Any) -> str:
+        """What is built here must not reach a real card."""
+        return str(library.FOLDER / "extensions" / "sm_{}{}".format(*device().capability))
+
+    @replaces(builder, "include_paths")
+    def include_paths(original: Any, *arguments: Any, **options: Any) -> list[str]:
+        """With a command that differs, ninja also compiles again what it has compiled outside `exec`."""
+        paths = original(*arguments, **options)
+        return [*paths, str(library.HEADERS)] if f"{builder.CUDA_HOME}/include" in paths else paths
+
+    @replaces(builder, "library_paths")
+    def library_paths(original: Any, *arguments: Any, **options: Any) -> list[str]:
+        return [*original(*arguments, **options), *{str(each.parent) for each in _empty_libraries()}]
+
+    @replaces(builder, "_prepare_ldflags")
+    def linker_flags(original: Any, *arguments: Any, **options: Any) -> list[str]:
+        return [*original(*arguments, **options), *{f"-L{each.parent}" for each in _empty_libraries()}]
+
+    def build(original: Any, **options: Any) -> None:
+        try:
+            original(**options)
+        except RuntimeError:
+            _refuse_lacking_libraries(options["sources"])
+            raise
+
+    for name in ("_write_ninja_file_and_build_library", "_write_ninja_file_and_compile_objects"):
+        replaces(builder, name)(build)
+    inline_sources.keep_lines(builder)
+
+
+def _refuse_lacking_libraries(sources: list[str]) -> None:
+    """After a build has failed, since the compiler could only say that a name was not declared."""
+    folders = [os.environ["FRAGPROBE_HEADERS"], *os.environ.get("CPLUS_INCLUDE_PATH", "").split(os.pathsep)]
+    for source in filter(os.path.isfile, sources):
+        for call in _LIBRARY_CALL.finditer(Path(source).read_text(errors="replace")):
+            if any(any(Path(folder).glob(f"{call[1]}*.h")) for folder in (*folders, "/usr/include")):
+                continue
+            problem = (
+                "and the toolkit lacks cuBLAS's headers. fragprobe doctor names the packages that have them"
+                if call[1] == "cublas"
+                else "which fragprobe does not implement"
+            )
+            refuse(f"The extension's {os.path.basename(source)} calls {call[0]}, {problem}.")
+
+
+def supply_symbols(_: object) -> None:
+    """An installed extension is loaded with no help from torch, so we step in only once that has failed."""
+
+    def load(original: Any, *arguments: Any) -> Any:
+        supplied = set()
+        while True:
+            try:
+                return original(*arguments)
+            except (ImportError, OSError) as error:
+                symbol = _NO_SYMBOL.search(str(error))
+                supply = _supply_functions if symbol else _supply_names
+                if symbol and supply in supplied:
+                    needed = f"{symbol[1]} needs {_demangled(symbol[2])}"
+                    refuse(f"{needed}, which neither torch's CPU build nor fragprobe has.")
+                if supply in supplied or not (symbol or _NO_LIBRARY.search(str(error))):
+                    raise
+            supply()
+            supplied.add(supply)
+
+    if not library.has_cuda(_torch()):
+        replaces(ExtensionFileLoader, "create_module")(load)
+        replaces(ctypes, "_dlopen")(load)
+
+
+def _supply_names() -> None:
+    for path in _empty_libraries():
+        ctypes.CDLL(str(path))
+
+
+def _supply_functions() -> None:
+    try:
+        path = library.built(_torch(), "torch_extensions", ["extensions"])
+    except RuntimeError as error:
+        refuse(f"fragprobe cannot load extensions of this torch. It was tested on {TESTED_ON}. {error}")
+    ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+
+
+def _demangled(symbol: str) -> str:
+    with suppress(OSError):
+        return subprocess.run(["c++filt", symbol], capture_output=True, text=True).stdout.strip() or symbol
+    return symbol
