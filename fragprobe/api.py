@@ -17,7 +17,6 @@ from fragprobe.probe.answer import Answer, Evidence
 if TYPE_CHECKING:
     from fragprobe.kernel.result import Result
     from fragprobe.kernel.tiled_array import TiledArray
-    from fragprobe.ptx.types import Array
 
 
 class FragmentLayout:
@@ -115,7 +114,9 @@ def launch(
     strict: bool = False,
     accept: str | Mapping[str, object] | Sequence[str | Mapping[str, object]] | None = (),
 ) -> LaunchReport:
-    """Run a kernel of a PTX module on the CPU. numpy arrays become device memory, and are updated in place.
+    """Run a kernel of a PTX module on the CPU.
+
+    numpy arrays and torch tensors become device memory, and are updated in place. A tuple is a struct.
 
     A fault of the kernel is a finding in the report. Raises `BadInput` for malformed PTX or wrong arguments,
     and `CannotMeasure` for an instruction that fragprobe lacks, when `timeout` seconds have passed, or
@@ -146,8 +147,8 @@ def launch(
     return report
 
 
-def tensor_map(array: Array, box: Sequence[int], *, swizzle: int = 0, nan_fill: bool = False) -> TiledArray:
-    """An argument for `launch` that stands for a tiled CUtensorMap of an array.
+def tensor_map(array: object, box: Sequence[int], *, swizzle: int = 0, nan_fill: bool = False) -> TiledArray:
+    """An argument for `launch` that stands for a tiled CUtensorMap of an array or a tensor.
 
     `box` is in the order of the array's shape, and `swizzle` is 0, 32, 64 or 128 bytes.
     """

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from fragprobe.errors import BadInput
 from fragprobe.kernel.device_arrays import DeviceArrays
 from fragprobe.kernel.tiled_array import TiledArray
+from fragprobe.kernel.torch_tensors import as_array
 from fragprobe.machine.memory import GlobalMemory
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.variables import Variable
@@ -21,36 +24,47 @@ _FLOAT_BITS = ("b16", "b32", "b64")
 _MOST_PARAMETER_BYTES = 32764
 
 
+class _Field(NamedTuple):
+    """A whole argument, or a part of a struct."""
+
+    name: str
+    offset: int
+    value: bytes | Array | TiledArray
+    is_pointer: bool
+
+
 @contextmanager
 def passed(kernel: Kernel, args: Sequence[object], memory: GlobalMemory) -> Iterator[bytes]:
     """The parameters' bytes. Arrays are updated at the end."""
     _check_count(kernel, args)
-    names = [f"argument {number}" for number in range(len(args))]
-    arrays, values = {}, []
-    for name, parameter, value in zip(names, kernel.function.parameters, args, strict=True):
+    fields = []
+    for number, (parameter, value) in enumerate(zip(kernel.function.parameters, args, strict=True)):
         try:
-            if isinstance(value, np.ndarray | TiledArray):
-                arrays[name] = _array_for(parameter, value)
-                values.append(b"")  # until it has an address
-            else:
-                values.append(_bytes_for(parameter, value))
+            fields += _moved(
+                _fields(f"argument {number}", parameter, value), kernel.parameter_offsets[parameter]
+            )
         except ValueError as error:
-            raise BadInput(f"{name.capitalize()} ({_declaration(parameter)}) {error}.") from None
+            raise BadInput(f"Argument {number} ({_declaration(parameter)}) {error}.") from None
 
     tensors, maps = DeviceArrays(memory), DeviceArrays(memory)
     try:
-        tensors.upload(arrays)
+        tensors.upload(
+            {
+                name: value.array if isinstance(value, TiledArray) else value
+                for name, _, value, _ in fields
+                if not isinstance(value, bytes)
+            }
+        )
         packed = bytearray(kernel.parameter_size)
-        for name, parameter, value, data in zip(names, kernel.function.parameters, args, values, strict=True):
+        for name, offset, value, is_pointer in fields:
             if isinstance(value, TiledArray):
                 data = value.encode(tensors.addresses[name], name.capitalize())
-                if not parameter.is_array:
+                if is_pointer:
                     maps.upload({f"the tensor map of {name}": np.frombuffer(data, np.uint8).copy()})
                     data = maps.addresses[f"the tensor map of {name}"].to_bytes(8, "little")
-            elif name in arrays:
-                data = tensors.addresses[name].to_bytes(8, "little")
-            offset = kernel.parameter_offsets[parameter]
-            packed[offset : offset + parameter.size] = data
+            else:
+                data = value if isinstance(value, bytes) else tensors.addresses[name].to_bytes(8, "little")
+            packed[offset : offset + len(data)] = data
         yield bytes(packed)
     finally:
         tensors.release()
@@ -78,18 +92,65 @@ def _declaration(parameter: Variable) -> str:
     return f".{parameter.type} {parameter.name}"
 
 
-def _array_for(parameter: Variable, value: Array | TiledArray) -> Array:
+def _moved(fields: list[_Field], offset: int) -> list[_Field]:
+    return [each._replace(offset=each.offset + offset) for each in fields]
+
+
+def _fields(name: str, parameter: Variable, value: object) -> list[_Field]:
+    """Raises ValueError, with words that follow the parameter's name."""
     is_pointer = parameter.type in _POINTER_TYPES and not parameter.is_array
+    if isinstance(value, tuple) and parameter.is_array:
+        # A CUtensorMap is aligned to 64 bytes in CUDA 12 and to 128 in CUDA 13. Its struct shows which.
+        fields, size, _ = _lay_out(name, value, 128 if parameter.alignment >= 128 else 64)
+        if (size := size + -size % parameter.alignment) != parameter.size:
+            offsets = ", ".join(str(each.offset) for each in fields)
+            raise ValueError(
+                f"was given a struct of {size} bytes, with fields at the offsets [{offsets:.200}]"
+            )
+        return fields
     if isinstance(value, TiledArray):
         if not is_pointer and parameter.size != MAP_SIZE:
             raise ValueError("is neither a tensor map nor a pointer, and was given a tensor map")
-        value = value.array
-    elif not is_pointer:
-        hint = ". Pass a struct as bytes, and a tensor map from fragprobe.tensor_map"
+        return [_Field(name, 0, value, is_pointer)]
+    if (array := _array(value, "was given")) is None:
+        return [_Field(name, 0, _bytes_for(parameter, value), False)]
+    if not is_pointer:
+        hint = ". Pass a struct as a tuple, and a tensor map from fragprobe.tensor_map"
         raise ValueError(f"is no pointer, and was given an array{hint if parameter.is_array else ''}")
-    if value.dtype.hasobject or not value.dtype.isnative:
-        raise ValueError(f"was given an array of {value.dtype}, which a GPU cannot read")
-    return np.asarray(value)
+    return [_Field(name, 0, array, True)]
+
+
+def _lay_out(name: str, value: object, map_alignment: int) -> tuple[list[_Field], int, int]:
+    """As C does. Returns the fields, the size and the alignment."""
+    if isinstance(value, tuple):
+        fields, end, strictest = [], 0, 1
+        labels = [f".{each}" for each in getattr(value, "_fields", ())] or map("[{}]".format, count())
+        for label, member in zip(labels, value, strict=False):
+            inner, size, alignment = _lay_out(name + label, member, map_alignment)
+            end += -end % alignment
+            fields += _moved(inner, end)
+            end, strictest = end + size, max(strictest, alignment)
+        return fields, max(1, end + -end % strictest), strictest  # an empty struct takes a byte
+    if isinstance(value, TiledArray):
+        return [_Field(name, 0, value, False)], MAP_SIZE, map_alignment
+    if isinstance(value, bytes | bytearray):
+        return [_Field(name, 0, bytes(value), False)], len(value), 1
+    if isinstance(value, bool | np.generic):
+        scalar = np.asarray(value)
+        return [_Field(name, 0, scalar.tobytes(), False)], scalar.nbytes, scalar.dtype.alignment
+    if (array := _array(value, f"has in {name}")) is not None:
+        return [_Field(name, 0, array, True)], 8, 8
+    raise ValueError(
+        f"has in {name} a {type(value).__name__}, whose size in C is not known. "
+        "Give a number its type, as in np.int32(1). A null pointer is np.uint64(0)"
+    )
+
+
+def _array(value: object, verb: str) -> Array | None:
+    try:
+        return as_array(value)
+    except ValueError as error:
+        raise ValueError(f"{verb} {error}") from None
 
 
 def _bytes_for(parameter: Variable, value: object) -> bytes:
@@ -109,11 +170,11 @@ def _bytes_for(parameter: Variable, value: object) -> bytes:
         return bytes(value)
     if parameter.is_array:
         raise ValueError(
-            f"is a struct. Pass bytes or a numpy scalar of its size, not a {type(value).__name__}"
+            f"is a struct. Pass a tuple of its fields, bytes or a numpy scalar, not a {type(value).__name__}"
         )
     if not isinstance(value, int | float):
         given = "None. A null pointer is 0" if value is None else f"a {type(value).__name__}"
-        raise ValueError(f"takes a number or a numpy array, and was given {given}")
+        raise ValueError(f"takes a number, an array or a tensor, and was given {given}")
     if parameter.type in ("f16", "f32", "f64") or (
         isinstance(value, float) and parameter.type in _FLOAT_BITS
     ):

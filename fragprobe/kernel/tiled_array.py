@@ -1,4 +1,4 @@
-"""A numpy array that reaches a kernel as a tensor map."""
+"""An array that reaches a kernel as a tensor map."""
 
 from collections.abc import Sequence
 from operator import index
@@ -6,9 +6,9 @@ from operator import index
 import numpy as np
 
 from fragprobe.errors import BadInput
+from fragprobe.kernel.torch_tensors import as_array
 from fragprobe.ptx.tensor_map import IllegalTensorMap, encode_tiled
 from fragprobe.ptx.tensor_map_modes import ELEMENTS
-from fragprobe.ptx.types import Array
 
 _SWIZZLES = (0, 32, 64, 128)
 _NAMED_TYPES = {"int32": "s32", "int64": "s64", "bfloat16": "bf16"} | {
@@ -21,9 +21,13 @@ _DATA_TYPES = {element.name: number for number, element in enumerate(ELEMENTS)}
 class TiledArray:
     """Made by `fragprobe.tensor_map`. Its attributes are internal."""
 
-    def __init__(self, array: Array, box: Sequence[int], swizzle: int, nan_fill: bool) -> None:
-        if not isinstance(array, np.ndarray):
-            raise BadInput(f"A tensor map needs a numpy array, not a {type(array).__name__}.")
+    def __init__(self, given: object, box: Sequence[int], swizzle: int, nan_fill: bool) -> None:
+        try:
+            array = as_array(given)
+        except ValueError as error:
+            raise BadInput(f"tensor_map was given {error}.") from None
+        if array is None:
+            raise BadInput(f"A tensor map needs a numpy array or a tensor, not a {type(given).__name__}.")
         try:
             self._box = tuple(map(index, box))
         except TypeError:
