@@ -33,7 +33,7 @@ _AFTER = {
     "torch": "torch.finish",
     "torch._inductor.config": "torch.inductor.configure",
     "torch._inductor.runtime.benchmarking": "torch.inductor.run_once",
-    "torch._ops": "torch.extensions.supply_symbols",
+    "torch._ops": "torch.extensions.watch_loading",
     "torch.utils.cpp_extension": "torch.extensions.prepare_builds",
     "triton.compiler.compiler": "triton.keep_ptx",
     "triton.runtime.autotuner": "triton.try_each_config_once",

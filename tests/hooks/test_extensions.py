@@ -47,7 +47,8 @@ def with_ninja(clients_python):
 
 @pytest.mark.clients
 def test_the_suite_passes_and_its_faults_are_found(check_suite, clients_python, with_ninja):
-    check_suite(clients_python, "extensions", **with_ninja)
+    has_cuda = any(Path(clients_python).parents[1].glob("lib/*/site-packages/torch/lib/libtorch_cuda.so"))
+    check_suite(clients_python, "extensions", *["-k", "not cpu_build"] * has_cuda, **with_ninja)
 
 
 @pytest.mark.gpu

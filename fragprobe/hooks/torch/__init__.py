@@ -4,6 +4,7 @@ library      build and load it
 bindings     the names that torch's CPU build lacks in `torch._C`
 operations   a few that the CPU lacks
 inductor     `torch.compile`
+extensions   C++ extensions, with `inline_sources` for the lines of `load_inline`
 """
 
 from __future__ import annotations

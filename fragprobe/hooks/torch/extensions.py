@@ -19,7 +19,10 @@ from . import inline_sources, library
 _CUDA_LIBRARIES = ("c10_cuda", "torch_cuda")
 _NO_LIBRARY = re.compile(r"lib(?:c10|torch)_cuda\.so: cannot open")
 _NO_SYMBOL = re.compile(r"([^/\n]+): undefined symbol: (_Z\D*(?:2at|3c10|5torch)\w+|(?:aoti_)?torch_\w+)")
+_ALLOCATOR = "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
 _LIBRARY_CALL = re.compile(r"\b(cublas|cudnn|cufft|cusolver|cusparse|nccl)[A-Z]\w*(?=\s*\()")
+
+_dlopen = vars(ctypes)["_dlopen"]
 
 
 def _torch() -> Path:
@@ -59,8 +62,8 @@ def prepare_builds(builder: Any) -> None:
     def build(original: Any, **options: Any) -> None:
         try:
             original(**options)
-        except RuntimeError:
-            _refuse_lacking_libraries(options["sources"])
+        except RuntimeError as error:
+            _refuse_lacking_libraries(options["sources"], str(error))
             raise
 
     for name in ("_write_ninja_file_and_build_library", "_write_ninja_file_and_compile_objects"):
@@ -68,12 +71,15 @@ def prepare_builds(builder: Any) -> None:
     inline_sources.keep_lines(builder)
 
 
-def _refuse_lacking_libraries(sources: list[str]) -> None:
+def _refuse_lacking_libraries(sources: list[str], failure: str) -> None:
     """After a build has failed, since the compiler could only say that a name was not declared."""
     folders = [os.environ["FRAGPROBE_HEADERS"], *os.environ.get("CPLUS_INCLUDE_PATH", "").split(os.pathsep)]
     for source in filter(os.path.isfile, sources):
         for call in _LIBRARY_CALL.finditer(Path(source).read_text(errors="replace")):
             if any(any(Path(folder).glob(f"{call[1]}*.h")) for folder in (*folders, "/usr/include")):
+                continue
+            # Unless the build was verbose, the failure holds the compiler's words, and may be another.
+            if "\n" in failure and not re.search(f"(?i)error: .*{call[1]}", failure):
                 continue
             problem = (
                 "and the toolkit lacks cuBLAS's headers. fragprobe doctor names the packages that have them"
@@ -83,41 +89,51 @@ def _refuse_lacking_libraries(sources: list[str]) -> None:
             refuse(f"The extension's {os.path.basename(source)} calls {call[0]}, {problem}.")
 
 
-def supply_symbols(_: object) -> None:
-    """An installed extension is loaded with no help from torch, so we step in only once that has failed."""
-
-    def load(original: Any, *arguments: Any) -> Any:
-        supplied = set()
-        while True:
-            try:
-                return original(*arguments)
-            except (ImportError, OSError) as error:
-                symbol = _NO_SYMBOL.search(str(error))
-                supply = _supply_functions if symbol else _supply_names
-                if symbol and supply in supplied:
-                    needed = f"{symbol[1]} needs {_demangled(symbol[2])}"
-                    refuse(f"{needed}, which neither torch's CPU build nor fragprobe has.")
-                if supply in supplied or not (symbol or _NO_LIBRARY.search(str(error))):
-                    raise
-            supply()
-            supplied.add(supply)
-
-    if not library.has_cuda(_torch()):
-        replaces(ExtensionFileLoader, "create_module")(load)
-        replaces(ctypes, "_dlopen")(load)
+def watch_loading(_: object) -> None:
+    """An installed extension is loaded with no help from torch, as a module or through ctypes."""
+    load = _load_with_allocator if library.has_cuda(_torch()) else _load_with_symbols
+    replaces(ExtensionFileLoader, "create_module")(load)
+    replaces(ctypes, "_dlopen")(load)
 
 
-def _supply_names() -> None:
-    for path in _empty_libraries():
-        ctypes.CDLL(str(path))
+def _load_with_allocator(original: Any, *arguments: Any) -> Any:
+    loaded = original(*arguments)
+    path = getattr(arguments[-1], "origin", arguments[0])
+    if path and not os.fsdecode(path).startswith(f"{_torch()}/"):
+        with suppress(OSError):  # a look-up also searches the libraries that it is linked to
+            if hasattr(ctypes.CDLL(None, handle=_dlopen(path, os.RTLD_NOLOAD)), _ALLOCATOR):
+                _supply("allocator")
+    return loaded
 
 
-def _supply_functions() -> None:
+def _load_with_symbols(original: Any, *arguments: Any) -> Any:
+    """Nothing is built until a load has failed for lack of it."""
+    has_names = has_symbols = False
+    while True:
+        try:
+            return original(*arguments)
+        except (ImportError, OSError) as error:
+            symbol = _NO_SYMBOL.search(str(error))
+            if not symbol and (has_names or not _NO_LIBRARY.search(str(error))):
+                raise
+        if not symbol:
+            for each in _empty_libraries():
+                _dlopen(str(each))
+            has_names = True
+        elif has_symbols:
+            needed = f"{symbol[1]} needs {_demangled(symbol[2])}"
+            refuse(f"{needed}, which neither torch's CPU build nor fragprobe has.")
+        else:
+            _supply("allocator", "extensions")
+            has_symbols = True
+
+
+def _supply(*parts: str) -> None:
     try:
-        path = library.built(_torch(), "torch_extensions", ["extensions"])
-    except RuntimeError as error:
+        path = library.built(_torch(), "torch_extensions", parts)
+        _dlopen(str(path), ctypes.RTLD_GLOBAL)
+    except (RuntimeError, OSError) as error:
         refuse(f"fragprobe cannot load extensions of this torch. It was tested on {TESTED_ON}. {error}")
-    ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
 
 
 def _demangled(symbol: str) -> str:

@@ -180,7 +180,7 @@ def build(folder: Path, text):
     return load(folder.name, [str(source)], with_cuda=True, is_python_module=False)  # LOAD
 
 
-def test_faulty_symbol_that_we_lack(tmp_path):
+def test_faulty_symbol_that_the_cpu_build_lacks(tmp_path):
     """error at LOAD
 
     needs at::cuda::getCurrentCUDASparseHandle(), which neither torch's CPU build nor fragprobe has
