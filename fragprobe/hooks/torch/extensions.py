@@ -37,9 +37,6 @@ def _empty_libraries() -> list[Path]:
 
 
 def prepare_builds(builder: Any) -> None:
-    if not os.path.isfile(f"{builder.CUDA_HOME}/include/cuda_runtime.h"):  # the nvcc on the path is a script
-        builder.CUDA_HOME = os.environ["FRAGPROBE_TOOLKIT"]
-
     @replaces(builder, "get_default_build_root")
     def own_cache(original: Any) -> str:
         """What is built here must not reach a real card."""
@@ -48,8 +45,11 @@ def prepare_builds(builder: Any) -> None:
     @replaces(builder, "include_paths")
     def include_paths(original: Any, *arguments: Any, **options: Any) -> list[str]:
         """With a command that differs, ninja also compiles again what it has compiled outside `exec`."""
-        paths = original(*arguments, **options)
-        return [*paths, str(library.HEADERS)] if f"{builder.CUDA_HOME}/include" in paths else paths
+        paths: list[str] = original(*arguments, **options)
+        if "cuda" in (*arguments, *options.values()):
+            # torch's guess misses the toolkit's if nvcc is a script or conda's. g++ must keep its own last.
+            paths += [*{os.environ["FRAGPROBE_HEADERS"]} - {"/usr/include"}, str(library.HEADERS)]
+        return paths
 
     @replaces(builder, "library_paths")
     def library_paths(original: Any, *arguments: Any, **options: Any) -> list[str]:

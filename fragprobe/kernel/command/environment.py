@@ -70,7 +70,6 @@ def environment(toolkit: Toolkit, arch: Arch, socket_name: str) -> dict[str, str
         "FRAGPROBE_HOOKS": hooks.FOLDER,
         "FRAGPROBE_FOLDER": str(folder),
         "FRAGPROBE_SOURCES": str(CUDA_DIR),
-        "FRAGPROBE_TOOLKIT": os.path.dirname(toolkit.programs),
         "FRAGPROBE_HEADERS": toolkit.headers,
         "FRAGPROBE_DEVICE": f"{arch.number},{device_memory_size()},{toolkit.version},{device_name(arch)}",
     }

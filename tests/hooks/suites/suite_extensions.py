@@ -7,8 +7,11 @@ import torch
 from torch.utils.cpp_extension import load, load_inline
 
 KERNELS = """
+#define INDEX \\
+  blockIdx.x * blockDim.x + threadIdx.x
+
 __global__ void scale_kernel(const float *in, float *out, float factor, int count) {
-  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int i = INDEX;
   if (i < count) out[i] = factor * in[i % 32];  // SCALE
 }
 
@@ -28,12 +31,14 @@ void reverse(float *data, bool waits, cudaStream_t stream) {
 }
 """
 OPERATIONS = """
+#define USE_CUDA
 #include <ATen/cuda/CUDAConfig.h>
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDAEvent.h>
 #include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <ATen/cuda/EmptyTensor.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <torch/csrc/stable/macros.h>
 #include <torch/library.h>
 
 using at::Tensor, at::cuda::getCurrentCUDAStream;
@@ -64,8 +69,12 @@ void in_two_steps(const Tensor &data, int64_t scratch_count, bool waits) {
   allocator::raw_delete(scratch);
 }
 
+// Through the stable interface.
 void reversed(const Tensor &data, bool waits) {
-  reverse(data.data_ptr<float>(), waits, getCurrentCUDAStream());
+  void *stream;
+  TORCH_CHECK(aoti_torch_get_current_cuda_stream(0, &stream) == 0);
+  reverse(data.data_ptr<float>(), waits, (cudaStream_t)stream);
+  STD_CUDA_KERNEL_LAUNCH_CHECK();
 }
 
 void add_with_cublas(const Tensor &x, const Tensor &y) {
@@ -122,8 +131,9 @@ def test_an_event_orders_two_streams(ops):
 
 
 def test_a_barrier_orders_two_warps(ops):
-    ops.reversed(data := numbers(64), True)
-    assert torch.equal(data, numbers(64).flip(0))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        ops.reversed(data := numbers(64), True)
+        assert torch.equal(data, numbers(64).flip(0))
 
 
 def test_philox_follows_the_seed_and_moves_the_offset(ops):
