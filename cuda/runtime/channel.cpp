@@ -98,8 +98,9 @@ static char *append_bytes(char *end, const void *bytes, size_t size) {
 
 static char *append_stack(char *end) {
   Stack stack = {};
-  bool is_in_torch = strncmp(present_call, "torch", 5) == 0;  // whose own frames are many, and say nothing
-  return append_bytes(end, stack, trace_stack(stack, !is_in_torch) * sizeof *stack);
+  // A library's own frames are many, and say nothing.
+  bool is_by_library = strncmp(present_call, "torch", 5) == 0 || strcmp(present_call, "allocateForLibrary") == 0;
+  return append_bytes(end, stack, trace_stack(stack, !is_by_library) * sizeof *stack);
 }
 
 static void send_request(const char *name, std::initializer_list<Argument> arguments, Attachment attachment) {

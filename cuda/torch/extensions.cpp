@@ -122,8 +122,6 @@ TensorBase empty_strided_cuda(IntArrayRef sizes, IntArrayRef strides, const Tens
 // Of torch's stable interface, where 0 means success.
 extern "C" {
 
-int32_t aoti_torch_get_current_cuda_stream(int32_t, void **stream) { return *stream = c10::cuda::getCurrentCUDAStream().stream(), 0; }
-
 int32_t torch_c10_cuda_check_msg(int32_t status, const char *file, const char *function, uint32_t line, bool, char **message) {
   try {
     *message = nullptr;

@@ -31,15 +31,13 @@ cudaStream_t present_stream() { return c10::cuda::getCurrentCUDAStream().stream(
 
 void *allocate_bytes(size_t size, bool is_pinned) {
   if (size == 0) return nullptr;
-  uint64_t answer = call_for_word("torchAllocate", {size, (int)is_pinned}, {});
-  if (answer == cudaErrorMemoryAllocation) cudaGetLastError();
-  TORCH_CHECK_WITH(OutOfMemoryError, answer != cudaErrorMemoryAllocation, "CUDA out of memory. Tried to allocate ", size, " bytes.");
-  if (!is_device_address((void *)answer)) check(answer);
-  return (void *)answer;
+  void *address = (void *)call_for_word("allocateForLibrary", {size, (int)is_pinned, 1}, {});
+  TORCH_CHECK_WITH(OutOfMemoryError, address, "CUDA out of memory. Tried to allocate ", size, " bytes.");
+  return address;
 }
 
 void free_bytes(void *address) {
-  if (address && !has_forked()) call("torchFree", {address});
+  if (address && !has_forked()) call("freeForLibrary", {address});
 }
 
 class DeviceAllocator : public c10::DeviceAllocator {

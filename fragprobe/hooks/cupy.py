@@ -72,7 +72,7 @@ def mark_statements(jit: Any) -> None:
 
 def _replace_pools(cupy: Any, cuda: Any) -> None:
     def allocate(size: int, is_pinned: bool) -> Allocation:
-        allocation = Allocation("CuPy", size, is_pinned)
+        allocation = Allocation(size, is_pinned)
         if size and not allocation.ptr:
             raise cuda.memory.OutOfMemoryError(size, 0)
         return allocation

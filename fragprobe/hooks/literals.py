@@ -20,7 +20,7 @@ from functools import cache
 from traceback import walk_stack
 from typing import NamedTuple
 
-_INSTALLED = re.compile(r"/lib(?:64)?/python\d")
+INSTALLED = re.compile(r"/lib(?:64)?/python\d")
 _FIELD = re.compile(r"\0|%(?:\(\w+\))?[sdfr%]|\$?\{\w*\}|\$\w+|\{\{|\}\}")
 """What formatting may replace. The first stands for a field of an f-string."""
 
@@ -106,7 +106,7 @@ def _users_files() -> set[str]:
         os.path.abspath(each)
         for each in files
         if isinstance(each, str) and each.endswith(".py")
-        if not _INSTALLED.search(each) and not each.startswith(ours)
+        if not INSTALLED.search(each) and not each.startswith(ours)
     }
 
 

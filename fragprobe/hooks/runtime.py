@@ -74,8 +74,8 @@ def with_ptx(cubin: bytes, ptx: str) -> bytes:
 class Allocation:
     """Memory in place of a library's pool. `ptr` is 0 if there is none left."""
 
-    def __init__(self, library: str, size: int, is_pinned: bool = False) -> None:
-        self.ptr, self.size = size and call("allocateForLibrary", size, int(is_pinned), library), size
+    def __init__(self, size: int, is_pinned: bool = False) -> None:
+        self.ptr, self.size = size and call("allocateForLibrary", size, int(is_pinned), 0), size
         if self.ptr:
             finalize(self, _free, self.ptr, os.getpid()).atexit = False
 

@@ -5,7 +5,7 @@ A source gets a #line directive only if its whole text is found, and in just one
 
 from __future__ import annotations
 
-import json
+import os
 import re
 import traceback
 from contextlib import suppress
@@ -13,10 +13,10 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from ..literals import INSTALLED, mark
 from ..runtime import replaces
 
 _END = "// The end of a source whose lines fragprobe has found."
-_INSTALLED = re.compile(r"/lib(?:64)?/python\d")
 
 
 def keep_lines(builder: Any) -> None:
@@ -33,14 +33,14 @@ def keep_lines(builder: Any) -> None:
     def write(original: Any, path: str, text: str) -> Any:
         lines = enumerate(text.split("\n"), 1)
         return original(
-            path, "\n".join(_directive(n + 1, path) if line == _END else line for n, line in lines)
+            path, "\n".join(mark(n + 1, os.path.abspath(path)) if line == _END else line for n, line in lines)
         )
 
 
 def _users_files() -> dict[Path, str]:
     """The text of each caller, and of each CUDA file that lies beside one or in the working folder."""
     names = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
-    callers = {Path(name).absolute() for name in names if not _INSTALLED.search(name)}
+    callers = {Path(name).absolute() for name in names if not INSTALLED.search(name)}
     folders = {Path.cwd(), *(each.parent for each in callers)}
     texts = {}
     for path in callers.union(*(folder.glob("*.cu") for folder in folders)):
@@ -52,13 +52,9 @@ def _users_files() -> dict[Path, str]:
 def _with_origin(source: str, files: dict[Path, str]) -> str:
     spellings = {source, source.replace("\\", "\\\\")}  # as in a raw string, and in a plain one
     places = [
-        (text.count("\n", 0, found.start()) + 1, path)
+        (text.count("\n", 0, found.start()) + 1, str(path))
         for path, text in files.items()
         for spelling in spellings
         for found in re.finditer(re.escape(spelling), text)
     ]
-    return f"{_directive(*places[0])}\n{source}\n{_END}" if len(places) == 1 else source
-
-
-def _directive(line: int, path: str | Path) -> str:
-    return f"#line {line} {json.dumps(str(Path(path).absolute()), ensure_ascii=False)}"
+    return f"{mark(*places[0])}\n{source}\n{_END}" if len(places) == 1 else source

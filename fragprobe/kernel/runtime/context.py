@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -62,6 +63,7 @@ class Context:
         self.code, self.contexts = HostCode(pid), Contexts()
         self.order = Checker(runner, host, self._name_call)
         self.notice_new_code()
+        self.name_of_file = cache(self.result.paths.name)
         self.failures = Failures()
         self.ran_out_of_memory = False
 

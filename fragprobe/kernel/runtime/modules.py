@@ -7,6 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
+from fragprobe.findings.demangle import short_name
 from fragprobe.kernel.assembled import assemble, is_serialised
 from fragprobe.kernel.images import elf, fatbins
 from fragprobe.kernel.images.resources import Resources, read_resources
@@ -118,7 +119,7 @@ class DeviceCode:
             raise Refusal(Status.INVALID_IMAGE, "it is no fatbin, cubin or PTX") from None
 
     def _no_ptx(self, name: str) -> CannotRun:
-        return CannotRun(f"There is no PTX for {name}, which is what fragprobe runs. {REBUILD}")
+        return CannotRun(f"There is no PTX for {short_name(name)}, which is what fragprobe runs. {REBUILD}")
 
 
 @dataclass

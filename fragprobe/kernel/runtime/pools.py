@@ -181,11 +181,14 @@ def _size(attribute: int) -> int:
 
 
 @answers("allocateForLibrary", needs_device=False)
-def allocate_for_library(context: Context, size: int, is_pinned: Int, library: int) -> int:
+def allocate_for_library(context: Context, size: int, is_pinned: Int, is_tensor: Int) -> int:
     """In place of its own pool, which would hide overruns. It works during a capture too. 0 if it fails."""
     context.contexts.use_primary_if_none(context.thread)
-    lines = context.result.paths.as_given(context.code.python_lines(context.host.stack(is_needed_again=True)))
-    name = f"the {'pinned ' * is_pinned}array from {lines[0] if lines else context.host.read_string(library)}"
+    name = f"{'pinned ' * is_pinned}{'tensor' if is_tensor else 'array'}"
+    if lines := context.code.python_lines(context.host.stack(is_needed_again=True)):
+        name = f"the {name} from {context.name_of_file(lines[0].file)}:{lines[0].line}"
+    else:
+        name = f"a library's {name}"
     address = new_allocation(context, size, MemoryType.PINNED if is_pinned else MemoryType.DEVICE, name)
     if address and context.state(Captures).by_stream:
         context.state(_Pools).kept.add(address)

@@ -6,19 +6,21 @@ They run in the program, on the CPU. Here they are checked as work on a stream.
 from array import array
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.captures import capture_of
 from fragprobe.kernel.runtime.context import Context
-from fragprobe.kernel.runtime.memory import Allocations, MemoryType, new_allocation, release
+from fragprobe.kernel.runtime.memory import Allocations
 from fragprobe.kernel.runtime.operand_checks import Garbage, OperandChecks, Stopped
 from fragprobe.kernel.runtime.operands import Operand
 from fragprobe.kernel.runtime.python import PresentTest
-from fragprobe.kernel.runtime.status import Refusal, Status, require
+from fragprobe.kernel.runtime.status import Refusal, Status
 from fragprobe.kernel.runtime.streams import stream_of
 from fragprobe.machine.rows import Rows
+from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.types import Array
 
 _HAS_UNDEFINED = 1 << 16
@@ -36,11 +38,10 @@ class _Use(IntEnum):
 
 class _Tensors:
     def __init__(self) -> None:
-        self.file_names: dict[str, str] = {}
         self.garbage_read: dict[int, Garbage] = {}
         """By thread: the first that its present operation reads."""
-        self.sources: dict[int, Garbage] = {}
-        """By its address: where the undefined elements that torch has put in an allocation come from."""
+        self.sources: dict[Allocation, Garbage] = {}
+        """Where the undefined elements that torch has put in an allocation come from."""
 
 
 class _Operation:
@@ -75,27 +76,6 @@ def _operands(words: "array[int]") -> Iterator[tuple[Operand, int]]:
         start = end
 
 
-@answers("torchAllocate")
-def allocate(context: Context, size: int, is_pinned: int) -> int:
-    lines = context.code.python_lines(context.host.stack(is_needed_again=True))
-    names = context.state(_Tensors).file_names
-    if lines and lines[0].file not in names:
-        names[lines[0].file] = context.result.paths.name(lines[0].file)
-    origin = f"{names[lines[0].file]}:{lines[0].line}" if lines else "torch"
-    name = f"the {'pinned tensor' if is_pinned else 'tensor'} from {origin}"
-    address = new_allocation(context, size, MemoryType.PINNED if is_pinned else MemoryType.DEVICE, name)
-    require(address, Status.OUT_OF_MEMORY)
-    return address or 0
-
-
-@answers("torchFree", needs_device=False)
-def free(context: Context, address: int) -> None:
-    """As with torch's own allocator, it waits for nothing."""
-    if address in context.state(Allocations).types:  # unless the device has been reset
-        release(context, address)
-        context.state(_Tensors).sources.pop(address, None)
-
-
 @answers("torchRead")
 def read(context: Context, address: int, size: int, handle: int, use: int) -> int:
     operation = _Operation(context, address, size, handle)
@@ -117,7 +97,7 @@ def _first_garbage(context: Context, operation: _Operation) -> Garbage:
     masks = ((each, operation.checks.unwritten(each)) for each in operation.masks)
     found = [operation.checks.first_garbage(each, mask) for each, mask in masks if mask is not None]
     first = max(found, key=lambda each: bool(each.origin))._replace(operand="")
-    return first if first.origin else context.state(_Tensors).sources.get(first.allocation.start, first)
+    return first if first.origin else context.state(_Tensors).sources.get(first.allocation, first)
 
 
 def _read_stored_garbage(context: Context, rows: list[Rows]) -> None:
@@ -176,4 +156,10 @@ def _leave_garbage(context: Context, operand: Operand, starts: Array) -> None:
     if garbage.origin:
         context.runner.undefined.follow_computation(allocation, garbage.allocation)
     else:
-        tensors.sources[allocation.start] = garbage
+        tensors.sources[allocation] = garbage
+        when_released = context.state(Allocations).when_released
+        when_released.setdefault(allocation.start, partial(_forget_source, tensors, allocation))
+
+
+def _forget_source(tensors: _Tensors, allocation: Allocation) -> None:
+    tensors.sources.pop(allocation, None)
