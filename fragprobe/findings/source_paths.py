@@ -11,7 +11,8 @@ GENERATED = re.compile(r"/exec/\w+/generated/\w+\.cu$")
 _LIBRARY_HEADER = re.compile(
     r"^/usr/(?:include|lib)/|/(?:cccl|libcudacxx)/|/include/(?:cutlass|cute|cub|thrust)/"
     r"|^/usr/local/cuda[^/]*/|/targets/\w+-linux/include/|/torch/include/"
-    r"|/site-packages/(?:nvidia|triton|cupy|numba|numba_cuda|pycuda)/|" + GENERATED.pattern
+    r"|/site-packages/(?:nvidia|nvidia_cutlass_dsl|tilelang|triton|cupy|numba|numba_cuda|pycuda)/|"
+    + GENERATED.pattern
 )
 
 

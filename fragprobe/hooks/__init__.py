@@ -25,10 +25,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = os.path.dirname(__file__)
-_BEFORE = {"torch._C": "torch.load_library"}
+_BEFORE = {"torch._C": "torch.load_library", "cutlass.base_dsl": "cute_dsl.configure"}
 """For a library's module, our function that runs before it is loaded. It gets the module's spec."""
 _AFTER = {
     "_pytest.config": "pytest.add_plugin",
+    "cutlass.base_dsl.compiler": "cute_dsl.keep_ptx",
+    "cutlass.cutlass_dsl.cutlass_env_manager": "cute_dsl.replace_runtime",
+    "cutlass.testing": "cute_dsl.run_once",
+    "tilelang.autotuner.tuner": "tilelang.try_each_config_once",
+    "tilelang.cache.kernel_cache": "tilelang.add_lines_to_keys",
+    "tilelang.env": "tilelang.configure",
+    "tilelang.profiler.bench": "tilelang.time_one_run",
     "torch._C": "torch.add_bindings",
     "torch": "torch.finish",
     "torch._inductor.config": "torch.inductor.configure",
