@@ -22,6 +22,7 @@ from fragprobe.findings.race_parties import (
 )
 from fragprobe.ir.codes import RANK_SHIFT, Code, Engine, Order, Space
 from fragprobe.ir.rules import Basic, Rule, Touch
+from fragprobe.ir.used_loads import is_implied
 from fragprobe.machine.observations import Event, Race
 from fragprobe.machine.records.state import KEPT_SYNCS
 from fragprobe.ptx.errors import Finding, Site, Stack
@@ -207,6 +208,8 @@ class Explanation(Parties):
         waits, commits = self._since_earlier(issuer, Code.AWAIT), self._since_earlier(issuer, Code.COMMIT)
         is_by_wgmma = told and issuer != race.warp and engine_of(told) == Engine.WGMMA  # which is no barrier
         covering, who = self._covering_wait(issuer), self.warp(issuer)
+        if covering and is_implied(covering.place.operation):
+            waits, covering = [], None
         if partial := next((each for each in waits if _leaves_out_lanes(each, race)), None):
             text = f"Only some lanes get past the wait at {self.line(partial)} with that copy done."
             advice = "Each thread waits only for its own copies. Other lanes need a __syncwarp() after that."

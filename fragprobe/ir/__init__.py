@@ -10,6 +10,7 @@
     matrices            where the tensor cores find each element; `shared_operand` for those in shared memory
     textures            what the handle of a texture or a surface points to
     lowering            lowers a function, and `busy` watches the registers of its wgmmas
+    used_loads          counts a store of what tcgen05.ld has brought as the wait for it
     merges              gives `old ^ ((old ^ new) & mask)` exact undefined bits
     bounds              keeps each access within its variable, which `provenance` finds
     trials              picks the arithmetic that shows what a branch's other side would compute

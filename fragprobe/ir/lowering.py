@@ -8,6 +8,7 @@ from fragprobe.ir.merges import recognise_merges
 from fragprobe.ir.opcodes import find_lowering
 from fragprobe.ir.operation import LoweredFunction, Operation, Refusal
 from fragprobe.ir.symbols import Symbols, Target
+from fragprobe.ir.used_loads import wait_at_uses
 from fragprobe.ptx.errors import CannotRun, MalformedPtx
 from fragprobe.ptx.kernel import Kernel
 from fragprobe.ptx.parse.body import Statement
@@ -29,6 +30,8 @@ def lower_function(target: Target, kernel: Kernel, function: Function) -> Lowere
     for operation in operations:
         if operation.targets:
             operation.targets = [starts[each] for each in operation.targets]
+    if not any("tcgen05.ld" in each.text for each in kernel.reachable if not each.is_kernel):
+        wait_at_uses(symbols.lowered)
     recognise_merges(symbols.lowered)
     bound_accesses(symbols)
     return symbols.lowered
