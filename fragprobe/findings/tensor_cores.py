@@ -231,6 +231,12 @@ WORDINGS |= {
         "uses lane {0} of tensor memory, whose last is 127. The second block of a pair counts its lanes "
         "from 0 too. Published kernels count on a GPU to ignore the extra bit.",
     ),
+    Tensor.LANE_WITHOUT_QUARTER: plainly(
+        "out-of-bounds",
+        "instruction",
+        "uses lane {0} of tensor memory, but its warp's lanes start at {1}, and it gets those. "
+        "Published kernels count on a GPU to ignore the bits of the address that name the warp.",
+    ),
     Tensor.GROWING_ALLOCATION: plainly(
         "allocation",
         "alloc",
@@ -253,6 +259,7 @@ WORDINGS |= {
 WARNINGS |= {
     Tensor.OFFSET_AS_ADDRESS,
     Tensor.LANE_OF_PAIR,
+    Tensor.LANE_WITHOUT_QUARTER,
     Tensor.GROWING_ALLOCATION,
     Tensor.HOLDS_AND_WAITS,
     Tensor.NO_WGMMA_FENCE,

@@ -117,6 +117,8 @@ class Tensor(Rule):
     """The same, with D's lane at the end."""
     STRAY_COLUMNS = 116
     """The first, the last, the `Touch`, the operand's role, the block, and what it has allocated."""
+    LANE_WITHOUT_QUARTER = 117
+    """The lane, and the first of the warp's own."""
 
     COLUMN_COUNT = 120
     """The count."""

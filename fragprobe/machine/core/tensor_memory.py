@@ -56,6 +56,9 @@ def transfer(w: Worker) -> None:
     if lane // WARP == QUARTERS + quarter and block.rank & 1:
         breach(w, Tensor.LANE_OF_PAIR, ALL, lane, 0)
         lane -= TENSOR_LANES
+    elif lane < WARP and quarter:
+        breach(w, Tensor.LANE_WITHOUT_QUARTER, ALL, lane, WARP * quarter)
+        lane += WARP * quarter
     if lane // WARP != quarter or lane % WARP + shape.lanes > WARP:
         fault(w, Tensor.OTHER_QUARTER, ALL, shape.lanes, lane)
     if lane % shape.lanes:

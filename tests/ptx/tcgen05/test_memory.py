@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from ptx.handwritten import finding_of, run_body
+from ptx.handwritten import finding_of, module_text, run_body
 
+import fragprobe
 from fragprobe.ptx.errors import MalformedPtx, NotImplementedPtx
 
 OPTIONS = {"target": "sm_100a", "before": ".shared .align 4 .b32 slot[2];"}
@@ -135,6 +136,21 @@ def test_a_leak_is_blamed_on_the_allocation_that_was_not_freed():
 def test_both_blocks_of_a_pair_must_free_their_columns():
     body = f"{allocate(32, blocks=2)} setp.eq.u32 %p1, %ctaid.x, 0; @%p1 {free(32, blocks=2)}"
     assert finding_of(body, **PAIR).message.startswith("Block 1 exits with columns 0 to 31")
+
+
+def test_a_warp_that_counts_its_lanes_from_zero_gets_its_own_and_a_warning():
+    body = f"""setp.lt.u32 %p1, %t, 32;
+        @%p1 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 32;
+        bar.sync 0; ld.shared.b32 %r0, [slot];
+        and.b32 %r1, %t, 96; mad.lo.u32 %r1, %r1, 65536, %r0;
+        tcgen05.st.sync.aligned.32x32b.x1.b32 [%r1], {{%t}}; tcgen05.wait::st.sync.aligned;
+        tcgen05.ld.sync.aligned.32x32b.x1.b32 {{%r2}}, [%r0]; tcgen05.wait::ld.sync.aligned;
+        mad.wide.u32 %d1, %t, 4, %data; st.u32 [%d1], %r2; bar.sync 0; @%p1 {free(32)}"""
+    data = np.zeros(128, np.uint32)
+    report = fragprobe.launch(module_text(body, **OPTIONS), [data], block=128)
+    assert report.ok and data.tolist() == list(range(128))
+    (warning,) = report.warnings
+    assert "uses lane 0 of tensor memory, but its warp's lanes start at 32" in warning["message"]
 
 
 def test_a_load_that_reduces_is_refused_by_name():
