@@ -103,7 +103,8 @@ def read_syncs(scene: Scene, number: int) -> list[Event]:
     """Of a warp, the latest first."""
     warp = scene.w.cluster.warps + number
     syncs = (warp.syncs + each % KEPT_SYNCS for each in range(warp.sync_count)[-KEPT_SYNCS:][::-1])
-    return [_event(scene, each.stamp)._replace(address=each.mbarrier, phase=each.phase) for each in syncs]
+    place = scene.encoded.place
+    return [Event(each.stamp, place(each.stamp & SITE_MASK), each.mbarrier, each.phase) for each in syncs]
 
 
 def _touch(event: Event, writes: int) -> Touch:

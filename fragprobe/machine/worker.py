@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from weakref import finalize
 
 from fragprobe.ir.rules import RACE_RULES, Basic
@@ -151,10 +152,11 @@ class HostWorker:
             self._notes[report] = reading.read_race(scene, report) if is_race else None
 
     def _end_cluster(self, scene: Scene) -> None:
+        syncs_of = cache(partial(reading.read_syncs, scene))  # unrolled code can have thousands of races
         for report, race in self._notes.items():
             if report.order == self.w.cluster.order:
                 self._first_counts[report] = report.count
                 if not report.matters:
                     self._first_unused.add(report)
                 if race:
-                    race.later_syncs = {each: reading.read_syncs(scene, each) for each in race.syncs}
+                    race.later_syncs = {each: syncs_of(each) for each in race.syncs}
