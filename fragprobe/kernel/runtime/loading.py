@@ -155,13 +155,37 @@ def loading_mode(context: Context, out: int) -> None:
 
 @answers("cuLibraryGetKernel", "cudaLibraryGetKernel", needs_device=False)
 def get_kernel(context: Context, out: int, handle: int, name_at: int) -> None:
-    context.host.write_size(out, _kernel(context, handle, name_at))
+    context.host.write_size(out, _kernel(context, handle, context.host.read_string(name_at)))
 
 
 @answers("cuModuleGetFunction", needs_device=False)
 def get_function(context: Context, out: int, handle: int, name_at: int) -> None:
+    context.host.write_size(out, _function(context, handle, context.host.read_string(name_at)))
+
+
+@answers(
+    "cuLibraryGetKernelCount", "cudaLibraryGetKernelCount", "cuModuleGetFunctionCount", needs_device=False
+)
+def count_kernels(context: Context, out: int, handle: int) -> None:
+    context.host.write_int(out, len(_code(context, handle).kernel_names()))
+
+
+@answers(
+    "cuLibraryEnumerateKernels",
+    "cudaLibraryEnumerateKernels",
+    "cuModuleEnumerateFunctions",
+    needs_device=False,
+)
+def list_kernels(context: Context, out: int, most: Unsigned, handle: int) -> None:
+    require(out)
+    get = _function if context.call_name.startswith("cuModule") else _kernel
+    for index, name in enumerate(_code(context, handle).kernel_names()[:most]):
+        context.host.write_size(out + 8 * index, get(context, handle, name))
+
+
+def _function(context: Context, handle: int, name: str) -> int:
     owner = context.state(_Loaded).owners.get(handle) or context.contexts.current(context.thread)
-    context.host.write_size(out, _bind(context, _kernel(context, handle, name_at), owner))
+    return _bind(context, _kernel(context, handle, name), owner)
 
 
 @answers("cuKernelGetFunction", "cudaGetFuncBySymbol")
@@ -178,8 +202,8 @@ def _bind(context: Context, kernel: int, owner: int) -> int:
     return bound[function]
 
 
-def _kernel(context: Context, handle: int, name_at: int) -> int:
-    code, name = _code(context, handle), context.host.read_string(name_at)
+def _kernel(context: Context, handle: int, name: str) -> int:
+    code = _code(context, handle)
     functions = context.state(_Loaded).functions.setdefault(code, {})
     if name not in functions:
         require(code.kernel(name), Status.NOT_FOUND, f"its module has no kernel {name}")

@@ -63,6 +63,9 @@ class DeviceCode:
                 return RegisteredKernel(function, self.resources[name], self) if function.is_kernel else None
         raise self._no_ptx(name)
 
+    def kernel_names(self) -> list[str]:
+        return [name for name in self.resources if self.kernel(name)]
+
     def variable(self, name: str) -> tuple[int, int] | None:
         """Its device address and its size."""
         linker = self._device.linker
