@@ -34,6 +34,8 @@ _AFTER = {
     "cutlass.testing": "cute_dsl.run_once",
     "tilelang.autotuner.tuner": "tilelang.try_each_config_once",
     "tilelang.cache.kernel_cache": "tilelang.add_lines_to_keys",
+    "tilelang.contrib.nvcc": "tilelang.keep_source",
+    "tilelang.contrib.nvrtc": "tilelang.keep_source",
     "tilelang.env": "tilelang.configure",
     "tilelang.profiler.bench": "tilelang.time_one_run",
     "torch._C": "torch.add_bindings",
