@@ -113,6 +113,19 @@ def test_a_library_can_be_loaded_late_and_a_process_can_fork_before_its_first_ca
     assert [each["launches"] for each in done.report["processes"]] == [1, 1, 1]
 
 
+def test_a_process_can_fork_once_it_has_asked_for_the_drivers_version(execute, tmp_path):
+    (tmp_path / "fork.py").write_text(
+        """import ctypes, os
+cuda, versions = ctypes.CDLL("libcuda.so.1"), (ctypes.c_int * 2)()
+cuda.cuDriverGetVersion(versions)
+if os.fork():
+    os.wait()
+else:
+    print(cuda.cuInit(0), cuda.cuDriverGetVersion(ctypes.byref(versions, 4)), versions[0] == versions[1])"""
+    )
+    assert execute(tmp_path, f"{sys.executable} fork.py").stdout == "0 0 True\n"
+
+
 def test_a_process_that_forks_after_its_first_call_has_no_device(execute, built):
     done = execute(built, "./program late-fork")
     assert done.kinds == ["refused-launch"] and done.stderr.startswith(f"FAIL {place('late')}")
