@@ -66,10 +66,11 @@ def keep_ptx(compiler: Any) -> None:
             if not _dump(pipeline, "ptx"):
                 pipeline = pipeline.replace("cute-to-nvvm{", f"cute-to-nvvm{{dump-ptx-path='{scratch}/all' ")
             compiled = original(self, module, pipeline, *arguments, **options)
-            if (ptx := _dump(pipeline, "ptx")) and ptx.exists():
-                _add_to_module(compiled, ptx.read_text())
+            if (file := _dump(pipeline, "ptx")) and file.exists():
+                ptx = file.read_text(encoding="utf-8", errors="replace")
+                _add_to_module(compiled, ptx)
                 if (cubin := _dump(pipeline, "cubin")) and cubin.exists():  # as `HardwareInfo` loads one
-                    cubin.write_bytes(with_ptx(cubin.read_bytes(), ptx.read_text()))
+                    cubin.write_bytes(with_ptx(cubin.read_bytes(), ptx))
         return compiled
 
 

@@ -97,6 +97,12 @@ def test_faulty_without_its_barrier():
     run(reverse, torch.randn(64, device="cuda"), 64, False)
 
 
+def test_faulty_kernel_from_the_cache_on_the_disk():
+    """race at REVERSE"""
+    cutlass.cutlass_dsl.CuTeDSL._get_dsl().jit_cache.clear()
+    run(reverse, torch.randn(64, device="cuda"), 64, False)
+
+
 def test_a_tensor_map_that_its_host_code_packs_is_understood():
     source = torch.randn(2 * SIDE, SIDE, device="cuda")
     assert torch.equal(run(transpose, source, (SIDE, 2 * SIDE), True), source.T)

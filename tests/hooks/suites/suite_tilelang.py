@@ -22,7 +22,7 @@ def matmul(size=128, block=64):
                 T.copy(a[y * block, k * 32], a_tile)
                 T.copy(b[k * 32, x * block], b_tile)
                 T.gemm(a_tile, b_tile, sums)
-            T.copy(sums, c[y * block, x * block])
+            T.copy(sums, c[y * block, x * block])  # STORE
 
     return multiply
 
@@ -38,10 +38,8 @@ def count(sharers=1):
     return increment
 
 
-def tune(*sharers):
-    counts = torch.zeros(64, dtype=torch.int32, device="cuda")
-    tuner = AutoTuner.from_kernel(count, [{"sharers": each} for each in sharers]).set_compile_args()
-    return tuner.set_profile_args(supply_prog=lambda parameters: [counts]).run(), counts
+def tuner_of(*sharers):
+    return AutoTuner.from_kernel(count, [{"sharers": each} for each in sharers]).set_compile_args()
 
 
 def test_a_pipelined_product_is_right():
@@ -49,9 +47,14 @@ def test_a_pipelined_product_is_right():
     torch.testing.assert_close(matmul()(a, b), a @ b, rtol=1e-2, atol=1e-2)
 
 
+def test_faulty_input_that_was_never_written():
+    """uninitialized at STORE"""
+    matmul()(*torch.empty(2, 128, 128, dtype=torch.float16, device="cuda")).cpu()
+
+
 def test_faulty_config_that_the_tuner_does_not_take():
     """race at INCREMENT"""
-    tune(1, 2)
+    tuner_of(1, 2).run()
 
 
 def test_faulty_kernel_from_the_cache():
@@ -70,9 +73,16 @@ def test_faulty_copy_of_a_cached_kernel_has_its_own_lines():
     tilelang.compile(increment)(torch.zeros(64, dtype=torch.int32, device="cuda"))
 
 
-def test_only_here_a_tuner_runs_each_config_once_and_keeps_no_choice():
-    best, counts = tune(1, 1)
-    assert (best.latency, counts.tolist()) == (1.0, [2] * 64)
+def test_only_here_a_tuner_runs_each_config_once_however_long_it_takes():
+    counts = torch.zeros(64, dtype=torch.int32, device="cuda")
+    tuner_of(1, 1).set_profile_args(supply_prog=lambda parameters: [counts]).run(timeout=1e-9)
+    assert counts.tolist() == [2] * 64
+
+
+def test_only_here_a_tuner_keeps_no_choice_on_the_disk():
+    tuner = tuner_of(1)
+    assert tuner.run().config == {"sharers": 1}
+    assert not tuner.write_cache_dir.exists()
 
 
 def test_only_here_a_benchmark_runs_once():
