@@ -28,6 +28,7 @@ NOT_RUN = {
     r"scripts/fuzz\.py": "takes a minute; .ci/run runs it",
     r"fragprobe\.machine\.build": "would replace the core that the other tests are using",
     r"in_firefox\.py": "needs Firefox",
+    r"-- python -m pytest": "needs torch and the like; tests/hooks runs such suites",
     r"^pytest ": "is part of this suite",
     r"generate\.sh": "is run by tests/codegen/test_attention.py",
     r"_FRAGPROBE_COMPLETE": "changes a shell; completion has a test below",

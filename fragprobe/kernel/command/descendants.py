@@ -21,9 +21,9 @@ def adopt_orphans() -> set[int]:
     return set() if reap() is None else _descendants(())
 
 
-def end_with_parent() -> None:
+def end_with_parent(number: signal.Signals = signal.SIGTERM) -> None:
     """Even if that is killed."""
-    _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM))
+    _prctl(_SET_PARENT_DEATH_SIGNAL, int(number))
 
 
 def reap() -> dict[int, int] | None:

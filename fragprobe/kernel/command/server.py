@@ -47,8 +47,9 @@ def start(
 def _live(work: Callable[[], None], result: Result, pipe: int) -> NoReturn:
     """It never returns to the code that it shares with its parent."""
     try:
-        descendants.end_with_parent()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C ends its program, and then it reports
+        descendants.end_with_parent(signal.SIGKILL)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)  # which end its program, and then it reports
         try:
             work()
         except FragprobeError as error:

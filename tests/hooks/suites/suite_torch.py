@@ -90,6 +90,25 @@ def test_a_product_can_keep_its_f32_sums(dtype):
     assert torch.mm(x, x.T, out_dtype=torch.float32).tolist() == [[257, 257]] * 2
 
 
+def test_fp8_product_with_scales():
+    left, right = torch.randint(-3, 4, (2, 32, 64), device="cuda").float()
+    rows, columns = 2.0 ** torch.randint(3, (2, 32, 1), device="cuda")
+    factors = left.to(torch.float8_e4m3fn), right.to(torch.float8_e4m3fn).T
+    product = torch._scaled_mm(*factors, rows, columns.T, out_dtype=torch.bfloat16)
+    assert_close(product, ((left * rows) @ (right * columns).T).bfloat16())
+
+
+def test_only_here_fp4_product_with_scales_in_tiles():
+    """Only Blackwell has it. Row 33's second block has the scale at byte 16 + 4 + 1 of its tile."""
+    ones_and_twos = torch.full((128, 32), 0x42, dtype=torch.uint8, device="cuda").view(torch.float4_e2m1fn_x2)
+    scales = torch.ones(2, 512, device="cuda")
+    scales[0, 21] = 2
+    product = torch._scaled_mm(
+        ones_and_twos, ones_and_twos.T, *scales.to(torch.float8_e4m3fn), out_dtype=torch.float32
+    )
+    assert product[:, 0].tolist() == [160 + 40 * (row == 33) for row in range(128)]
+
+
 def test_what_a_card_refuses_is_refused():
     there = torch.ones(2, 2, device="cuda")
     with pytest.raises(RuntimeError, match="same device"):

@@ -212,14 +212,15 @@ def start(folder, line, *options, environment=(), **more):
         ("./program stray; ./program spin", ["out-of-bounds"], f"FAIL {place('store')}"),
     ],
 )
-def test_ctrl_c_reports_what_was_found_and_never_a_pass(built, tmp_path, line, kinds, words):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_reports_what_was_found_and_never_a_pass(built, tmp_path, line, kinds, words, sent):
     path = tmp_path / "report.json"
     with start(built, line, f"--report={path}", stderr=subprocess.PIPE, start_new_session=True) as ours:
         ours.stdout.readline()
-        os.killpg(ours.pid, signal.SIGINT)  # as a terminal does
+        os.killpg(ours.pid, sent)  # as a terminal does, or `timeout`
         _, stderr = ours.communicate(timeout=60)
     report = json.loads(path.read_text())
-    assert (ours.returncode, report["ok"], report["interrupted"]) == (130, False, True)
+    assert (ours.returncode, report["ok"], report["interrupted"]) == (128 + sent, False, True)
     assert [each["kind"] for each in report["findings"]] == kinds and words in stderr
     assert report["unreached"] is None
 
