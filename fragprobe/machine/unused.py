@@ -152,13 +152,14 @@ class Follower:
 
     def _loads_of(self, suspect: Suspect, steps: Array) -> Iterator[int]:
         """A cell keeps only a warp's latest load, which so stands for its earlier ones of those bytes."""
-        indices = np.flatnonzero(steps["stamp"] == suspect.stamp).tolist()
+        in_cluster = steps["cluster"] == suspect.cluster
+        indices = np.flatnonzero(in_cluster & (steps["stamp"] == suspect.stamp)).tolist()
         suspect.report.matters = not indices
         for index in indices:
             load, since = _Step(*steps[index].item()), suspect.since
             yield index
             if since < load.stamp:
-                is_own = (steps["cluster"] == load.cluster) & (steps["warp"] == load.warp)
+                is_own = in_cluster & (steps["warp"] == load.warp)
                 stamps = steps["stamp"][:index] * is_own[:index]
                 if not self._reaches_back(load.cluster, stamps, since, len(steps)):
                     suspect.report.matters = True

@@ -57,16 +57,17 @@ def may_be_unused(report: Report, writes: int) -> bool:
 
 
 def suspect_load(w: Worker, report: Report, stamp: int, since: int, lanes: u32) -> None:
-    trail = w.trail
+    trail, cluster = w.trail, u32(w.cluster.first_step)
     for number in range(max(0, trail.suspect_count - WARP), trail.suspect_count):
         suspect = trail.suspects + number
-        if suspect.report == report and suspect.stamp == stamp:
+        if suspect.report == report and suspect.stamp == stamp and suspect.cluster == cluster:
             suspect.since = min(suspect.since, since)
             suspect.lanes |= lanes
             return
     if _has_room(w, report, trail.suspect_count, 1, MOST_SUSPECTS):
         suspect = trail.suspects + trail.suspect_count
         suspect.report, suspect.stamp, suspect.since, suspect.lanes = report, stamp, since, lanes
+        suspect.cluster = cluster
         trail.suspect_count += 1
 
 

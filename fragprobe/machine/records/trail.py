@@ -43,6 +43,8 @@ class Suspect(Record):
     """One execution of a load that had a race."""
 
     report: Report
+    cluster: u32
+    """As in its step. Clusters that take turns on a worker have the same stamps."""
     stamp: int
     since: int
     """The warp's loads after this stamp would have had the race too, if they read the same bytes."""

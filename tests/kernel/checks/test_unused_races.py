@@ -21,6 +21,8 @@ KERNEL = """
 """
 STORE = "st.shared.b32 [%r1+384], %r8;"
 DELAY = "mov.u32 %r9, 0; {0}: add.u32 %r9, %r9, 1; setp.lt.u32 %p8, %r9, {1}; @%p8 bra {0};"
+# A warp in a loop that reads the clock lets the others go on.
+WAIT = DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")
 LOAD = "ld.shared.b32 %r4, [%r1+384];"
 ONE_LANE = f"setp.eq.u32 %p2, %r2, 0; @%p2 {LOAD}"
 SHUFFLE = "shfl.sync.idx.b32 %r6, %r4, 0, 31, -1;"
@@ -79,9 +81,8 @@ USED = {
 
 
 def run(reader, first, value=1000):
-    """The report, and the output. A warp in a loop that reads the clock lets the other go on."""
-    wait = DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")
-    writer, reader = (f"{wait} {STORE}", reader) if first == "load" else (STORE, f"{wait} {reader}")
+    """The report, and the output."""
+    writer, reader = (f"{WAIT} {STORE}", reader) if first == "load" else (STORE, f"{WAIT} {reader}")
     out = np.zeros(64, np.uint32)
     body = KERNEL.format(writer=writer, reader=reader, value=value)
     report = fragprobe.launch(module_text(body, BEFORE), [out], block=64)
@@ -119,6 +120,34 @@ def test_one_block_that_uses_the_value_makes_it_a_finding():
     ptx = module_text(KERNEL.format(writer=STORE, reader=reader, value=1000), BEFORE)
     for grid, is_ok in ((700, True), (900, False)):
         assert fragprobe.launch(ptx, [np.zeros(32, np.uint32)], block=64, grid=grid).ok == is_ok
+
+
+# Block 0 waits for block 1's flag, so they take turns on one worker. Their loads get the same stamps.
+TWO_BLOCKS = """
+    mov.u32 %r1, rows; mad.lo.u32 %r2, %t, 8, %r1; st.shared.v2.b32 [%r2], {{%t, %t}};
+    and.b32 %r3, %t, 31; mad.lo.u32 %r1, %r3, 4, %r1; mov.u32 %r8, 1000;
+    mov.u32 %r3, %ctaid.x; setp.eq.u32 %p2, %r3, 0; setp.lt.u32 %p1, %t, 32;
+    {start} ld.shared.b32 %r6, [%r2]; bar.sync 0; @!%p1 bra writer;
+    {load} @{user} st.shared.b32 [%r1+128], %r4; exit;
+    writer: {wait} @%p2 bra poll; st.relaxed.gpu.global.b32 [%data], 1; exit;
+    poll: ld.relaxed.gpu.global.b32 %r5, [%data]; setp.eq.u32 %p3, %r5, 0; @%p3 bra poll;
+    {store}
+"""
+LONG_IN_SECOND = f"@%p2 bra short; {DELAY.format('long', 2 * KEPT_STEPS)} short:"
+
+
+@pytest.mark.parametrize(
+    ("start", "user", "expected"),
+    [
+        pytest.param("", "!%p2", (set(), {"unused-race"}), id="only the block with no race uses its value"),
+        pytest.param("", "%p2", ({"race"}, set()), id="the block with the race uses it"),
+        pytest.param(LONG_IN_SECOND, "%p2", ({"race"}, set()), id="and the trail has only the other's load"),
+    ],
+)
+def test_the_load_of_another_block_does_not_stand_for_the_one_that_raced(start, user, expected):
+    body = TWO_BLOCKS.format(start=start, load=LOAD, user=user, wait=WAIT, store=STORE)
+    report = fragprobe.launch(module_text(body, BEFORE), [np.zeros(1, np.uint32)], block=64, grid=2)
+    assert kinds(report) == expected
 
 
 def random_reader(rng):
@@ -213,7 +242,7 @@ def test_an_unused_load_does_not_hide_the_race_of_another_warps_before_it(barrie
         shr.u32 %r1, %t, 5; setp.eq.u32 %p1, %r1, 0; setp.eq.u32 %p2, %r1, 1; setp.eq.u32 %p3, %r1, 2;
         @!%p1 bra met; ld.global.b32 %r4, [%data]; st.global.b32 [%data+4], %r4; met: {barrier}
         @%p1 exit; @%p3 bra writer; ld.global.b32 %r4, [%data]; exit;
-        writer: {DELAY.format("wait", 70).replace("wait:", "wait: mov.u32 %r10, %clock;")}
+        writer: {WAIT}
         st.global.b32 [%data], 1000;
     """
     report = fragprobe.launch(module_text(body), [np.zeros(2, np.uint32)], block=96)
