@@ -1,6 +1,7 @@
 // Attach the process to the fragprobe that it runs under, and leave a note of how it ends.
 #include "process.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -27,7 +29,7 @@ namespace fragprobe {
 
 // Shared with fragprobe, which reads it once the program has ended. See runtime/process.py.
 struct LastNote {
-  enum : uint64_t { NONE, CALL_AFTER_FORK, NO_ROOM_FOR_MEMORY, CLOSED_CHANNEL } problem;
+  enum : uint64_t { NONE, CALL_AFTER_FORK, NO_ROOM_FOR_MEMORY, CLOSED_CHANNEL, LINKED_STATICALLY } problem;
   int64_t status;  // minus the signal, if one ended it
   void *fault_address;
   Stack stack;
@@ -189,9 +191,21 @@ void report_closed_channel() {
   _exit(3);
 }
 
+// Such a program can open this library as its driver, but gives it no thread-local variables.
+static bool is_linked_statically() {
+  const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+  for (size_t i = 0; i < getauxval(AT_PHNUM); ++i)
+    if (segments[i].p_type == PT_INTERP) return false;
+  return segments && getenv(SOCKET_NAME);
+}
+
 // So that `run` can say where even a program that makes no call has crashed.
 __attribute__((constructor)) static void attach_before_the_program_starts() {
   if (getenv(INHERITED_SOCKET)) channel();
+  if (!is_linked_statically()) return;
+  is_forked = true, attach();  // which then needs no such variables
+  last_note->problem = LastNote::LINKED_STATICALLY;
+  _exit(3);
 }
 
 }  // namespace fragprobe

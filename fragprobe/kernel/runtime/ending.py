@@ -5,6 +5,7 @@ import signal
 from fragprobe.kernel.result import Ending
 from fragprobe.kernel.runtime.chips import PORTABLE_CLUSTER
 from fragprobe.kernel.runtime.context import EXTENDED_LAUNCHES, Context
+from fragprobe.kernel.runtime.modules import REBUILD
 from fragprobe.kernel.runtime.process import LastNote
 from fragprobe.kernel.runtime.unlinked import refuse_touched_variable
 from fragprobe.kernel.runtime.unnoticed import report_failures
@@ -15,6 +16,7 @@ _PROBLEMS = {
     1: "fragprobe does not implement CUDA calls from a forked process.",
     2: "The program has no room in its addresses for device memory, as under ulimit -v or ThreadSanitizer.",
     3: "The program has closed a file that was not its own: the one through which it reaches fragprobe.",
+    4: f"The program was linked with -static, so fragprobe cannot attach to it. {REBUILD}",
 }
 """By the numbers of cuda/runtime/process.cpp."""
 

@@ -106,6 +106,15 @@ def test_a_program_that_is_linked_statically_is_checked(execute, built, tmp_path
     assert (done.kinds, done.report["evidence"]["launches"]) == (["out-of-bounds"], 2), done.stderr
 
 
+def test_a_static_program_that_opens_the_driver_is_refused(execute, tmp_path):
+    source = '#include <dlfcn.h>\nint main() { return !dlopen("libcuda.so.1", RTLD_NOW); }'
+    subprocess.run(
+        ["g++", "-static", "-x", "c++", "-", "-ldl"], input=source, text=True, cwd=tmp_path, check=True
+    )
+    done = execute(tmp_path, "./a.out || true")
+    assert (done.returncode, "was linked with -static" in done.stderr) == (3, True), done.stderr
+
+
 def test_a_library_can_be_loaded_late_and_a_process_can_fork_before_its_first_call(execute, built):
     script = "import ctypes; exit(ctypes.CDLL('./library.so').right())"
     done = execute(built, f'{sys.executable} -c "{script}" && ./program fork')
