@@ -26,6 +26,7 @@ int main(int, char **argv) {
   auto is = [&](const char *name) { return strcmp(argv[1], name) == 0; };
   if (is("right")) return right();
   if (is("stray")) store<<<1, 33>>>(allocate(32));
+  if (is("stray-and-wait")) store<<<1, 33>>>(allocate(32)), puts(""), fflush(stdout), pause();
   if (is("lacking")) cudaGraphCreate(new cudaGraph_t, 0);  // lacking
   if (is("ignored")) cudaLaunchKernel((void *)store, 1, 2048, nullptr, 0, nullptr), right();  // ignored
   if (is("closing")) right(), closefrom(3), right();

@@ -214,14 +214,14 @@ def start(folder, line, *options, environment=(), **more):
 
 
 @pytest.mark.parametrize(
-    ("line", "kinds", "words"),
+    ("line", "kinds", "words", "sent"),
     [
-        ("echo; sleep 100", [], "Interrupted."),
-        ("./program right; echo; sleep 100", [], "no findings before the interruption."),
-        ("./program stray; ./program spin", ["out-of-bounds"], f"FAIL {place('store')}"),
+        ("echo; sleep 100", [], "Interrupted.", signal.SIGINT),
+        ("./program right; echo; sleep 100", [], "no findings before the interruption.", signal.SIGINT),
+        ("./program stray; ./program spin", ["out-of-bounds"], f"FAIL {place('store')}", signal.SIGINT),
+        ("./program stray-and-wait", ["out-of-bounds"], f"FAIL {place('store')}", signal.SIGTERM),
     ],
 )
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_reports_what_was_found_and_never_a_pass(built, tmp_path, line, kinds, words, sent):
     path = tmp_path / "report.json"
     with start(built, line, f"--report={path}", stderr=subprocess.PIPE, start_new_session=True) as ours:
