@@ -93,6 +93,12 @@ def submit(context: Context, stream: Stream, kind: str, work: Work) -> Steps | N
     return work(stream)
 
 
+def end_all_captures(context: Context) -> None:
+    by_stream = context.state(Captures).by_stream
+    for capture in set(by_stream.values()):
+        capture.end(by_stream)
+
+
 def require_uncaptured(context: Context, stream: Stream | None) -> None:
     """For a call that waits for a stream, or for all."""
     captures = context.state(Captures).by_stream

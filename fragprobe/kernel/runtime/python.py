@@ -4,6 +4,7 @@ import json
 import os
 
 from fragprobe.kernel.runtime.calls import answers
+from fragprobe.kernel.runtime.captures import end_all_captures
 from fragprobe.kernel.runtime.context import Context, OnTheHost
 from fragprobe.kernel.runtime.status import Status
 from fragprobe.kernel.runtime.unnoticed import report_failures
@@ -55,6 +56,8 @@ def end_test(context: Context, name: int) -> int:
         "hints": list(present.hints.values()),
     }
     present.has_enough_launches, present.hints = False, {}
+    if context.fault:  # which has refused the call that would have ended them
+        end_all_captures(context)
     context.start_next_test()
     return context.host.keep_text(json.dumps(verdict)) if any(verdict.values()) else 0
 

@@ -22,7 +22,7 @@ from fragprobe.machine.launch import Launch
 from fragprobe.machine.records.footprints import Followed, Reach
 from fragprobe.machine.rows import Rows
 from fragprobe.machine.shadows import Allocation
-from fragprobe.ptx.errors import Finding, Stack
+from fragprobe.ptx.errors import CannotRun, Finding, Stack
 
 Addresses = tuple[int, ...]
 NameCall = Callable[[Addresses, str], tuple[str, Stack]]
@@ -128,7 +128,11 @@ class Checker:
         )
         launch.may_be_answered = not (triggers or is_beside_others) and turn.early_clock is None
         launch.work, is_first = self._footprints.work, not self._runner.result.findings
-        fault = self._runner.run_adjusted(launch)
+        try:
+            fault = self._runner.run_adjusted(launch)
+        except CannotRun:  # a later test must not inherit its writes
+            self._footprints.end()
+            raise
         if is_fenced:
             turn = turn._replace(clock=self.clocks.after_flags(turn.clock, self._footprints.clock))
         self.clocks.end_kernel(stream, turn, triggers, launch.work.waits_before_trigger)
@@ -141,7 +145,12 @@ class Checker:
     ) -> Iterator[None]:
         """Round a copy or a fill. `is_awaited` says whether its call returns only once it has ended."""
         turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=True, name=name)
-        yield
+        try:
+            yield
+        except Exception:  # as in `launch`
+            if turn:
+                self._footprints.end()
+            raise
         if turn:
             self._end(None if is_awaited else turn)
         if is_awaited:
