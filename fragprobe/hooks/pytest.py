@@ -9,10 +9,12 @@ from collections.abc import Generator
 from importlib import import_module
 from typing import Any
 
-from .runtime import call, stand_in
+from . import runtime
+from .runtime import stand_in
 
 TESTED_ON = "pytest 9.2 with pytest-xdist 3.9"
 
+_AT_MAX_LAUNCHES = "ended at fragprobe's --max-launches"
 _skipped = Counter[str]()
 
 
@@ -33,38 +35,38 @@ def _outermost_wrapper(hook: Any) -> Any:
 
 
 @_outermost_wrapper
-def pytest_runtest_makereport(item: Any) -> Generator[None, Any, None]:
-    report = (yield).get_result()
-    verdict = _end(item.nodeid)
-    if verdict.get("failure"):
-        _fail(report, verdict["failure"])
-    elif verdict.get("has_enough_launches"):
-        report.outcome, report.longrepr = (
-            "skipped",
-            (str(item.path), 0, "ended at fragprobe's --max-launches"),
-        )
-    elif report.failed and verdict.get("hints"):
-        report.sections.append(("fragprobe", "\n".join(verdict["hints"])))
+def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
+    report, verdict = (yield).get_result(), _end(item.nodeid)
+    # pytest raises the exception of a fixture again for each test that shares it.
+    if call.excinfo and verdict.get("has_enough_launches"):
+        vars(call.excinfo.value)[_AT_MAX_LAUNCHES] = True
+    elif call.excinfo and _AT_MAX_LAUNCHES in vars(call.excinfo.value):
+        verdict["has_enough_launches"] = True
+    _apply(report, verdict, item)
 
 
 @_outermost_wrapper
 def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
     """A module may launch kernels while it is imported."""
-    report = (yield).get_result()
-    if failure := _end(collector.nodeid).get("failure"):
-        _fail(report, failure)
+    _apply((yield).get_result(), _end(collector.nodeid), collector)
 
 
 def _end(name: str) -> Any:
-    verdict = call("endTest", name) if stand_in.fragprobe_is_attached() else 0
+    verdict = runtime.call("endTest", name) if stand_in.fragprobe_is_attached() else 0
     return json.loads(ctypes.string_at(verdict)) if verdict else {}
 
 
-def _fail(report: Any, failure: str) -> None:
-    if report.failed:
-        report.sections.insert(0, ("the test's own failure", report.longreprtext))
-    vars(report).pop("wasxfail", None)
-    report.outcome, report.longrepr = "failed", failure
+def _apply(report: Any, verdict: Any, node: Any) -> None:
+    if verdict.get("failure"):
+        if report.failed:
+            report.sections.insert(0, ("the test's own failure", report.longreprtext))
+        vars(report).pop("wasxfail", None)
+        report.outcome, report.longrepr = "failed", verdict["failure"]
+    elif verdict.get("has_enough_launches"):
+        vars(report).pop("wasxfail", None)
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, _AT_MAX_LAUNCHES)
+    elif report.failed and verdict.get("hints"):
+        report.sections.append(("fragprobe", "\n".join(verdict["hints"])))
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -79,5 +81,5 @@ def pytest_sessionfinish(session: Any) -> None:
     """With xdist, the main process hears of every skip."""
     if not hasattr(session.config, "workerinput"):
         for reason, count in _skipped.items():
-            call("noteSkippedTests", reason, count)
+            runtime.call("noteSkippedTests", reason, count)
     _skipped.clear()

@@ -56,3 +56,63 @@ def test_a_script_that_is_stopped_keeps_its_output_and_is_named(under_exec, test
     done = under_exec(sys.executable, "test_it.py")
     assert (done.returncode, done.stdout) == (3, "so far\n")
     assert done.stderr.startswith("Error: test_it.py:4: fragprobe does not implement cudaIpcGetMemHandle.")
+
+
+def test_a_fixture_that_reaches_max_launches_skips_all_of_its_tests(under_exec, tests):
+    fixture = "@pytest.fixture(scope='module')\ndef shared(): assert not any(map(count, [1] * 3))\n"
+    tests(f"{fixture}def test_one(shared): pass\ndef test_two(shared): pass\ndef test_three(): pass")
+    done = under_exec(*PYTEST, options=["--max-launches", "2"])
+    assert (done.returncode, "1 passed, 2 skipped" in done.stdout) == (0, True)
+
+
+def test_a_module_that_reaches_max_launches_is_skipped(under_exec, tests):
+    tests("assert not any(map(count, [1] * 3))\ndef test_it(): pass")
+    done = under_exec(
+        *PYTEST, "test_it.py", f"{SUITE.name}::test_a_right_kernel_passes", options=["--max-launches", "2"]
+    )
+    assert (done.returncode, "1 passed, 1 skipped" in done.stdout) == (0, True)
+
+
+STOPPED_IN_A_CAPTURE = """
+import ctypes
+def test_stopped():
+    stream = ctypes.c_void_p()
+    cuda.cudaStreamCreate(ctypes.byref(stream))
+    cuda.cudaStreamBeginCapture(stream, 0)
+    cuda.cudaIpcGetMemHandle(None, None)
+    cuda.cudaStreamEndCapture(stream, ctypes.byref(ctypes.c_void_p()))
+def test_next():
+    assert count(32) == 0
+"""
+STOPPED_IN_A_LAUNCH = """
+import ctypes
+PTX = b'''.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry spin(.param .u64 out) {
+  .reg .b64 %address;
+  ld.param.u64 %address, [out];
+  st.global.u32 [%address], 1;
+  again: bra again;
+}'''
+def test_stopped():
+    out, first, second, module, function = (ctypes.c_void_p() for _ in range(5))
+    assert cuda.cudaMalloc(ctypes.byref(out), 4) == 0
+    for stream in (first, second):
+        cuda.cudaStreamCreateWithFlags(ctypes.byref(stream), 1)
+    assert cuda.cuModuleLoadData(ctypes.byref(module), PTX) == 0
+    cuda.cuModuleGetFunction(ctypes.byref(function), module, b"spin")
+    cuda.cudaMemsetAsync(out, 0, 4, first)
+    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(out))
+    cuda.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, second, arguments, None)
+def test_next():
+    assert count(32) == 0
+"""
+
+
+@pytest.mark.parametrize("text", [STOPPED_IN_A_CAPTURE, STOPPED_IN_A_LAUNCH], ids=["capture", "launch"])
+def test_a_test_that_is_stopped_leaves_nothing_unfinished_for_the_next(under_exec, tests, text):
+    tests(text)
+    done = under_exec(*PYTEST, "-v", options=["--timeout", "1"])
+    assert "test_next PASSED" in done.stdout, done.stdout
+    assert done.returncode == 3
