@@ -165,6 +165,18 @@ static void send_function(size_t name_size) {
   free(name);
 }
 
+static int status_of_quitting = -1;
+
+// Flushing needs Python's lock, whose holder may be waiting for ours. So that thread gets its turn, and quits too.
+[[noreturn]] static void quit(int status) {
+  status_of_quitting = status;
+  has_lock = false;
+  pthread_mutex_unlock(&one_call_at_a_time);
+  flush_python_output();
+  fflush(stdout);
+  _exit(status);
+}
+
 static void obey(Command command) {
   switch (command.action) {
     case READ: return send_all(command.address, command.size);
@@ -183,7 +195,7 @@ static void obey(Command command) {
     case TRACE_LATER_STACKS:
       if (traced_count < MAX_TRACED && !is_traced(present_call)) traced_calls[traced_count++] = present_call;
       return;
-    default: flush_python_output(); fflush(stdout); _exit(command.size);
+    default: quit(command.size);
   }
 }
 
@@ -200,6 +212,7 @@ static Command ask_in_turn(const char *name, std::initializer_list<Argument> arg
   PythonLines lines;
   pthread_mutex_lock(&one_call_at_a_time);
   has_lock = true;
+  if (status_of_quitting >= 0) quit(status_of_quitting);
   if (has_forked() && !has_announced_fork) has_announced_fork = true, ask("forked", {}, {});
   if (runs_tests() && !has_announced_tests) has_announced_tests = true, ask("runsTests", {}, {});
   size_t count;

@@ -50,6 +50,9 @@ __attribute__((constructor)) static void watch_python(int count, char **argument
   if (PySys_AddAuditHook && getenv(HOOKS) && !is_script_of_ours) PySys_AddAuditHook(start_hooks, nullptr);
 }
 
+// Python's lock is not safe to take in another thread, since its holder may be waiting for that thread to end.
+static bool is_in_thread_of_python() { return has_hooks && Py_IsInitialized() && PyGILState_GetThisThreadState(); }
+
 // 0 for a file that is not the user's.
 static long file_number(void *frame) {
   static void *numbers = PyDict_New();
@@ -67,7 +70,7 @@ static long file_number(void *frame) {
 
 PythonLines::PythonLines() : outer(present_lines) {
   present_lines = this;
-  if (!has_hooks || outer || has_forked() || !Py_IsInitialized() || !PyGILState_GetThisThreadState()) return;
+  if (outer || has_forked() || !is_in_thread_of_python() || !PyFrame_GetCode) return;  // which Python 3.8 lacks
   int state = PyGILState_Ensure();
   void *error[3], *frame = PyEval_GetFrame();
   PyErr_Fetch(error, error + 1, error + 2);  // a tensor may be freed while an exception is on its way
@@ -91,7 +94,7 @@ const PythonLines *python_lines() { return present_lines; }
 bool runs_tests() { return has_test_runner; }
 
 void flush_python_output() {
-  if (!has_hooks || !Py_IsInitialized()) return;
+  if (!is_in_thread_of_python()) return;
   int state = PyGILState_Ensure();
   PyRun_SimpleString("__import__('fragprobe_hooks').flush_output()");
   PyGILState_Release(state);

@@ -53,7 +53,7 @@ def test_max_launches_counts_for_each_test_and_skips_the_rest_of_it(under_exec, 
 
 def test_a_script_that_is_stopped_keeps_its_output_and_is_named(under_exec, tests):
     tests("print('so far')\ncuda.cudaIpcGetMemHandle(None, None)")
-    done = under_exec(sys.executable, "test_it.py")
+    done = under_exec(sys.executable, "test_it.py", PYTHONUNBUFFERED="")
     assert (done.returncode, done.stdout) == (3, "so far\n")
     assert done.stderr.startswith("Error: test_it.py:4: fragprobe does not implement cudaIpcGetMemHandle.")
 
@@ -116,3 +116,22 @@ def test_a_test_that_is_stopped_leaves_nothing_unfinished_for_the_next(under_exe
     done = under_exec(*PYTEST, "-v", options=["--timeout", "1"])
     assert "test_next PASSED" in done.stdout, done.stdout
     assert done.returncode == 3
+
+
+STOPPED_BESIDE_A_THREAD = """
+import ctypes, threading
+def call_with_the_gil():
+    library = ctypes.PyDLL("libcuda.so.1")
+    while True:
+        library.cudaDeviceSynchronize()
+count(32)
+threading.Thread(target=call_with_the_gil, daemon=True).start()
+print("so far")
+cuda.cudaIpcGetMemHandle(None, None)
+"""
+
+
+def test_a_script_is_stopped_even_if_a_thread_with_the_gil_waits_for_its_turn(under_exec, tests):
+    tests(STOPPED_BESIDE_A_THREAD)
+    done = under_exec("sh", "-c", 'timeout 20 "$0" test_it.py; echo $?', sys.executable, PYTHONUNBUFFERED="")
+    assert done.stdout == "so far\n3\n"
