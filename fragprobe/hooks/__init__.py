@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = os.path.dirname(__file__)
+_OLDEST_PYTHON = (3, 9)
 _BEFORE = {"torch._C": "torch.load_library", "cutlass.base_dsl": "cute_dsl.configure"}
 """For a library's module, our function that runs before it is loaded. It gets the module's spec."""
 _AFTER = {
@@ -116,6 +117,11 @@ def _attach(function: str, subject: object) -> None:
     from .runtime import Refused, refuse
 
     name, _, function = function.rpartition(".")
+    library = name.partition(".")[0]
+    if sys.version_info < _OLDEST_PYTHON:
+        refuse(
+            f"fragprobe needs Python 3.9 or later to attach {library}, and this is {sys.version.split()[0]}."
+        )
     hooks = import_module(f"{__name__}.{name}")
     try:
         getattr(hooks, function)(subject)
@@ -123,6 +129,6 @@ def _attach(function: str, subject: object) -> None:
         raise
     except Exception as error:
         refuse(
-            f"fragprobe cannot attach this version of {name.partition('.')[0]}. It was tested on "
+            f"fragprobe cannot attach this version of {library}. It was tested on "
             f"{hooks.TESTED_ON}. {type(error).__name__}: {error}"
         )

@@ -135,3 +135,16 @@ def test_a_script_is_stopped_even_if_a_thread_with_the_gil_waits_for_its_turn(un
     tests(STOPPED_BESIDE_A_THREAD)
     done = under_exec("sh", "-c", 'timeout 20 "$0" test_it.py; echo $?', sys.executable, PYTHONUNBUFFERED="")
     assert done.stdout == "so far\n3\n"
+
+
+def test_a_python_that_is_too_old_is_refused(under_exec):
+    done = under_exec(
+        sys.executable, "-c", "import fragprobe_hooks as hooks; hooks._OLDEST_PYTHON = (4,); import pytest"
+    )
+    assert (done.returncode, "needs Python 3.9 or later to attach pytest" in done.stderr) == (3, True)
+
+
+def test_a_library_whose_hook_has_moved_is_named_even_if_the_error_is_caught(under_exec, tmp_path):
+    (tmp_path / "cupy.py").touch()
+    done = under_exec(sys.executable, "-c", "try: import cupy\nexcept Exception: pass")
+    assert (done.returncode, "cannot attach this version of cupy" in done.stderr) == (3, True)
