@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, NamedTuple, NoReturn
 from weakref import finalize
 
@@ -38,7 +38,13 @@ def call(name: str, *arguments: Any) -> int:
     """One of kernel/runtime's, with numbers, texts, bytes or ctypes arrays."""
     kept: list[Any] = [each.encode(errors="replace") if isinstance(each, str) else each for each in arguments]
     words = (ctypes.c_void_p * _WORDS)(*(ctypes.cast(each, ctypes.c_void_p) for each in kept))
-    return int(stand_in.fragprobe_call(name.encode(), words))
+    return int(stand_in.fragprobe_call(_lasting(name), words))
+
+
+@lru_cache(None)  # Python 3.8 lacks `cache`, and must get as far as its refusal
+def _lasting(name: str) -> bytes:
+    """The stand-in knows a call by the address of its name. See `is_traced` in cuda/runtime/channel.cpp."""
+    return name.encode()
 
 
 def refuse(message: str) -> NoReturn:
