@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from .literals import mark
 from .runtime import replaces
 
 TESTED_ON = "0.1.16"
@@ -50,14 +51,14 @@ def _with_lasting_lines(code: str, own_folder: str) -> str:
     """A line that comes from no statement of the user's is then that of a copy in the cache."""
     path = _FOLDER / f"kernel-{hashlib.sha256(code.encode()).hexdigest()[:12]}.cu"
     definitions = re.findall(_DIRECTIVE.pattern + r"\n.*\b__global__\b", code)
-    compiled, kept = [f'#line 1 "{path}"'], list[str]()
+    compiled, kept = [mark(1, str(path))], list[str]()
     comment = ""
     for line in code.split("\n"):
         if not (place := _DIRECTIVE.fullmatch(line)):
             kept.append(line + comment)
             comment = ""
         elif place.groups() in definitions or place[2].startswith((own_folder, "<tilelang")):
-            line = f'#line {len(kept) + 1} "{path}"'
+            line = mark(len(kept) + 1, str(path))
         else:
             comment = f"  // {os.path.basename(place[2])}:{place[1]}"
         compiled.append(line)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .runtime import replaces, with_ptx
 
-TESTED_ON = "3.9"
+TESTED_ON = "3.8 and 3.9"
 
 
 def keep_ptx(compiler: Any) -> None:

@@ -58,7 +58,7 @@ def passed(kernel: Kernel, args: Sequence[object], memory: GlobalMemory) -> Iter
         packed = bytearray(kernel.parameter_size)
         for name, offset, value, is_pointer in fields:
             if isinstance(value, TiledArray):
-                data = value.encode(tensors.addresses[name], name.capitalize())
+                data = value.encode(tensors.addresses[name], name[0].upper() + name[1:])
                 if is_pointer:
                     maps.upload({f"the tensor map of {name}": np.frombuffer(data, np.uint8).copy()})
                     data = maps.addresses[f"the tensor map of {name}"].to_bytes(8, "little")

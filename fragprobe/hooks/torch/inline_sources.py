@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import traceback
 from contextlib import suppress
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from .. import FOLDER
 from ..literals import INSTALLED, mark
 from ..runtime import replaces
 
@@ -39,8 +41,10 @@ def keep_lines(builder: Any) -> None:
 
 def _users_files() -> dict[Path, str]:
     """The text of each caller, and of each CUDA file that lies beside one or in the working folder."""
-    names = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
-    callers = {Path(name).absolute() for name in names if not INSTALLED.search(name)}
+    names = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())}
+    callers = {
+        Path(name).absolute() for name in names if not INSTALLED.search(name) and not name.startswith(FOLDER)
+    }
     folders = {Path.cwd(), *(each.parent for each in callers)}
     texts = {}
     for path in callers.union(*(folder.glob("*.cu") for folder in folders)):

@@ -10,6 +10,7 @@ from itertools import dropwhile, groupby, takewhile
 from typing import NamedTuple
 
 from fragprobe import hooks
+from fragprobe.hooks.literals import INSTALLED
 from fragprobe.kernel.build import stand_in
 from fragprobe.kernel.build.executable import Executable
 from fragprobe.kernel.build.libraries import is_replaced, plain_name
@@ -24,8 +25,7 @@ _AT_A_FIXED_ADDRESS = 2
 """An ELF file's type."""
 _IS_PYTHON = 1 << 63
 """The mark of a word in a stack that holds the number of a Python file and a line. See python.cpp."""
-_INTERPRETER = re.compile(r"/(?:lib)?python[^/]*$")
-_INSTALLED_PYTHON = re.compile(r"/lib(?:64)?/python\d")
+_INTERPRETER = re.compile(r"/(?:lib)?python[\d.]*[dt]*(?:\.so[\d.]*)?$")
 
 
 class RuntimeCall(NamedTuple):
@@ -93,7 +93,7 @@ class HostCode:
 
     def number_python_file(self, path: str) -> int:
         """0 if its lines are not worth showing, as those of installed packages and of our hooks are."""
-        if not path.endswith(".py") or _INSTALLED_PYTHON.search(path) or path.startswith(hooks.FOLDER):
+        if not path.endswith(".py") or INSTALLED.search(path) or path.startswith(hooks.FOLDER):
             return 0
         self._python_files.append(os.path.join(os.readlink(f"/proc/{self._pid}/cwd"), path))
         return len(self._python_files) - 1
