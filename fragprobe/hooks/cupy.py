@@ -20,7 +20,11 @@ from .runtime import Allocation, replaces
 
 TESTED_ON = "CuPy 14.3"
 
-_OWN_KERNEL = re.compile(r"\bvoid (?:cupyx?_\w+|(?:arg)?partition(?:_merge)?_kernel)\(")
+_OWN_KERNEL = re.compile(
+    r"(?s)<cupy/carray\.cuh>.*\bvoid (?:cupyx?_\w+|(?:arg)?partition(?:_merge)?_kernel)\("
+    r"|\bvoid _tensordot_core_int_kernel_impl\("
+)
+"""A user may give a `RawKernel` such a name too, but CuPy adds its header only to its own."""
 _OWN_MODULE = re.compile(r"cupy\.(?!testing|lib\._shape_base)|cupyx\.(?:scipy|signal|linalg)")
 """Those that never launch a kernel for the user.
 

@@ -143,6 +143,12 @@ def test_faulty_barrier():
     run("reverse", 64, counted(64), 0)
 
 
+def test_faulty_kernel_with_a_name_like_cupys_own():
+    """race at NAMED"""
+    source = 'extern "C" __global__ void cupy_last(float *out) { *out = threadIdx.x; }'  # NAMED
+    cp.RawKernel(source, "cupy_last")((1,), (64,), (counted(1),))
+
+
 def test_faulty_elementwise_kernel():
     """out-of-bounds at GATHER"""
     gather(counted(64), cp.empty(33, "f4"))
