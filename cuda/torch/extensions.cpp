@@ -23,7 +23,8 @@ namespace at::cuda {
 
 cudaDeviceProp *getDeviceProperties(DeviceIndex device) {
   TORCH_CHECK(device == 0 || device == -1, "device=", (int)device, ", num_gpus=1");
-  static cudaDeviceProp properties = [] {
+  // A shared one would need a lock, under which a call that takes Python's could deadlock.
+  static thread_local cudaDeviceProp properties = [] {
     cudaDeviceProp found;
     C10_CUDA_CHECK(cudaGetDeviceProperties(&found, 0));
     return found;

@@ -114,7 +114,7 @@ class _Loader:
 def _attach(function: str, subject: object) -> None:
     from importlib import import_module
 
-    from .runtime import Refused, refuse
+    from .runtime import Refused, refuse, refuse_version
 
     name, _, function = function.rpartition(".")
     library = name.partition(".")[0]
@@ -124,11 +124,21 @@ def _attach(function: str, subject: object) -> None:
         )
     hooks = import_module(f"{__name__}.{name}")
     try:
+        _require_modules(library)
         getattr(hooks, function)(subject)
     except Refused:
         raise
     except Exception as error:
-        refuse(
-            f"fragprobe cannot attach this version of {library}. It was tested on "
-            f"{hooks.TESTED_ON}. {type(error).__name__}: {error}"
-        )
+        refuse_version(hooks.__name__, error)
+
+
+def _require_modules(library: str) -> None:
+    """One that has been renamed would never be hooked. This imports none of them."""
+    from glob import escape, glob
+
+    for name, function in (*_BEFORE.items(), *_AFTER.items()):
+        top, *rest = name.split(".")
+        if function.startswith(f"{library}.") and top in sys.modules and name not in sys.modules:
+            paths = [os.path.join(folder, *rest) for folder in sys.modules[top].__path__]
+            if not any(os.path.isdir(path) or glob(f"{escape(path)}.*") for path in paths):
+                raise ModuleNotFoundError(f"It has no module {name}.")

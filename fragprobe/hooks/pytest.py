@@ -36,7 +36,7 @@ def _outermost_wrapper(hook: Any) -> Any:
 
 @_outermost_wrapper
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
-    report, verdict = (yield).get_result(), _end(item.nodeid)
+    report, verdict = (yield).get_result(), _end(item.nodeid, call.when == "setup")
     # pytest raises the exception of a fixture again for each test that shares it.
     if call.excinfo and verdict.get("has_enough_launches"):
         vars(call.excinfo.value)[_AT_MAX_LAUNCHES] = True
@@ -51,8 +51,8 @@ def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
     _apply((yield).get_result(), _end(collector.nodeid), collector)
 
 
-def _end(name: str) -> Any:
-    verdict = runtime.call("endTest", name) if stand_in.fragprobe_is_attached() else 0
+def _end(name: str, is_setup: bool = False) -> Any:
+    verdict = runtime.call("endTest", name, int(is_setup)) if stand_in.fragprobe_is_attached() else 0
     return json.loads(ctypes.string_at(verdict)) if verdict else {}
 
 

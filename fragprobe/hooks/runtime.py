@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from functools import lru_cache, wraps
+from traceback import walk_tb
 from typing import Any, NamedTuple, NoReturn
 from weakref import finalize
+
+from . import FOLDER
 
 _WORDS = 24  # as in kernel/runtime/calls.py
 _MARK = b"fragprobe's PTX\0"  # as in kernel/build/wrappers/assembler.py
@@ -60,11 +64,33 @@ def replaces(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
     def install(function: Callable[..., Any]) -> None:
         @wraps(original)
         def replacement(*arguments: Any, **options: Any) -> Any:
-            return function(original, *arguments, **options)
+            try:
+                return function(original, *arguments, **options)
+            except (AttributeError, KeyError, TypeError) as error:
+                if _is_ours(error):
+                    refuse_version(function.__module__, error)
+                raise
 
         setattr(owner, name, replacement)
 
     return install
+
+
+def _is_ours(error: Exception) -> bool:
+    """Whether a hook has not found what it expects. A TypeError further in is the caller's wrong argument."""
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    if isinstance(error, TypeError):
+        return len(frames) == 1
+    return all(frame.f_code.co_filename.startswith(FOLDER) for frame in frames)
+
+
+def refuse_version(hooks: str, error: Exception) -> NoReturn:
+    """`hooks` is the name of the module of ours that has failed."""
+    library = hooks.removeprefix(f"{__package__}.").partition(".")[0]
+    refuse(
+        f"fragprobe cannot attach this version of {library}. It was tested on "
+        f"{sys.modules[f'{__package__}.{library}'].TESTED_ON}. {type(error).__name__}: {error}"
+    )
 
 
 def with_ptx(cubin: bytes, ptx: str) -> bytes:

@@ -148,3 +148,32 @@ def test_a_library_whose_hook_has_moved_is_named_even_if_the_error_is_caught(und
     (tmp_path / "cupy.py").touch()
     done = under_exec(sys.executable, "-c", "try: import cupy\nexcept Exception: pass")
     assert (done.returncode, "cannot attach this version of cupy" in done.stderr) == (3, True)
+
+
+TRITON = {
+    "triton/__init__.py": "",
+    "triton/runtime/autotuner.py": "",
+    "triton/testing.py": "",
+    "triton/compiler/compiler.py": "class CompiledKernel:\n  module = 1\n  def _init_handles(self): 1",
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({}, None),
+        ({"triton/testing.py": None}, "no module triton.testing"),
+        ({"triton/compiler/compiler.py": "class CompiledKernel: pass"}, "_init_handles"),
+        ({"triton/compiler/compiler.py": "class CompiledKernel:\n  def _init_handles(self): 1"}, "'module'"),
+    ],
+)
+def test_a_library_whose_hooks_have_moved_is_named(under_exec, tmp_path, change, words):
+    for name, text in (TRITON | change).items():
+        if text is not None:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+    done = under_exec(
+        sys.executable, "-c", "import triton.compiler.compiler as c; c.CompiledKernel()._init_handles()"
+    )
+    assert done.returncode == (3 if words else 0), done.stderr
+    assert not words or ("cannot attach this version of triton" in done.stderr and words in done.stderr)

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime import device, refuse, replaces
-from . import TESTED_ON as TESTED_ON
-from . import inline_sources, library
+from . import TESTED_ON, inline_sources, library
 
 _CUDA_LIBRARIES = ("c10_cuda", "torch_cuda")
 _NO_LIBRARY = re.compile(r"lib(?:c10|torch)_cuda\.so: cannot open")

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ..runtime import replaces
-from . import TESTED_ON as TESTED_ON
 
 
 def configure(config: Any) -> None:

@@ -100,7 +100,6 @@ class Context:
 
     def start_next_test(self) -> None:
         """Unlike a card, the device works again after a kernel has failed."""
-        self.order.wait_for(None)
         self.runner.undefined.forget_reported()
         self.runner.repeats.clear()
         self.fault = self.sticky_error = None

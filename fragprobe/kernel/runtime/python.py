@@ -44,7 +44,7 @@ def stop_test(context: Context, error: CannotRun | None) -> Status:
 
 
 @answers("endTest", needs_device=False)
-def end_test(context: Context, name: int) -> int:
+def end_test(context: Context, name: int, is_setup: int) -> int:
     """Or its setup or its teardown. Returns the verdict as JSON, or null if there is nothing to say."""
     result, present = context.result, context.state(PresentTest)
     context.print_device_output()
@@ -58,6 +58,8 @@ def end_test(context: Context, name: int) -> int:
     present.has_enough_launches, present.hints = False, {}
     if context.fault:  # which has refused the call that would have ended them
         end_all_captures(context)
+    if failed or not is_setup:  # a test may race with its fixtures, but not with another test
+        context.order.wait_for(None)
     context.start_next_test()
     return context.host.keep_text(json.dumps(verdict)) if any(verdict.values()) else 0
 

@@ -51,7 +51,7 @@ def _process(result: Result) -> dict[str, Any]:
         "launches": result.launches,
         "findings": sum(len(part.findings) for part in result.parts),
         "program": _program(result),
-        "error": _error(result),
+        "error": next(filter(None, map(_error, result.parts)), None),
     }
 
 

@@ -238,3 +238,14 @@ def test_faulty_graph():
     CUDA graphs
     """
     torch.cuda.CUDAGraph()  # GRAPH
+
+
+@pytest.fixture
+def ones():
+    return torch.ones(64, device="cuda")
+
+
+def test_faulty_stream_that_does_not_wait_for_a_fixture(ones):
+    """race at FIXTURE"""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        ones * 2  # FIXTURE

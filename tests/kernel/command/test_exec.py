@@ -209,6 +209,7 @@ def start(folder, line, *options, environment=(), **more):
         },
         stdout=subprocess.PIPE,
         text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
         **more,
     )
 
