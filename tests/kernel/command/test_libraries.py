@@ -67,3 +67,11 @@ def test_trace_judges_what_cublas_has_written(factor, code, run, toolkit_with_li
 def test_cublas_rounds_as_our_tensor_cores_do(run_program, toolkit_with_libraries):
     result = run_program(SOURCE.with_name("same_bits.cu"))
     assert result.exit_code == 0, result.stderr
+
+
+@pytest.mark.slow
+def test_a_product_with_scales_for_blocks_needs_blackwell(execute, toolkit_with_libraries, tmp_path):
+    line = f"nvcc {Path(__file__).with_name('block_scales.cu')} -lcublasLt && ./a.out 4 && ./a.out 8"
+    done = execute(tmp_path, line, arch="B200")
+    assert (done.stdout, done.returncode) == ("640 680 640\n256 288 256\n", 0), done.stderr
+    assert execute(tmp_path, "./a.out 8").report["program"]["status"] == 15  # CUBLAS_STATUS_NOT_SUPPORTED

@@ -8,12 +8,14 @@ import numpy as np
 from fragprobe.kernel.runtime.calls import Int, answers
 from fragprobe.kernel.runtime.context import Context
 from fragprobe.kernel.runtime.libraries.blas import handle_of, scalar
+from fragprobe.kernel.runtime.libraries.block_scales import BY_MODE
 from fragprobe.kernel.runtime.libraries.descriptors import Descriptor, Layout, Operation, descriptor
 from fragprobe.kernel.runtime.libraries.gemm import ACCUMULATORS, CONJUGATED, PLAIN
 from fragprobe.kernel.runtime.libraries.operands import (
     BF16,
     C32,
     C64,
+    E2M1_PAIR,
     E4M3,
     E5M2,
     F16,
@@ -36,7 +38,7 @@ _BY_COLUMN, _BY_ROW = 0, 1  # cublasLtOrder_t
 _ON_HOST, _ON_DEVICE = 0, 1  # cublasLtPointerMode_t
 _ONE_SCALE, _SCALE_FOR_EACH_LINE = 0, 3  # cublasLtMatmulMatrixScale_t
 _FP8, _FIRST_WITH_FP8, _FP8_ALIGNMENT = (E4M3, E5M2), 89, 16
-_HOPPER = 90
+_HOPPER, _FIRST_WITH_BLOCKS = 90, 100
 _ANY_FP8_ORDER = range(100, 120)
 """On the other architectures, both factors must have k contiguous."""
 _TYPES_THAT_FIT: dict[tuple[Type | None, Type], list[tuple[Type, Type]]] = {
@@ -85,6 +87,7 @@ class _Matmul:
             self.settings[Operation.EPILOGUE] in _EPILOGUES, Blas.INVALID_VALUE, "its epilogue is unknown"
         )
         self.epilogue = _Epilogue(self.settings[Operation.EPILOGUE])
+        self.blocks = BY_MODE.get(self.settings[Operation.A_SCALE_MODE])
         self._check_shapes()
         self._check_types()
         self._check_features()
@@ -97,6 +100,10 @@ class _Matmul:
         has_bias = bool(self.epilogue & (_Epilogue.BIAS | _SUMS))
         reason = "it must have a pointer to a bias if its epilogue has one, and only then"
         require(has_bias == bool(settings[Operation.BIAS]), Blas.INVALID_VALUE, reason)
+        has_scales = settings[Operation.A_SCALE] and settings[Operation.B_SCALE]
+        require(
+            has_scales or not self.blocks, Blas.INVALID_VALUE, "the scales of its blocks are a null pointer"
+        )
         is_aligned = not any(
             settings[each] % _FP8_ALIGNMENT for each in (Operation.A_SCALE, Operation.B_SCALE)
         )
@@ -119,6 +126,9 @@ class _Matmul:
                 found[f"{name}_scale"] = Operand(
                     f"the scale of {name.upper()}", address, F32, shape, steps[: len(shape)]
                 )
+        for name, factor in (("a_scale", self.a), ("b_scale", self.b.transposed())):
+            if self.blocks:
+                found[name] = self.blocks.operand(found[name].name, found[name].address, factor)
         return found
 
     def outputs(self) -> dict[str, Operand]:
@@ -141,7 +151,10 @@ class _Matmul:
                 given[name].conj() if self.settings[operation] == CONJUGATED else given[name]
                 for name, operation in (("a", Operation.TRANSA), ("b", Operation.TRANSB))
             )
-            total = task.multiply(a, b, self.a.type) * (
+            if self.blocks:
+                a = self.blocks.apply(a, given.pop("a_scale"))
+                b = self.blocks.apply(b.swapaxes(1, 2), given.pop("b_scale")).swapaxes(1, 2)
+            total = task.multiply(a, b, F32 if self.blocks else self.a.type) * (
                 given["alpha"] * given.get("a_scale", 1) * given.get("b_scale", 1)
             )
             if epilogue & (_Epilogue.SUM_OF_A | _Epilogue.SUM_OF_B):
@@ -174,9 +187,11 @@ class _Matmul:
         reason = f"the leading dimension of {name} is {leading:,}, and must be at least {shape[0]:,}"
         require(leading >= shape[0] and layout[Layout.COUNT] >= 0, Blas.INVALID_VALUE, reason)
         type = type_numbered(self._context, layout[Layout.TYPE])
-        stored = matrices(
-            name, address, type, shape[0], shape[1], leading, layout[Layout.COUNT], layout[Layout.STRIDE]
-        )
+        packed = 2 if type == E2M1_PAIR else 1
+        reason = f"{name} has 4 bits, so its sizes and strides must be even"
+        require(not (shape[0] | leading | layout[Layout.STRIDE]) % packed, Blas.NOT_SUPPORTED, reason)
+        height, leading, stride = (each // packed for each in (shape[0], leading, layout[Layout.STRIDE]))
+        stored = matrices(name, address, type, height, shape[1], leading, layout[Layout.COUNT], stride)
         operation = PLAIN if name == "D" else self.settings[Operation[f"TRANS{name}"]]
         return stored.transposed() if (order == _BY_ROW) != (operation != PLAIN) else stored
 
@@ -210,7 +225,12 @@ class _Matmul:
     def _check_types(self) -> None:
         a, b, c, d = (each.type for each in (self.a, self.b, self.c, self.d))
         accumulator = ACCUMULATORS.get(self.settings[Operation.COMPUTE_TYPE])
-        if a in _FP8 or b in _FP8:
+        if E2M1_PAIR in (a, b):
+            if d not in (F16, BF16, F32) or not self.blocks:
+                raise self._lacking("fp4 that has no scales for blocks, or a narrow result")
+            fits = a == b and c == d and accumulator == self.scale_type == F32
+            self._check_fp8_layouts()
+        elif a in _FP8 or b in _FP8:
             outputs_fit = (c == d and c in (F16, BF16, F32)) or (c in (F16, BF16) and d in _FP8)
             inputs_fit = a in _FP8 and b in _FP8 and E4M3 in (a, b) and (d != E5M2 or E5M2 in (a, b))
             fits = outputs_fit and inputs_fit and accumulator == self.scale_type == F32
@@ -223,9 +243,8 @@ class _Matmul:
         number = self._context.chip.number
         require(number >= _FIRST_WITH_FP8, Blas.NOT_SUPPORTED, "fp8 needs sm_89 or later")
         is_along_k = self.a.steps[2] == self.b.steps[1] == 1
-        require(
-            is_along_k or number in _ANY_FP8_ORDER, Blas.NOT_SUPPORTED, "fp8 needs A transposed, and B not"
-        )
+        is_any_order = number in _ANY_FP8_ORDER and not self.blocks
+        require(is_along_k or is_any_order, Blas.NOT_SUPPORTED, "fp8 needs A transposed, and B not")
         pitches = (max(each.steps[1:]) * each.type.itemsize for each in (self.a, self.b, self.c, self.d))
         reason = f"fp8 needs leading dimensions that are multiples of {_FP8_ALIGNMENT} bytes"
         require(not any(pitch % _FP8_ALIGNMENT for pitch in pitches), Blas.NOT_SUPPORTED, reason)
@@ -241,8 +260,13 @@ class _Matmul:
             Operation.AUX_SCALE_MODE,
             Operation.D_OUT_SCALE,
         )
-        if factors - {_ONE_SCALE, _SCALE_FOR_EACH_LINE} or any(settings[each] for each in others):
-            raise self._lacking("scales for blocks")
+        if self.blocks and len(factors) == 1 and self.a.type in self.blocks.factors:
+            is_new_enough = self._context.chip.number >= _FIRST_WITH_BLOCKS
+            require(is_new_enough, Blas.NOT_SUPPORTED, "these scales for blocks need sm_100 or later")
+        elif factors - {_ONE_SCALE, _SCALE_FOR_EACH_LINE}:
+            raise self._lacking("these scales for blocks of its factors")
+        if any(settings[each] for each in others):
+            raise self._lacking("scales for blocks of its result")
         if settings[Operation.POINTER_MODE] not in (_ON_HOST, _ON_DEVICE):
             raise self._lacking("vectors for alpha and beta")
         is_by_column = self.d.steps[1] == 1

@@ -14,6 +14,8 @@ F32: Type = np.dtype(np.float32)
 F64: Type = np.dtype(np.float64)
 E4M3: Type = np.dtype(ml_dtypes.float8_e4m3fn)
 E5M2: Type = np.dtype(ml_dtypes.float8_e5m2)
+E8M0: Type = np.dtype(ml_dtypes.float8_e8m0fnu)
+E2M1_PAIR: Type = np.dtype(np.uint8)
 C32: Type = np.dtype(np.complex64)
 C64: Type = np.dtype(np.complex128)
 I8: Type = np.dtype(np.int8)
@@ -22,6 +24,7 @@ POINTER: Type = np.dtype(np.uint64)
 BY_LETTER = {"H": F16, "S": F32, "D": F64, "C": C32, "Z": C64}
 """As in the names of BLAS."""
 _BY_NUMBER = {0: F32, 1: F64, 2: F16, 3: I8, 4: C32, 5: C64, 10: I32, 14: BF16, 28: E4M3, 29: E5M2}
+_BY_NUMBER[33] = E2M1_PAIR
 _LIMITS: dict[Type, tuple[int, int]] = {I8: (-128, 127), E4M3: (-448, 448), E5M2: (-57344, 57344)}
 _LAST_TYPE = 34  # of cudaDataType
 
