@@ -182,6 +182,14 @@ c10::Storage copy_to_device(const c10::Storage &storage) {
   return copy;
 }
 
+void resize_storage(const c10::Storage &storage, size_t size) {
+  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+  c10::DataPtr bytes = device_allocator()->allocate(size);
+  if (size_t kept = std::min(size, storage.nbytes())) device_allocator()->copy_data(bytes.get(), storage.data(), kept);
+  storage.set_data_ptr_noswap(std::move(bytes));
+  storage.set_nbytes(size);
+}
+
 Work::Work(const std::string &name, const std::vector<at::Tensor> &inputs, Use use) : name_(name), inputs_(described(inputs, {})) {
   constexpr uint64_t HAS_UNDEFINED = 1 << 16;  // which is no status
   if (inputs_.empty()) return;
@@ -190,7 +198,7 @@ Work::Work(const std::string &name, const std::vector<at::Tensor> &inputs, Use u
   if (!has_undefined_) check(answer);
 }
 
-at::Tensor Work::with_other_garbage(const at::Tensor &input) const {
+at::Tensor Work::with_other_garbage(const at::Tensor &input, Garbage garbage) const {
   at::Tensor original = on_the_host(input);
   size_t size = input.element_size(), start = input.storage_offset() * size;
   size_t end = at::detail::computeStorageNbytes(input.sizes(), input.strides(), size, input.storage_offset());
@@ -202,7 +210,8 @@ at::Tensor Work::with_other_garbage(const at::Tensor &input) const {
   bool has_nan = input.is_floating_point() || input.is_complex();
   for (size_t at = 0; at < defined.size(); at += size) {
     if (std::all_of(&defined[at], &defined[at] + size, [](unsigned char bits) { return bits == 0xFF; })) continue;
-    if (has_nan) memset(bytes + at, 0xFF, size);
+    if (garbage != Garbage::NAN_OR_NEXT_INTEGER) memset(bytes + at, (int)garbage, size);
+    else if (has_nan) memset(bytes + at, 0xFF, size);
     else bytes[at] ^= 1;  // an index mostly stays within its bounds
   }
   return with_storage(input, storage);

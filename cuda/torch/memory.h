@@ -31,6 +31,13 @@ at::Tensor with_storage(const at::Tensor &model, c10::Storage storage);
 // A device storage with these bytes, which count as written once `Work::end` has been told of them.
 c10::Storage copy_to_device(const c10::Storage &storage);
 
+// Keeps the bytes that fit, and whether they are defined.
+void resize_storage(const c10::Storage &storage, size_t size);
+
+// Stand-ins for an undefined element, which mostly holds 0. NaN spreads through arithmetic, but comparisons treat it like 0.
+// The others are a byte that is repeated.
+enum class Garbage { NAN_OR_NEXT_INTEGER, MODERATE = 0x42, LARGE = 0x7B, LARGE_AND_NEGATIVE = 0xFB };
+
 // One operation, as work on the present stream.
 class Work {
  public:
@@ -42,8 +49,8 @@ class Work {
 
   bool has_undefined_inputs() const { return has_undefined_; }
 
-  // A copy of an input on the host, laid out alike, whose undefined elements hold something else: NaN or the next integer.
-  at::Tensor with_other_garbage(const at::Tensor &input) const;
+  // A copy of an input on the host, laid out alike, whose undefined elements hold something else.
+  at::Tensor with_other_garbage(const at::Tensor &input, Garbage garbage) const;
 
   // A result that the host gets at once depends on an undefined element.
   void report_use() const;

@@ -1,4 +1,5 @@
 // CUDA's kernels add up numbers of 16 bits in f32. Some of torch's for the CPU round after every step, or are very slow.
+// Their integers differ too, where C++ leaves the result open.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>

@@ -48,8 +48,14 @@ def finish(torch: Any) -> None:
         make = torch.empty if all(isinstance(each, int) for each in arguments) else torch.tensor
         return make(*arguments or [0], dtype=torch.uint8, **options).untyped_storage()
 
+    @replaces(torch.UntypedStorage, "resize_")
+    def resize_storage(original: Any, storage: Any, size: int) -> Any:
+        """The CPU build refuses this too."""
+        if storage.device.type != "cuda":
+            return original(storage, size)
+        torch.ops.fragprobe.resize_storage(
+            torch.empty(0, dtype=torch.uint8, device="cuda").set_(storage), size
+        )
+        return storage
+
     operations.add(torch)
-    # These are kernels of NVIDIA's or of torch's, which the CPU has none of.
-    torch.backends.cudnn.enabled = False
-    for kind in ("flash", "mem_efficient", "cudnn"):
-        getattr(torch.backends.cuda, f"enable_{kind}_sdp")(False)

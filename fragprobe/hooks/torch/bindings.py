@@ -13,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from ..runtime import device, refuse, stand_in
+from ..runtime import device, refuse, replaces, stand_in
 
 _CUDA = 1  # of c10::DeviceType
 _ATTRIBUTES = {  # of CUdevice_attribute
@@ -45,6 +45,16 @@ _WITHOUT_EFFECT = (
     *("_cuda_setMemoryFraction", "_cuda_set_cudnn_benchmark_limit"),
 )
 
+# The CPU has none of cuDNN's kernels, nor CUDA's fused ones for attention. So these hold whatever a program
+# asks.
+_FIXED_SETTINGS = {
+    "_set_cudnn_enabled": False,
+    "_set_sdp_use_flash": False,
+    "_set_sdp_use_mem_efficient": False,
+    "_set_sdp_use_cudnn": False,
+    "_set_sdp_use_math": True,
+}
+
 
 def add(core: Any) -> None:
     declared = Path(core.__file__).with_name("_C").joinpath("__init__.pyi").read_text(encoding="utf-8")
@@ -57,6 +67,9 @@ def add(core: Any) -> None:
 
 
 def replace_in_any_build(core: Any) -> None:
+    for name, value in _FIXED_SETTINGS.items():
+        getattr(core, name)(value)
+        replaces(core, name)(lambda original, wish: None)
     core._cuda_sleep = lambda cycles: None
     core._graph_pool_handle = _lacking("CUDA graphs")
     core._CUDAGraph = type("_CUDAGraph", (), {"__new__": _lacking("CUDA graphs")})

@@ -16,12 +16,50 @@ _registered: list[object] = []
 
 def add(torch: Any) -> None:
     _registered.append(library := torch.library.Library("aten", "IMPL", "CUDA"))
+    # Autograd follows the steps of these, so they need no backward kernels.
+    _registered.append(followed := torch.library.Library("aten", "IMPL", "AutogradCUDA"))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that they replace those of cuda/torch
         library.impl("_scaled_mm", _scaled_product)
+        library.impl("_scaled_mm.out", partial(_into_out, _scaled_product))
         for name in ("mm", "bmm", "addmm", "baddbmm"):
             if "dtype" in getattr(torch.ops.aten, name).overloads():
-                library.impl(f"{name}.dtype", partial(_wide_product, getattr(torch, name)))
+                library.impl(f"{name}.dtype", product := partial(_wide_product, getattr(torch, name)))
+                library.impl(f"{name}.dtype_out", partial(_into_out, product))
+        for name in ("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"):
+            for overload in ("", ".Tensor") if hasattr(torch.ops.aten, name) else ():
+                library.impl(name + overload, lambda *arguments: False)
+        for each in (library, followed):
+            each.impl("_thnn_fused_lstm_cell", _lstm_cell)
+            each.impl("_thnn_fused_gru_cell", _gru_cell)
+        if hasattr(torch.ops.aten, "_fused_rms_norm"):
+            followed.impl("_fused_rms_norm", torch.ops.aten._fused_rms_norm.default.decompose)
+
+
+def _into_out(operation: Any, *arguments: Any, out: Any, **options: Any) -> Any:
+    result = operation(*arguments, **options)
+    return out.resize_(result.shape).copy_(result)
+
+
+def _biased(gates: Any, bias: Any) -> Any:
+    """In f32 at least."""
+    gates = gates.float() if gates.element_size() < 4 else gates
+    return gates if bias is None else gates + bias
+
+
+def _lstm_cell(inputs: Any, hidden: Any, cell: Any, input_bias: Any = None, hidden_bias: Any = None) -> Any:
+    """Its last result, like that of `_gru_cell`, is a workspace for the backward kernel."""
+    admit, keep, candidate, show = (_biased(inputs, input_bias) + _biased(hidden, hidden_bias)).chunk(4, 1)
+    new = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+    return (show.sigmoid() * new.tanh()).to(cell.dtype), new.to(cell.dtype), inputs.new_empty(inputs.shape)
+
+
+def _gru_cell(inputs: Any, hidden: Any, state: Any, input_bias: Any = None, hidden_bias: Any = None) -> Any:
+    first, second = _biased(inputs, input_bias).chunk(3, 1), _biased(hidden, hidden_bias).chunk(3, 1)
+    reset, keep = (first[0] + second[0]).sigmoid(), (first[1] + second[1]).sigmoid()
+    candidate = (first[2] + reset * second[2]).tanh()
+    new = candidate + keep * (state - candidate)
+    return new.to(state.dtype), state.new_empty(state.shape[0], 5 * state.shape[1])
 
 
 def _wide_product(product: Any, *arguments: Any, **factors: Any) -> Any:

@@ -5,10 +5,12 @@ Tests with `only_here` in their names rest on more than a card promises.
 
 import copy
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
 
 NARROW = [torch.float16, torch.bfloat16]
@@ -44,6 +46,31 @@ def test_a_model_trains_as_on_the_cpu():
             functional.cross_entropy(model(inputs.to(device)), labels.to(device)).backward()
             optimiser.step()
     assert_close(there.state_dict(), here.state_dict(), check_device=False)
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU, lambda size, _: torch.nn.RMSNorm(size)])
+def test_layers_that_have_fused_kernels_on_a_card(kind):
+    here, x, results = kind(4, 3).double(), torch.randn(2, 2, 4).double(), []
+    for model, device in ((copy.deepcopy(here).cuda(), "cuda"), (here, "cpu")):
+        out = model(x.to(device))[0]
+        results.append([out, *torch.autograd.grad(out.sum(), list(model.parameters()))])
+    assert_close(*results, check_device=False)
+
+
+def test_a_program_may_ask_for_cudnn_and_flash_attention():
+    x = torch.ones(1, 1, 8, 8, device="cuda", dtype=torch.float16)
+    with torch.backends.cudnn.flags(enabled=True), sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        assert functional.conv2d(functional.scaled_dot_product_attention(x, x, x), x).item() == 64
+
+
+def test_ctc_loss():
+    given = torch.randn(5, 1, 3).log_softmax(2), torch.tensor([[1, 2]]), torch.tensor([5]), torch.tensor([2])
+    assert_close(functional.ctc_loss(*(each.cuda() for each in given)).cpu(), functional.ctc_loss(*given))
+
+
+def test_gradient_that_is_known_to_be_zero():
+    x = torch.ones(2, device="cuda", requires_grad=True)
+    assert torch.autograd.grad(x.sgn().sum(), x)[0].tolist() == [0, 0]
 
 
 def test_attention_and_autocast():
@@ -88,6 +115,17 @@ def test_results_have_the_types_of_a_card(dtype):
 def test_a_product_can_keep_its_f32_sums(dtype):
     x = torch.full((2, 257), 1.0, device="cuda", dtype=dtype)
     assert torch.mm(x, x.T, out_dtype=torch.float32).tolist() == [[257, 257]] * 2
+    assert torch.mm(x, x.T, out_dtype=torch.float32, out=torch.empty(2, 2, device="cuda"))[0, 0] == 257
+
+
+def test_a_number_is_added_in_f32():
+    assert (torch.full((1,), -6e4, device="cuda", dtype=torch.float16) + 7e4).item() == 1e4
+
+
+def test_integers_saturate_and_divide_by_zero():
+    numbers = torch.tensor([torch.inf, -torch.inf, torch.nan, 2], device="cuda").int()
+    assert numbers.tolist() == [2**31 - 1, -(2**31), 0, 2]
+    assert (numbers // numbers)[3].item() == 1
 
 
 def test_fp8_product_with_scales():
@@ -115,6 +153,12 @@ def test_what_a_card_refuses_is_refused():
         there + torch.ones(2, 2)
     with pytest.raises(RuntimeError, match="type"):
         there @ there.half()
+    with pytest.raises(RuntimeError, match="not implemented for 'Int'"):
+        there.int() @ there.int()
+    with pytest.raises(RuntimeError, match="indices should be"):
+        torch.ones(2)[there.long()]
+    with pytest.raises(RuntimeError, match="single memory location"):
+        there.view(-1)[1:].add_(there.view(-1)[:-1])
     with pytest.raises(TypeError, match="numpy"):
         there.numpy()
     with pytest.raises(torch.OutOfMemoryError):
@@ -126,6 +170,8 @@ def test_outputs_and_storage_can_be_resized():
     out = torch.empty(0, device="cuda")
     torch.add(torch.arange(3.0, device="cuda"), 1, out=out)
     assert out.resize_(5)[:3].tolist() == [1, 2, 3]
+    assert out.set_(out.untyped_storage(), 0, (9,))[:3].tolist() == [1, 2, 3]
+    assert out.untyped_storage().resize_(8).nbytes() == 8
     assert out.set_().numel() == 0
 
 
@@ -143,6 +189,13 @@ def test_generators_repeat_and_leave_the_cpu_alone():
     )
     with pytest.raises(RuntimeError, match="generator"):
         torch.randn(1, device="cuda", generator=torch.Generator())
+
+
+def test_threads_that_draw_numbers_leave_the_cpu_alone():
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: torch.randn(2000, device="cuda"), range(150)))
+    assert torch.equal(before, torch.get_rng_state())
 
 
 def test_dlpack_saving_and_copying():
@@ -176,6 +229,14 @@ def test_streams_that_wait_for_each_other():
     assert start.elapsed_time(end) > 0
 
 
+def test_faulty_stream_after_a_repeat_that_knows_its_size():
+    """race at NO_SYNC"""
+    x = torch.ones(4, device="cuda", dtype=torch.int64)
+    torch.repeat_interleave(x, output_size=4)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x * 2  # NO_SYNC
+
+
 def test_faulty_stream_that_does_not_wait():
     """race at UNORDERED
 
@@ -206,6 +267,7 @@ def test_unwritten_elements_that_decide_nothing():
     is_real = torch.arange(4, device="cuda") < 2
     assert torch.where(is_real, padded * 2, 0).sum().item() == 16
     assert padded.half().T.contiguous().cpu()[:2].sum().item() == 8
+    assert padded[0].clone()[None].T.mul_(2)[:2].sum().item() == 4
     assert padded.index_fill_(1, torch.tensor([2, 3], device="cuda"), 0).sum().item() == 8
 
 
@@ -220,6 +282,27 @@ def test_faulty_comparison_of_unwritten_elements(dtype):
     assert_close(out, torch.zeros_like(out))  # COMPARED
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.int32])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_faulty_bound_on_unwritten_elements(dtype, sign):
+    """uninitialized at BOUNDED"""
+    assert not (sign * torch.empty(8, dtype=dtype, device="cuda") > 5).any()  # BOUNDED
+
+
+def test_faulty_quantisation_of_unwritten_elements():
+    """uninitialized at QUANTISED"""
+    assert not torch.empty(8, device="cuda").to(torch.int8).any()  # QUANTISED
+
+
+def test_deterministic_mode_fills_what_is_empty():
+    torch.use_deterministic_algorithms(True)
+    try:
+        floats, integers = torch.empty(2, device="cuda"), torch.empty(2, dtype=torch.int8, device="cuda")
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert floats.isnan().all() and integers.tolist() == [127, 127]
+
+
 def test_only_here_the_host_gets_no_zeros_for_unwritten_elements():
     assert torch.empty(2, device="cuda").cpu().isnan().all()
 
@@ -230,6 +313,14 @@ def test_faulty_operation_that_only_cuda_has():
     aten::_fused_dropout
     """
     torch._fused_dropout(torch.ones(2, device="cuda"), 0.5)  # LACKING
+
+
+def test_faulty_type_that_only_cuda_has():
+    """error at HALF_FFT
+
+    aten::_fft_r2c
+    """
+    torch.fft.rfft(torch.ones(4, device="cuda", dtype=torch.float16))  # HALF_FFT
 
 
 def test_faulty_graph():
