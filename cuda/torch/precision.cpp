@@ -42,7 +42,8 @@ Sums sums_of(std::string_view name, const torch::jit::Stack &stack) {
       (*table)[each] = Sums::PLAIN;
     for (auto each : {"native_layer_norm", "native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"})
       (*table)[each] = Sums::KEEPS_STATISTICS;
-    for (auto each : {"native_layer_norm_backward", "native_batch_norm_backward"}) (*table)[each] = Sums::WITH_STATISTICS;
+    for (auto each : {"native_layer_norm_backward", "native_batch_norm_backward", "batch_norm_backward"})
+      (*table)[each] = Sums::WITH_STATISTICS;
     return table;
   }();
   if (name == "add" || name == "sub" || name == "rsub")  // the CPU would round a number, or alpha, to 16 bits first
