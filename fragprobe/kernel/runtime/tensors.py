@@ -137,7 +137,8 @@ def report_use(context: Context, address: int, size: int, handle: int, unused: i
 def write(context: Context, address: int, size: int, handle: int, waits: int) -> None:
     operation = _Operation(context, address, size, handle)
     rows = operation.rows("writes")
-    with context.order.transfer(operation.stream, (), rows, bool(waits), operation.name):
+    # The bytes are there already, so as a plain write it would always seem to change nothing.
+    with context.order.transfer(operation.stream, (), rows, bool(waits), operation.name, is_plain=False):
         for each in rows:
             context.memory.shadows.host_wrote(each)
     for operand, mask in operation.masks.items():

@@ -247,6 +247,13 @@ def test_faulty_stream_that_does_not_wait():
         x * 2  # UNORDERED
 
 
+def test_faulty_streams_that_both_write():
+    """race at OVERWRITTEN"""
+    x = torch.ones(64, device="cuda")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x.zero_()  # OVERWRITTEN
+
+
 def test_pinned_memory():
     source, target = torch.arange(8.0).pin_memory(), torch.empty(8, pin_memory=True)
     assert (source.is_pinned(), torch.ones(1).is_pinned()) == (True, False)

@@ -141,10 +141,16 @@ class Checker:
 
     @contextmanager
     def transfer(
-        self, stream: Stream, read: Iterable[Rows], written: Iterable[Rows], is_awaited: bool, name: str = ""
+        self,
+        stream: Stream,
+        read: Iterable[Rows],
+        written: Iterable[Rows],
+        is_awaited: bool,
+        name: str = "",
+        is_plain: bool = True,
     ) -> Iterator[None]:
         """Round a copy or a fill. `is_awaited` says whether its call returns only once it has ended."""
-        turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=True, name=name)
+        turn = self._begin(stream, read, written, leaves_marks=not is_awaited, is_plain=is_plain, name=name)
         try:
             yield
         except Exception:  # as in `launch`
