@@ -6,7 +6,7 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
-from .runtime import replaces, with_ptx
+from .runtime import call, replaces, with_ptx
 
 TESTED_ON = "3.8 and 3.9"
 
@@ -31,7 +31,14 @@ def try_each_config_once(autotuner: Any) -> None:
     @replaces(autotuner.Autotuner, "_bench")
     def try_config(original: Any, tuner: Any, *arguments: Any, **options: Any) -> Any:
         tuner.do_bench = run_once
-        return original(tuner, *arguments, **options)
+        for argument in (*arguments, *options.values()):
+            tensor = getattr(argument, "base", argument)  # of a descriptor
+            if hasattr(tensor, "data_ptr"):
+                call("rememberUnwritten", tensor.data_ptr())
+        try:
+            return original(tuner, *arguments, **options)
+        finally:
+            call("restoreUnwritten")
 
     @replaces(autotuner.Autotuner, "check_disk_cache")
     def ignore_disk(

@@ -224,6 +224,12 @@ class GlobalShadows:
             None if shadow.region.is_defined else shadow.defined[address - shadow.allocation.start :][:size]
         )
 
+    def set_defined_bits(self, address: int, bits: Array) -> None:
+        """Of a whole allocation."""
+        shadow = self._at(address)
+        self._prepare_for_garbage(shadow)
+        shadow.defined[: len(bits)] = bits
+
     def are_written(self, starts: Array, size: int) -> Mask:
         """For elements of so many bytes, which lie within allocations."""
         found = np.ones(len(starts), np.bool_)

@@ -8,7 +8,9 @@ from fragprobe.kernel.runtime.captures import end_all_captures
 from fragprobe.kernel.runtime.context import Context, OnTheHost
 from fragprobe.kernel.runtime.status import Status
 from fragprobe.kernel.runtime.unnoticed import report_failures
+from fragprobe.machine.shadows import Allocation
 from fragprobe.ptx.errors import CannotRun
+from fragprobe.ptx.types import Array
 
 
 class PresentTest(OnTheHost):
@@ -26,6 +28,27 @@ def number_file(context: Context, path: int) -> int:
 @answers("cannotRun", needs_device=False)
 def cannot_run(context: Context, message: int) -> None:
     raise context.cannot_run(context.host.read_string(message))
+
+
+class _BeforeTrial(dict[Allocation, Array]):
+    """The defined bits of a kernel's arguments."""
+
+
+@answers("rememberUnwritten", needs_device=False)
+def remember_unwritten(context: Context, address: int) -> None:
+    """Before an autotuner's trial, whose writes would hide what the config that it chooses leaves out."""
+    allocation = context.memory.find(address)
+    if allocation and (bits := context.memory.shadows.defined_bits(*allocation[:2])) is not None:
+        context.state(_BeforeTrial)[allocation] = bits.copy()
+
+
+@answers("restoreUnwritten", needs_device=False)
+def restore_unwritten(context: Context) -> None:
+    remembered = context.state(_BeforeTrial)
+    for allocation, bits in remembered.items():
+        if context.memory.find(allocation.start) == allocation:
+            context.memory.shadows.set_defined_bits(allocation.start, bits)
+    remembered.clear()
 
 
 @answers("runsTests", needs_device=False)

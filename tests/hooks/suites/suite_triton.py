@@ -86,6 +86,13 @@ def test_faulty_config_that_would_not_be_chosen():
     tuned(64, 128, MASKS=False)[(1,)](x, out, 64)
 
 
+def test_faulty_config_whose_gap_another_fills():
+    """uninitialized at TUNED"""
+    x, out = torch.randn(128, device="cuda"), torch.empty(128, device="cuda")
+    tuned(64, 128)[(1,)](x, out, 128)
+    assert_close(out, 2 * x)  # TUNED
+
+
 def test_a_benchmark_gives_its_quantiles():
     x = torch.ones(64, device="cuda")
     times = triton.testing.do_bench(lambda: double[(1,)](x, x, 0, 64), quantiles=[0.2, 0.8])
