@@ -18,6 +18,8 @@ from fragprobe.toolchain.nvcc import CompileError, Toolchain, require_memory, sc
 _ALL_SHARED = 100
 _SECONDS = 1800
 _SERIALISED = re.compile(r"wgmma.mma_async instructions are serialized .*function '([^']+)'")
+_TOO_NEW = re.compile(r"Unsupported \.version [\d.]+; current version is '([\d.]+)'")
+_VERSION = re.compile(r"\.version\s+\d+\.\d+")
 _FOR_DEBUGGING = re.compile(r"^\s*\.target\b.*\bdebug\b", re.MULTILINE)
 
 _default_toolchain = cache(Toolchain)
@@ -64,6 +66,12 @@ def assemble(texts: Sequence[str], arch: Arch, toolchain: Toolchain, is_linked: 
         log = (done.stderr + done.stdout).replace(f"{folder}/", "")
         if done.returncode or not output.exists():
             require_memory(log)
+            if older := _TOO_NEW.search(
+                log
+            ):  # a JIT compiler may be newer than the toolkit, as a driver may be
+                renumbered = [_VERSION.sub(f".version {older[1]}", each) for each in texts]
+                if renumbered != list(texts):
+                    return assemble(renumbered, arch, toolchain, is_linked)
             raise CompileError(log)
         assembled = Assembled(output.read_bytes(), log)
     build_cache.put(name, {"cubin": assembled.cubin, "log": log.encode()})
@@ -76,5 +84,5 @@ def _if_possible(
 ) -> Assembled | None:
     try:
         return assemble(texts, arch, toolchain, is_linked)
-    except CannotMeasure:  # there is no toolkit, or it is older than the PTX
+    except CannotMeasure:  # there is no toolkit, or the PTX needs a newer one
         return None

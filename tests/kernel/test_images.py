@@ -8,6 +8,8 @@ from contextlib import suppress
 import pytest
 from toolkits import cuda_12
 
+from fragprobe.arch import Arch
+from fragprobe.kernel.assembled import assemble
 from fragprobe.kernel.build.wrappers.assembler import ptx_in, with_ptx
 from fragprobe.kernel.images import elf, fatbins
 from fragprobe.kernel.images.resources import read_resources
@@ -82,3 +84,8 @@ def test_ptx_in_a_cubin_changes_none_of_its_sections(toolchain, tmp_path):
     whole = with_ptx(cubin, [b"one", b"two"])
     assert (ptx_in(cubin), ptx_in(whole)) == ([], [b"one", b"two"])
     assert (elf.Elf(whole).sections, elf.file_size(whole[:64])) == (elf.Elf(cubin).sections, len(whole))
+
+
+def test_ptx_of_a_later_version_is_assembled_if_it_uses_nothing_new(toolchain):
+    ptx = ".version 9.9\n.target sm_80\n.address_size 64\n.visible .entry empty() { ret; }"
+    assert "empty" in read_resources(assemble([ptx], Arch(80), toolchain, False).cubin, 80)

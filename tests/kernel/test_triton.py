@@ -8,7 +8,7 @@ from toolkits import import_or_lack
 
 ROOT = Path(__file__).parents[2]
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:triton")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning:triton")]
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 RECORDED = (HERE.parent / "recordings/calls-h200.txt").read_text().splitlines()
 

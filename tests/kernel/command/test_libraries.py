@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).with_name("misuses.cu")
 
 
@@ -69,7 +71,6 @@ def test_cublas_rounds_as_our_tensor_cores_do(run_program, toolkit_with_librarie
     assert result.exit_code == 0, result.stderr
 
 
-@pytest.mark.slow
 def test_a_product_with_scales_for_blocks_needs_blackwell(execute, toolkit_with_libraries, tmp_path):
     line = f"nvcc {Path(__file__).with_name('block_scales.cu')} -lcublasLt && ./a.out 4 && ./a.out 8"
     done = execute(tmp_path, line, arch="B200")
