@@ -14,7 +14,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from ..runtime import device, replaces
+from ..runtime import device, refuse, replaces
 from . import bindings, library, operations
 
 TESTED_ON = "2.13 (CPU build) and 2.14 (CUDA build)"
@@ -57,5 +57,9 @@ def finish(torch: Any) -> None:
             torch.empty(0, dtype=torch.uint8, device="cuda").set_(storage), size
         )
         return storage
+
+    @replaces(torch.UntypedStorage, "_share_cuda_")
+    def share(original: Any, storage: Any) -> None:
+        refuse("fragprobe does not implement sharing torch's CUDA tensors between processes.")
 
     operations.add(torch)

@@ -6,6 +6,7 @@ Tests with `only_here` in their names rest on more than a card promises.
 import copy
 import io
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 import torch
@@ -347,3 +348,11 @@ def test_faulty_stream_that_does_not_wait_for_a_fixture(ones):
     """race at FIXTURE"""
     with torch.cuda.stream(torch.cuda.Stream()):
         ones * 2  # FIXTURE
+
+
+def test_faulty_tensor_for_another_process():
+    """error at SHARED
+
+    between processes
+    """
+    ForkingPickler.dumps(torch.ones(2, device="cuda"))  # SHARED
