@@ -1,4 +1,4 @@
-"""Triton and Gluon use their own driver, over the stand-in. Only what measures time is replaced."""
+"""Triton and Gluon use their own driver, over the stand-in. Their caches and timers need a hook."""
 
 from __future__ import annotations
 

@@ -217,6 +217,11 @@ class Result:
         _add(known, Reported(new.kind, new.message, new.sites, new.count, self.kernel))
 
 
+def printable(name: str) -> str:
+    """Of a program or a test, whose control characters must not reach a terminal or a log."""
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
 def _add(known: list[Reported], new: Reported) -> None:
     """The same kind at the same lines is the same cause. Without lines, only the message can tell."""
     has_lines = any(site.stack for site in new.sites)

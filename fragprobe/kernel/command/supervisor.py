@@ -23,7 +23,7 @@ from fragprobe.errors import BadInput
 from fragprobe.kernel.build.toolkit import Toolkit
 from fragprobe.kernel.command import descendants
 from fragprobe.kernel.command.environment import environment
-from fragprobe.kernel.result import Ending, Result
+from fragprobe.kernel.result import Ending, Result, printable
 from fragprobe.ptx.errors import CannotRun, Finding
 
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ def _command_line(pid: int) -> str:
         return ""
     if words and Path(words[0]).is_relative_to(os.getcwd()):
         words[0] = os.path.relpath(words[0])
-    line = "".join(letter if letter.isprintable() else "?" for letter in shlex.join(words))
+    line = printable(shlex.join(words))
     return line if len(line) <= _LONGEST_NAME else f"{line[:_LONGEST_NAME]}..."
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 
+from fragprobe.kernel.result import printable
 from fragprobe.kernel.runtime.calls import answers
 from fragprobe.kernel.runtime.captures import end_all_captures
 from fragprobe.kernel.runtime.context import Context, OnTheHost
@@ -72,7 +73,7 @@ def end_test(context: Context, name: int, is_setup: int) -> int:
     result, present = context.result, context.state(PresentTest)
     context.print_device_output()
     report_failures(context, has_ended=not (result.error or present.has_enough_launches))
-    failed = result.set_test_apart(_printable(context.host.read_string(name)))
+    failed = result.set_test_apart(printable(context.host.read_string(name)))
     verdict = {
         "failure": failed and context.runner.describe_failures(failed),
         "has_enough_launches": present.has_enough_launches,
@@ -89,8 +90,4 @@ def end_test(context: Context, name: int, is_setup: int) -> int:
 
 @answers("noteSkippedTests", needs_device=False)
 def note_skipped(context: Context, reason: int, count: int) -> None:
-    context.result.skipped_tests[_printable(context.host.read_string(reason))] += count
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    context.result.skipped_tests[printable(context.host.read_string(reason))] += count
